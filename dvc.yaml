@@ -1,0 +1,371 @@
+# The same jobs as the Snakefile's, one for each entry of the lists in params.yaml.
+# A stage that gathers many jobs depends on the folder above them, since DVC takes no list there.
+stages:
+  generate:
+    matrix:
+      name: ${stages.generate}
+    cmd: vda generate
+    params: [scenes]
+    deps:
+      - src/vda/scenes
+      - src/vda/stages/generate.py
+    outs:
+      - data/${item.name}
+
+  index:
+    cmd: vda index
+    params: [data.images]
+    deps:
+      - ${data.root}
+      - src/vda/formats/pictures.py
+      - src/vda/stages/index.py
+    outs:
+      - data/pictures
+
+  tokenize:
+    cmd: vda tokenize
+    params: [data.files, text]
+    deps:
+      - ${data.root}
+      - data/pictures
+      - src/vda/corpus/candidates.py
+      - src/vda/corpus/dialogs.py
+      - src/vda/corpus/questions.py
+      - src/vda/corpus/tokenizer.py
+      - src/vda/formats
+      - src/vda/stages/tokenize.py
+    outs:
+      - data/corpus
+
+  split:
+    matrix:
+      split: ${stages.splits}
+    cmd: vda split ${item.split}
+    params: [split]
+    deps:
+      - data/corpus
+      - src/vda/corpus/changing_priors.py
+      - src/vda/corpus/dialogs.py
+      - src/vda/corpus/holdout.py
+      - src/vda/corpus/questions.py
+      - src/vda/corpus/split.py
+      - src/vda/corpus/tokenizer.py
+      - src/vda/formats
+      - src/vda/metrics/vqa.py
+      - src/vda/stages/split.py
+    outs:
+      - data/splits/${item.split}
+
+  noise:
+    matrix:
+      name: ${stages.noise}
+    cmd: vda noise
+    params: [noise]
+    deps:
+      - data/corpus
+      - src/vda/corpus/dialogs.py
+      - src/vda/corpus/noise.py
+      - src/vda/corpus/questions.py
+      - src/vda/corpus/tokenizer.py
+      - src/vda/formats
+      - src/vda/stages/noise.py
+    outs:
+      - data/noise/${item.name}
+
+  detector:
+    matrix:
+      name: ${stages.detector}
+    cmd: vda detector
+    params: [detector, runtime]
+    deps:
+      - ${data.root}
+      - src/vda/formats/coco.py
+      - src/vda/formats/pictures.py
+      - src/vda/formats/records.py
+      - src/vda/regions/small_detector.py
+      - src/vda/stages/detector.py
+      - src/vda/training/devices.py
+    outs:
+      - data/detectors/${item.name}
+
+  extract:
+    matrix:
+      shard: ${stages.shards}
+    cmd: vda extract ${item.shard}
+    params: [regions, stages.shards, runtime]
+    deps:
+      - data/pictures
+      - data/detectors
+      - src/vda/formats/coco.py
+      - src/vda/formats/pictures.py
+      - src/vda/formats/records.py
+      - src/vda/nn/batches.py
+      - src/vda/regions
+      - src/vda/stages/extract.py
+      - src/vda/training/devices.py
+    outs:
+      - data/regions/${item.shard}
+
+  pretrain:
+    matrix:
+      split: ${stages.splits}
+      model: ${sweep.vqa_models}
+      seed: ${sweep.seeds}
+    cmd: vda pretrain ${item.model} --split ${item.split} --seed ${item.seed}
+    params: [model, pretrain, runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - data/splits/${item.split}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/base.py
+      - src/vda/models/core.py
+      - src/vda/models/vqa
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/fitting.py
+      - src/vda/stages/inputs.py
+      - src/vda/stages/pretrain.py
+      - src/vda/training/answering.py
+      - src/vda/training/devices.py
+      - src/vda/training/loop.py
+      - src/vda/training/model_folder.py
+    outs:
+      - data/models/vqa/${item.split}/${item.model}/seed${item.seed}
+
+  evaluate_vqa:
+    matrix:
+      split: ${stages.splits}
+      model: ${sweep.vqa_models}
+      seed: ${sweep.seeds}
+    cmd: vda evaluate vqa ${item.model} --split ${item.split} --seed ${item.seed}
+    params: [runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - data/splits/${item.split}
+      - data/models/vqa/${item.split}/${item.model}/seed${item.seed}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/base.py
+      - src/vda/models/core.py
+      - src/vda/models/vqa
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/evaluate_vqa.py
+      - src/vda/stages/inputs.py
+      - src/vda/training/answering.py
+      - src/vda/training/devices.py
+      - src/vda/training/model_folder.py
+    outs:
+      - data/scores/vqa/${item.split}/${item.model}/seed${item.seed}
+
+  pretrain_gamma:
+    matrix:
+      split: ${stages.splits}
+      gamma: ${sweep.gammas}
+      seed: ${sweep.seeds}
+    cmd: vda pretrain vda --gamma ${item.gamma} --split ${item.split} --seed ${item.seed}
+    params: [model, pretrain, runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - data/splits/${item.split}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/base.py
+      - src/vda/models/core.py
+      - src/vda/models/vqa
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/fitting.py
+      - src/vda/stages/inputs.py
+      - src/vda/stages/pretrain.py
+      - src/vda/training/answering.py
+      - src/vda/training/devices.py
+      - src/vda/training/loop.py
+      - src/vda/training/model_folder.py
+    outs:
+      - data/models/vqa/${item.split}/vda-${item.gamma}/seed${item.seed}
+
+  evaluate_gamma:
+    matrix:
+      split: ${stages.splits}
+      gamma: ${sweep.gammas}
+      seed: ${sweep.seeds}
+    cmd: vda evaluate vqa vda --gamma ${item.gamma} --split ${item.split} --seed ${item.seed}
+    params: [runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - data/splits/${item.split}
+      - data/models/vqa/${item.split}/vda-${item.gamma}/seed${item.seed}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/base.py
+      - src/vda/models/core.py
+      - src/vda/models/vqa
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/evaluate_vqa.py
+      - src/vda/stages/inputs.py
+      - src/vda/training/answering.py
+      - src/vda/training/devices.py
+      - src/vda/training/model_folder.py
+    outs:
+      - data/scores/vqa/${item.split}/vda-${item.gamma}/seed${item.seed}
+
+  from_scratch:
+    matrix:
+      model: ${sweep.from_scratch}
+      seed: ${sweep.seeds}
+    cmd: vda transfer ${item.model} --seed ${item.seed}
+    params: [model, transfer, runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/base.py
+      - src/vda/models/core.py
+      - src/vda/models/dialog
+      - src/vda/models/vqa
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/fitting.py
+      - src/vda/stages/inputs.py
+      - src/vda/stages/transfer.py
+      - src/vda/training/devices.py
+      - src/vda/training/loop.py
+      - src/vda/training/model_folder.py
+      - src/vda/training/ranking.py
+    outs:
+      - data/models/dialog/${item.model}/seed${item.seed}
+
+  evaluate_from_scratch:
+    matrix:
+      model: ${sweep.from_scratch}
+      seed: ${sweep.seeds}
+    cmd: vda evaluate dialog ${item.model} --seed ${item.seed}
+    params: [runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - data/noise/words
+      - data/models/dialog/${item.model}/seed${item.seed}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/base.py
+      - src/vda/models/core.py
+      - src/vda/models/dialog
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/evaluate_dialog.py
+      - src/vda/stages/inputs.py
+      - src/vda/training/devices.py
+      - src/vda/training/model_folder.py
+      - src/vda/training/ranking.py
+    outs:
+      - data/scores/dialog/${item.model}/seed${item.seed}
+
+  transfer:
+    matrix:
+      model: ${sweep.transferred}
+      seed: ${sweep.seeds}
+    cmd: vda transfer ${item.model} --seed ${item.seed}
+    params: [model, transfer, runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - data/models/vqa/${transfer.from}/seed${item.seed}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/base.py
+      - src/vda/models/core.py
+      - src/vda/models/dialog
+      - src/vda/models/vqa
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/fitting.py
+      - src/vda/stages/inputs.py
+      - src/vda/stages/transfer.py
+      - src/vda/training/devices.py
+      - src/vda/training/loop.py
+      - src/vda/training/model_folder.py
+      - src/vda/training/ranking.py
+    outs:
+      - data/models/dialog/${item.model}/seed${item.seed}
+
+  evaluate_transferred:
+    matrix:
+      model: ${sweep.transferred}
+      seed: ${sweep.seeds}
+    cmd: vda evaluate dialog ${item.model} --seed ${item.seed}
+    params: [runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - data/noise/words
+      - data/models/dialog/${item.model}/seed${item.seed}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/base.py
+      - src/vda/models/core.py
+      - src/vda/models/dialog
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/evaluate_dialog.py
+      - src/vda/stages/inputs.py
+      - src/vda/training/devices.py
+      - src/vda/training/model_folder.py
+      - src/vda/training/ranking.py
+    outs:
+      - data/scores/dialog/${item.model}/seed${item.seed}
+
+  vqa_table:
+    matrix:
+      name: ${stages.vqa_tables}
+    cmd: vda report ${item.name}
+    params: [data.name, stages.splits, sweep.seeds, sweep.gammas, sweep.vqa_models]
+    deps:
+      - data/scores/vqa
+      - src/vda/reports/tables.py
+      - src/vda/stages/table.py
+    outs:
+      - data/reports/${item.name}
+      - reports/${item.name}.csv
+
+  dialog_table:
+    matrix:
+      name: ${stages.dialog_tables}
+    cmd: vda report ${item.name}
+    params: [data.name, sweep.seeds, sweep.from_scratch, sweep.transferred]
+    deps:
+      - data/scores/dialog
+      - src/vda/reports/tables.py
+      - src/vda/stages/table.py
+    outs:
+      - data/reports/${item.name}
+      - reports/${item.name}.csv
+
+  figure:
+    matrix:
+      name: ${stages.figures}
+    cmd: vda report ${item.name}
+    params: [data.name, stages.splits, sweep.seeds, sweep.gammas, sweep.vqa_models]
+    deps:
+      - data/scores/vqa
+      - src/vda/reports/tsne.py
+      - src/vda/stages/figure.py
+    outs:
+      - data/reports/${item.name}
+      - reports/figures/${item.name}.png

@@ -1,0 +1,99 @@
+# Every setting of the pipeline, read by Snakemake, DVC and the vda commands alike.
+version: 1
+
+data:
+  name: scenes              # labels every table row and MLflow run
+  root: data/scenes
+  images: [images]          # folders under the root; [] for data with no pictures
+  files:                    # under the root; null for what the data lacks
+    train_questions: vqa/v2_OpenEnded_mscoco_train2014_questions.json
+    train_annotations: vqa/v2_mscoco_train2014_annotations.json
+    val_questions: vqa/v2_OpenEnded_mscoco_val2014_questions.json
+    val_annotations: vqa/v2_mscoco_val2014_annotations.json
+    train_dialogs: visdial/visdial_1.0_train.json
+    val_dialogs: visdial/visdial_1.0_val.json
+    val_relevance: visdial/visdial_1.0_val_dense_annotations.json
+    val_references: visdial/visdial_1.0_val_references.json
+
+sweep:
+  seeds: [0]
+  gammas: [0.2, 0.4, 0.5]   # the paper's VQA model, once for each γ of Eq. 6
+  vqa_models: [updn, vda-noreg]
+  from_scratch: [lf]        # dialog models that start from random weights
+  transferred: [vda-soft, vda]  # dialog models that start from transfer.from
+
+stages:                     # one job for each entry, so [] switches a stage off
+  generate: [scenes]
+  detector: [scenes]
+  shards: [0, 1]
+  splits: [v2, cp]
+  noise: [words]
+  vqa_tables: [table1]
+  dialog_tables: [table2, table3]
+  figures: [tsne]
+
+runtime:
+  device: auto              # auto, cpu or cuda
+  threads: 1                # of each job
+
+scenes:
+  seed: 0
+  train_images: 3000
+  val_images: 500
+  questions_per_image: 8
+
+detector:
+  seed: 0
+  steps: 1500
+
+regions:
+  extractor: torchvision    # torchvision, detr or none
+  weights: scenes           # torchvision: scenes or coco; detr: a Hugging Face name or a folder
+  short_side: 384           # pixels; the scenes' detector has a size of its own
+  threshold: 0.5            # keep the regions this confident, within the least and the most
+  least: 2
+  most: 8
+
+text:
+  seed: 0                   # of the candidates, where they have to be built
+  min_word_count: 1
+  max_tokens: 20
+
+split:
+  seed: 0
+  crossover: 0.02           # the share of each CP group that changes sides; 0 is the strict split
+  held_out: 0.05            # the share of training pictures on which checkpoints are chosen
+  min_answer_count: 1
+
+noise:
+  seed: 0
+  max_rounds: 2
+  max_words: 2
+
+model:
+  embedding: 32
+  width: 96
+  layers: 1
+  keep_regions: 4           # the k of the region gate
+  dropout: 0.1
+  club_weight: 0.001
+
+pretrain:
+  epochs: 8
+  batch_size: 128           # questions
+  learning_rate: 0.003
+  beta: 1.0
+  beta_ramp: 0.5            # the share of training over which β rises from a tenth of its value
+
+transfer:
+  from: cp/vda-0.5          # SPLIT/MODEL, or SPLIT/vda-γ
+  epochs: 8
+  batch_size: 16            # dialogs
+  learning_rate: 0.003
+  held_out: 0.05
+  negatives: null           # wrong candidates sampled per training round; null for all
+  beta: 0.5
+  p_min: 0.01
+  p_max: 0.8
+  draws: 25                 # the M of Eq. 9
+  kl_weight: null           # null for 1 / model.width

@@ -1,0 +1,1 @@
+"""Variational Disentangled Attention for Regularized Visual Dialog."""

@@ -1,0 +1,232 @@
+"""The `vda` command. Each command imports what it needs when it runs, so that help is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from vda.errors import InputError, VdaError
+
+if TYPE_CHECKING:
+    from vda.stages.plan import Plan
+
+STAGES = "Stages, run in a project's root by Snakemake, by DVC or by hand"
+
+app = Typer(
+    help="Variational Disentangled Attention for Regularized Visual Dialog.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+score = Typer(help="Score anyone's output by the official metrics.", no_args_is_help=True)
+evaluate = Typer(help="Score a trained model.", no_args_is_help=True)
+app.add_typer(score, name="score")
+app.add_typer(evaluate, name="evaluate", rich_help_panel=STAGES)
+
+Model = Annotated[str, Argument(help="A model of the sweep in params.yaml.")]
+Seed = Annotated[int, Option(help="One of sweep.seeds.")]
+Split = Annotated[Literal["v2", "cp"], Option(help="The ordinary split, or changing priors.")]
+Gamma = Annotated[float | None, Option(help="One of sweep.gammas, for the model vda.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
+
+
+def main() -> None:
+    try:
+        app()
+    except VdaError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:  # a full disk, or a folder that cannot be written
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    preset: Annotated[
+        Literal["demo", "tiny", "small"] | None,
+        Option(help="By default small with --data, and demo without."),
+    ] = None,
+    data: Annotated[Path | None, Option(metavar="ROOT", help="A folder of your data.")] = None,
+) -> None:
+    """Make a project. Given an existing one and no option, link it to this installation."""
+    from vda.stages.project import create_project, link_package
+
+    if (folder / "params.yaml").exists() and not (preset or data):
+        link_package(folder)
+        print(f"{folder} uses this installation of vda.")
+        return
+    for line in create_project(folder, preset or ("small" if data else "demo"), data):
+        print(line)
+    print(f"Made {folder}. There, run `snakemake --cores 8` or `dvc repro`.")
+
+
+@app.command()
+def check(root: Annotated[Path, Argument(help="A folder of data.")]) -> None:
+    """Count the questions, dialogs and pictures under ROOT, and list every problem."""
+    from vda.formats.layout import discover
+    from vda.formats.pictures import list_pictures
+    from vda.stages.check import decode_pictures, describe, survey
+
+    try:
+        data, folders = survey(root, discover(root))
+        decode_pictures(root, list_pictures(root, folders), data)
+        for line in describe(root, data, folders):
+            print(line)
+        data.require_sound()
+    except InputError as error:
+        sys.stderr.writelines(f"error: {problem}\n" for problem in error.problems)
+        sys.exit(error.exit_status)
+    print("No problems found.")
+
+
+@score.command("vqa")
+def score_vqa(
+    predictions: Annotated[Path, Argument(help="A list of question_id and answer.")],
+    annotations: Annotated[Path, Option(help="The VQA annotations of the same questions.")],
+    as_json: AsJson = False,
+) -> None:
+    """VQA accuracy in percent, overall and by answer type."""
+    from vda.stages.score import score_vqa
+
+    _print_scores(score_vqa(predictions, annotations), as_json)
+
+
+@score.command("visdial")
+def score_visdial(
+    ranks: Annotated[Path, Argument(help="A list of image_id, round_id and ranks.")],
+    dialogs: Annotated[Path, Option(help="The dialogs, with their candidates.")],
+    dense: Annotated[Path | None, Option(help="Dense annotations, for NDCG.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """NDCG, MRR and recall in percent, and the mean rank."""
+    from vda.stages.score import score_visdial
+
+    _print_scores(score_visdial(ranks, dialogs, dense), as_json)
+
+
+@app.command()
+def track() -> None:
+    """Enter into MLflow the trained models that it lacks, as after `dvc pull`."""
+    from vda.stages.tracking import Tracker
+
+    plan = _plan()
+    tracker = Tracker(plan)
+    runs = plan.runs("vqa") + plan.runs("dialog")
+    trained = [run for run in runs if (run.model_folder / "receipt.json").exists()]
+    for run in trained:
+        tracker.enter(run)
+    if tracker.failed:
+        sys.exit(1)
+    print(f"MLflow has the {len(trained)} trained models.")
+
+
+@app.command(rich_help_panel=STAGES)
+def generate() -> None:
+    """Generate the scenes."""
+    _run("data/scenes")
+
+
+@app.command(rich_help_panel=STAGES)
+def detector() -> None:
+    """Train the scenes' Faster R-CNN."""
+    _run("data/detectors/scenes")
+
+
+@app.command(rich_help_panel=STAGES)
+def index() -> None:
+    """List the pictures."""
+    _run("data/pictures")
+
+
+@app.command(rich_help_panel=STAGES)
+def extract(shard: Annotated[int, Argument(help="One of stages.shards.")]) -> None:
+    """Extract the region features of one shard of the pictures."""
+    _run(f"data/regions/{shard}")
+
+
+@app.command(rich_help_panel=STAGES)
+def tokenize() -> None:
+    """Check the questions and dialogs, and turn them into arrays."""
+    _run("data/corpus")
+
+
+@app.command(rich_help_panel=STAGES)
+def split(name: Literal["v2", "cp"]) -> None:
+    """Split the questions as their files do, or with changing priors."""
+    _run(f"data/splits/{name}")
+
+
+@app.command(rich_help_panel=STAGES)
+def pretrain(model: Model, split: Split, seed: Seed = 0, gamma: Gamma = None) -> None:
+    """Train a VQA model."""
+    _run_model("models", model, seed, split, gamma)
+
+
+@app.command(rich_help_panel=STAGES)
+def noise() -> None:
+    """Corrupt the history of the validation dialogs."""
+    _run("data/noise/words")
+
+
+@app.command(rich_help_panel=STAGES)
+def transfer(model: Model, seed: Seed = 0) -> None:
+    """Train a dialog model."""
+    _run_model("models", model, seed)
+
+
+@evaluate.command("vqa")
+def evaluate_vqa(model: Model, split: Split, seed: Seed = 0, gamma: Gamma = None) -> None:
+    """Score a VQA model on the test side of its split."""
+    _run_model("scores", model, seed, split, gamma)
+
+
+@evaluate.command("dialog")
+def evaluate_dialog(model: Model, seed: Seed = 0) -> None:
+    """Score a dialog model, with a clean and a noisy history."""
+    _run_model("scores", model, seed)
+
+
+@app.command(rich_help_panel=STAGES)
+def report(name: Literal["table1", "table2", "table3", "tsne"]) -> None:
+    """Write a table or a figure into reports/."""
+    _run(f"data/reports/{name}")
+
+
+def _plan() -> "Plan":
+    from vda.settings import load_settings
+    from vda.stages.plan import Plan
+
+    return Plan(load_settings())
+
+
+def _run(folder: str) -> None:
+    from vda.stages.runner import run_job
+
+    plan = _plan()
+    run_job(plan, plan.job(folder))
+
+
+def _run_model(
+    output: str, model: str, seed: int, split: str | None = None, gamma: float | None = None
+) -> None:
+    from vda.stages.check import check_models
+    from vda.stages.plan import Run
+    from vda.stages.runner import run_job
+
+    plan = _plan()
+    check_models(plan.settings)
+    as_written = next((g for g in plan.settings.sweep.gammas if g == gamma), gamma)  # 1, not 1.0
+    run = Run(model, seed, split, as_written)
+    run_job(plan, plan.job(f"data/{output}/{run.task}/{run.name}"))
+
+
+def _print_scores(scores: dict[str, float | None], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(scores))
+        return
+    for name, value in scores.items():
+        print(f"{name:<10}{'-' if value is None else f'{value:.2f}':>7}")

@@ -1,0 +1,1 @@
+"""Text as integer arrays: tokenizer, splits, candidates, noise and batches."""

@@ -1,0 +1,115 @@
+"""Batches, made by index operations on arrays with no Python work per example."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+
+from vda.corpus.dialogs import NOTHING, Dialogs
+from vda.corpus.questions import Questions
+from vda.corpus.split import Split
+from vda.metrics.vqa import credit
+from vda.nn.batches import DialogBatch, QuestionBatch, Tensors, Text
+from vda.regions.store import RegionSource
+
+Batch = TypeVar("Batch", bound=Tensors)
+
+
+@dataclass
+class Batches(Generic[Batch]):
+    """Some rows of a corpus, `size` at a time."""
+
+    rows: np.ndarray
+    size: int
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.rows) / self.size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        """In order, for evaluation."""
+        return (self.batch(rows, None) for rows in self._chunks(self.rows))
+
+    def shuffled(self, random: np.random.Generator) -> Iterator[Batch]:
+        """One epoch of training."""
+        return (self.batch(rows, random) for rows in self._chunks(random.permutation(self.rows)))
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> Batch:
+        raise NotImplementedError
+
+    def _chunks(self, rows: np.ndarray) -> list[np.ndarray]:
+        return np.split(rows, range(self.size, len(rows), self.size))
+
+
+@dataclass
+class QuestionBatches(Batches[QuestionBatch]):
+    questions: Questions
+    split: Split
+    store: RegionSource
+
+    def __post_init__(self) -> None:
+        self.picture = self.store.rows(self.questions.pictures)
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> QuestionBatch:
+        distinct, picture = np.unique(self.picture[rows], return_inverse=True)
+        votes = self.split.votes[rows]  # (B, people)
+        agreeing = (votes[:, :, None] == votes[:, None, :]).sum(axis=-1)
+        people = (self.questions.answers[rows] >= 0).sum(axis=-1, keepdims=True)
+        targets = np.zeros((len(rows), len(self.split.answers) + 1), np.float32)
+        np.put_along_axis(targets, votes, credit(agreeing, people), axis=1)
+        return QuestionBatch(
+            question=_text(self.questions.tokens[rows]),
+            regions=self.store.read(distinct),
+            picture=torch.from_numpy(picture),
+            targets=torch.from_numpy(targets[:, :-1]),  # less the answers outside the vocabulary
+        )
+
+
+@dataclass
+class DialogBatches(Batches[DialogBatch]):
+    """In training a batch has its own distinct candidates, with `negatives` wrong ones a round if
+    that is set. In evaluation all batches share one table of candidates, to be encoded once."""
+
+    dialogs: Dialogs
+    store: RegionSource
+    negatives: int | None = None
+
+    def __post_init__(self) -> None:
+        self.picture = self.store.rows(self.dialogs.pictures)
+        offered = np.zeros(len(self.dialogs.tokens), bool)
+        for rows in self._chunks(self.rows):
+            offered[self.dialogs.options[rows]] = True
+        self.candidates = _text(self.dialogs.tokens[offered])
+        self._candidate_of = offered.cumsum() - 1
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> DialogBatch:
+        dialogs = self.dialogs
+        options, target = dialogs.options[rows], dialogs.target[rows]
+        if random is None:
+            candidates, options = self.candidates, self._candidate_of[options]
+        else:
+            if self.negatives is not None:
+                lots = random.random(options.shape)
+                np.put_along_axis(lots, target[..., None], -1, axis=-1)  # the true answer is first
+                kept = lots.argsort(axis=-1)[..., : self.negatives + 1]
+                options, target = np.take_along_axis(options, kept, axis=-1), np.zeros_like(target)
+            distinct, options = np.unique(options, return_inverse=True)
+            candidates = _text(dialogs.tokens[distinct])
+        caption = np.stack([dialogs.caption[rows], np.full(len(rows), NOTHING)], axis=-1)
+        entries = np.concatenate([caption[:, None], dialogs.turns[rows, :-1]], axis=1)  # (B, H, 2)
+        return DialogBatch(
+            question=_text(dialogs.tokens[dialogs.question[rows]]),
+            history=_text(dialogs.tokens[entries]).joined(),
+            regions=self.store.read(self.picture[rows]),
+            candidates=candidates,
+            options=torch.from_numpy(options),
+            target=torch.from_numpy(target).long(),
+            seed=torch.from_numpy(dialogs.seed[rows]),
+        )
+
+
+def _text(tokens: np.ndarray) -> Text:
+    longest = np.count_nonzero(tokens, axis=-1).max()
+    return Text(torch.from_numpy(tokens[..., :longest]).long())

@@ -1,0 +1,57 @@
+"""VQA-CP's re-split (Agrawal et al., 2018), rebuilt from its description."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+TEST_SHARE = 1 / 3
+
+
+def changing_priors(groups: Sequence[tuple[str, str]], seed: int, crossover: float) -> np.ndarray:
+    """Which questions go to the test side, given each one's (question type, answer).
+
+    Whole groups go to test in a seeded order. After each, the group that covers most of the words
+    which only test has so far goes to train. Last, a share `crossover` of each group changes sides.
+    """
+    random = np.random.default_rng(seed)
+    rows_of = defaultdict(list)
+    for row, group in enumerate(groups):
+        rows_of[group].append(row)
+    keys = sorted(rows_of)
+    keys = [keys[n] for n in random.permutation(len(keys))]
+    concepts = [set(" ".join(key).split()) for key in keys]
+    holders = defaultdict(list)
+    for number, words in enumerate(concepts):
+        for word in words:
+            holders[word].append(number)
+
+    in_test = np.zeros(len(groups), bool)
+    free = np.ones(len(keys), bool)
+    covers = np.zeros(len(keys), np.int64)  # how many of the uncovered words each group has
+    trained: set[str] = set()
+    uncovered: set[str] = set()
+    tested = 0
+    for number, key in enumerate(keys):
+        if tested >= TEST_SHARE * len(groups):
+            break
+        if not free[number]:
+            continue
+        free[number] = False
+        in_test[rows_of[key]] = True
+        tested += len(rows_of[key])
+        for word in concepts[number] - trained - uncovered:
+            uncovered.add(word)
+            covers[holders[word]] += 1
+        best = int((covers * free).argmax())
+        if free[best] and covers[best]:
+            free[best] = False
+            trained |= concepts[best]
+            for word in concepts[best] & uncovered:
+                uncovered.remove(word)
+                covers[holders[word]] -= 1
+
+    for key in keys:
+        crossing = random.permutation(rows_of[key])[: round(crossover * len(rows_of[key]))]
+        in_test[crossing] ^= True
+    return in_test

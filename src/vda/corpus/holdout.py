@@ -1,0 +1,19 @@
+"""The part of the training data on which checkpoints are chosen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vda.errors import InputError
+
+
+def hold_out(pictures: Sequence[str], share: float, seed: int) -> np.ndarray:
+    """Which examples are held out, given each one's picture. No picture is on both sides."""
+    distinct, picture = np.unique(pictures, return_inverse=True)
+    if len(distinct) < 2:
+        raise InputError(
+            f"The training side has examples of {len(distinct)} pictures, which leaves none to "
+            "hold out. Add more data."
+        )
+    held = np.clip(round(share * len(distinct)), 1, len(distinct) - 1)
+    return np.random.default_rng(seed).permutation(len(distinct))[picture] < held

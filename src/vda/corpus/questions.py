@@ -1,0 +1,63 @@
+"""All the VQA questions of a data set, as arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+from typing import Self
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from vda.corpus.tokenizer import encode
+from vda.files import Stored
+from vda.formats.vqa import QuestionFile
+
+
+@dataclass(frozen=True)
+class Questions(Stored):
+    """N questions: those of the train file, then those of the val file."""
+
+    ids: list[int]
+    pictures: list[str]
+    question_types: list[str]
+    answer_types: list[str]
+    answer_texts: list[str]  # every distinct answer, as people wrote it
+    tokens: np.ndarray  # (N, T)
+    in_train_file: np.ndarray  # (N,)
+    consensus: np.ndarray  # (N,), rows of `answer_texts`
+    answers: np.ndarray  # (N, people), rows of `answer_texts`; −1 where fewer people answered
+
+    def human_answers(self, row: int) -> list[str]:
+        return [self.answer_texts[answer] for answer in self.answers[row] if answer >= 0]
+
+    def with_shuffled_pictures(self, rows: np.ndarray) -> Self:
+        """A control: each picture that `rows` ask about gives way to another of them."""
+        order = sorted({self.pictures[row] for row in rows})
+        Random(0).shuffle(order)
+        other = dict(zip(order, order[1:] + order[:1], strict=True))
+        return replace(self, pictures=[other.get(picture, picture) for picture in self.pictures])
+
+
+def tokenize_questions(
+    files: Mapping[str, QuestionFile], pictures: Mapping[Path, list[str]], tokenizer: Tokenizer
+) -> Questions:
+    train, val = files["train"], files["val"]
+    questions = train.questions + val.questions
+    notes = [question.annotation for question in questions]
+    texts = sorted({text for note in notes for text in (note.consensus, *note.answers)})
+    row_of = {text: row for row, text in enumerate(texts)}
+    answers = np.full((len(notes), max(len(note.answers) for note in notes)), -1, np.int32)
+    for row, note in zip(answers, notes, strict=True):
+        row[: len(note.answers)] = [row_of[text] for text in note.answers]
+    return Questions(
+        ids=[question.id for question in questions],
+        pictures=pictures[train.path] + pictures[val.path],
+        question_types=[note.question_type for note in notes],
+        answer_types=[note.answer_type for note in notes],
+        answer_texts=texts,
+        tokens=encode(tokenizer, [question.text for question in questions]),
+        in_train_file=np.arange(len(questions)) < len(train.questions),
+        consensus=np.array([row_of[note.consensus] for note in notes], np.int32),
+        answers=answers,
+    )

@@ -1,0 +1,68 @@
+"""A split of the questions, with the answer vocabulary of its training side."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from vda.corpus.changing_priors import changing_priors
+from vda.corpus.holdout import hold_out
+from vda.corpus.questions import Questions
+from vda.errors import InputError
+from vda.files import Stored
+from vda.metrics.vqa import normalize
+
+
+@dataclass(frozen=True)
+class Split(Stored):
+    """`train`, `held_out` and `test` are rows of the questions, and hold each exactly once."""
+
+    train: np.ndarray
+    held_out: np.ndarray
+    test: np.ndarray
+    answers: list[str]
+    votes: np.ndarray  # (N, people), rows of `answers`; len(answers) for one outside them
+
+
+def make_split(
+    questions: Questions,
+    name: str,
+    *,
+    seed: int,
+    crossover: float,
+    held_out: float,
+    min_answer_count: int,
+) -> Split:
+    """`name` is "v2" for the files' own sides, or "cp" for changing priors."""
+    meanings = [normalize(text) for text in questions.answer_texts]
+    if name == "cp":
+        consensus = (meanings[answer] for answer in questions.consensus)
+        groups = list(zip(questions.question_types, consensus, strict=True))
+        in_test = changing_priors(groups, seed, crossover)
+    else:
+        in_test = ~questions.in_train_file
+    training_side = np.flatnonzero(~in_test)
+    held = hold_out([questions.pictures[row] for row in training_side], held_out, seed)
+    train = training_side[~held]
+
+    spellings = Counter(questions.consensus[train].tolist())
+    counts: Counter[str] = Counter()
+    written: dict[str, str] = {}  # the commonest spelling, since unanimous answers match exactly
+    for answer, count in spellings.most_common():
+        counts[meanings[answer]] += count
+        written.setdefault(meanings[answer], questions.answer_texts[answer])
+    kept = sorted(meaning for meaning, count in counts.items() if count >= min_answer_count)
+    if not kept:
+        raise InputError(
+            f"No answer occurs {min_answer_count} times on the training side of the {name} split. "
+            "Lower split.min_answer_count in params.yaml."
+        )
+    row_of = {meaning: row for row, meaning in enumerate(kept)}
+    # The last entry serves the −1 that pads `questions.answers`.
+    vote = np.array(
+        [*(row_of.get(meaning, len(kept)) for meaning in meanings), len(kept)], np.int32
+    )
+    answers = [written[meaning] for meaning in kept]
+    return Split(
+        train, training_side[held], np.flatnonzero(in_test), answers, vote[questions.answers]
+    )

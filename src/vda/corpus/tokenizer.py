@@ -1,0 +1,46 @@
+"""The word tokenizer that both stages of training share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+PAD, UNKNOWN = 0, 1
+SPECIAL = {"<pad>": PAD, "<unk>": UNKNOWN}
+WORD = r"\w+(?:'\w+)*"
+CHUNK = 10_000
+
+
+def build_tokenizer(texts: Iterable[str], min_count: int, max_tokens: int) -> Tokenizer:
+    """Lower-cased words and marks. "?" is dropped: VQA's questions have one, and VisDial's none."""
+    tokenizer = Tokenizer(models.WordLevel(SPECIAL, "<unk>"))
+    tokenizer.normalizer = normalizers.Sequence(
+        [normalizers.NFKC(), normalizers.Lowercase(), normalizers.Replace("’", "'")]
+    )
+    pattern = Regex(rf"{WORD}|[^\w\s?]")
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(pattern, "removed", invert=True)
+    normalize, split = tokenizer.normalizer.normalize_str, tokenizer.pre_tokenizer.pre_tokenize_str
+    counts: Counter[str] = Counter()
+    for text, times in Counter(texts).items():
+        for word, _ in split(normalize(text)):
+            counts[word] += times
+    words = sorted(word for word, count in counts.items() if count >= min_count)
+    vocabulary = SPECIAL | {word: number for number, word in enumerate(words, len(SPECIAL))}
+    tokenizer.model = models.WordLevel(vocabulary, "<unk>")
+    tokenizer.enable_truncation(max_tokens)
+    return tokenizer
+
+
+def encode(tokenizer: Tokenizer, texts: Sequence[str]) -> np.ndarray:
+    """(len(texts), max_tokens), padded behind. An empty text reads as one unknown word."""
+    tokens = np.full((len(texts), tokenizer.truncation["max_length"]), PAD, np.int32)
+    remaining = iter(texts)
+    for start in range(0, len(texts), CHUNK):
+        for row, encoding in enumerate(
+            tokenizer.encode_batch(list(islice(remaining, CHUNK))), start
+        ):
+            ids = encoding.ids or [UNKNOWN]
+            tokens[row, : len(ids)] = ids
+    return tokens

@@ -1,0 +1,60 @@
+"""Writing and reading our own files. Equal content always gives equal bytes."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from vda.errors import InputError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the name `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save_json(path: Path, content: Any, *, indent: int | None = None) -> None:
+    with atomic(path) as partial:
+        partial.write_text(json.dumps(content, indent=indent) + "\n")
+
+
+def load_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def require_version(path: Path, found: object, supported: int) -> None:
+    if found != supported:
+        raise InputError(
+            f"{path} has format version {found}, and this vda reads {supported}. Upgrade vda."
+        )
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A dataclass kept as two files: its arrays in STEM.safetensors, all else in STEM.json."""
+
+    def save(self, stem: Path) -> None:
+        arrays = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        save_json(
+            stem.with_suffix(".json"), {k: v for k, v in vars(self).items() if k not in arrays}
+        )
+        with atomic(stem.with_suffix(".safetensors")) as partial:
+            partial.write_bytes(save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
+
+    @classmethod
+    def load(cls, stem: Path) -> Self:
+        arrays = load_file(stem.with_suffix(".safetensors"))
+        return cls(**arrays, **load_json(stem.with_suffix(".json")))

@@ -1,0 +1,85 @@
+"""A whole data set, read and checked in one pass that gathers every problem."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from vda.errors import InputError
+from vda.formats.layout import Layout
+from vda.formats.picture_index import PictureIndex
+from vda.formats.records import numbered, parse_each
+from vda.formats.rounds import Place, read_references, read_relevance
+from vda.formats.visdial import DialogFile, read_dialogs
+from vda.formats.vqa import QuestionFile, read_questions
+
+
+@dataclass
+class Dataset:
+    """`questions` and `dialogs` are keyed by "train" and "val", and empty if there are none."""
+
+    questions: dict[str, QuestionFile] = field(default_factory=dict)
+    dialogs: dict[str, DialogFile] = field(default_factory=dict)
+    relevance: dict[Place, np.ndarray] = field(default_factory=dict)  # of the val dialogs
+    references: dict[Place, int] = field(default_factory=dict)  # of the val dialogs
+    pictures: dict[Path, list[str]] = field(default_factory=dict)  # of each record, by file
+    problems: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def gathering_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.problems += error.problems
+
+    def require_sound(self) -> None:
+        if self.problems:
+            raise InputError(*self.problems)
+
+
+def read_dataset(root: Path, layout: Layout, picture_keys: list[str] | None) -> Dataset:
+    """With `picture_keys` None the data is blind, and an image's id stands in for its key."""
+    data = Dataset()
+    index = None if picture_keys is None else PictureIndex(picture_keys)
+
+    def locate(path: Path, collection: str, images: list[tuple[str, int | str | None]]) -> None:
+        if index is None:
+            data.pictures[path] = [
+                place if image is None else str(image) for place, image in images
+            ]
+        else:
+            data.pictures[path] = parse_each(path, images, lambda i: index.find(i, collection))
+
+    for side, questions, annotations in (
+        ("train", layout.train_questions, layout.train_annotations),
+        ("val", layout.val_questions, layout.val_annotations),
+    ):
+        with data.gathering_problems():
+            if questions and annotations:
+                asked = data.questions[side] = read_questions(root / questions, root / annotations)
+                places = [(f"question {q.id}", q.image) for q in asked.questions]
+                locate(asked.path, asked.collection, list(places))
+    for side, dialogs in (("train", layout.train_dialogs), ("val", layout.val_dialogs)):
+        with data.gathering_problems():
+            if dialogs:
+                held = data.dialogs[side] = read_dialogs(root / dialogs)
+                locate(
+                    held.path,
+                    held.collection,
+                    [*numbered("dialog", (d.image for d in held.dialogs))],
+                )
+    if val := data.dialogs.get("val"):
+        with data.gathering_problems():
+            if layout.val_relevance:
+                data.relevance = read_relevance(root / layout.val_relevance, val)
+        with data.gathering_problems():
+            if layout.val_references:
+                data.references = read_references(root / layout.val_references, val)
+    for file in (data.questions.get("train"), data.dialogs.get("train")):
+        if file and len(set(data.pictures.get(file.path, ()))) == 1:
+            data.problems.append(
+                f"{file.path} is about one image, which leaves none to hold out. Add more."
+            )
+    return data

@@ -1,0 +1,54 @@
+"""Which picture a question or a dialog means."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from vda.formats.records import Fault
+
+_OFFICIAL_NAME = re.compile(r"(?:coco|visualdialog)_([a-z]+\d{4})_\d+")
+_TRAILING_NUMBER = re.compile(r"\d+$")
+
+
+class PictureIndex:
+    """Looks pictures up by path, by file name, or by the number that ends their name.
+
+    Numbers repeat between collections: COCO's picture 42 is not VisDial val2018's. So a number
+    means a picture of the file's own collection wherever that is present, and otherwise any
+    picture outside VisDial's own collections.
+    """
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._keys = set(keys)
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._by_number: dict[tuple[str | None, int], list[str]] = defaultdict(list)
+        self._collections = set()
+        for key in sorted(self._keys):
+            path = PurePosixPath(key)
+            self._by_name[path.name].append(key)
+            stem = path.stem.lower()
+            if not (number := _TRAILING_NUMBER.search(stem)):
+                continue
+            if official := _OFFICIAL_NAME.fullmatch(stem):
+                self._collections.add(official[1])
+                self._by_number[official[1], int(number[0])].append(key)
+            if not stem.startswith("visualdialog_"):
+                self._by_number[None, int(number[0])].append(key)
+
+    def find(self, image: int | str | None, collection: str) -> str:
+        if image is None:
+            raise Fault('it names no picture. Add "image" or "image_id"')
+        if isinstance(image, int):
+            scope = collection if collection in self._collections else None
+            matches = self._by_number.get((scope, image), [])
+        else:
+            key = PurePosixPath(image.replace("\\", "/")).as_posix()
+            matches = [key] if key in self._keys else self._by_name.get(key, [])
+        if not matches:
+            raise Fault(f"image {image} is absent. Add its picture, or remove this record")
+        if len(matches) > 1:
+            raise Fault(
+                f"image {image} could be {matches[0]} or {matches[1]}. Remove or rename one of them"
+            )
+        return matches[0]

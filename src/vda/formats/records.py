@@ -1,0 +1,94 @@
+"""Reading JSON records so that every fault names its file, its place and its cure."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from vda.errors import InputError
+
+T = TypeVar("T")
+Record = TypeVar("Record")
+
+_KINDS = {int: "a whole number", str: "text", list: "a list", dict: "an object"}
+
+
+class Fault(Exception):
+    """What is wrong with one record. `parse_each` adds the file and the place."""
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """Explain whatever stops `path` from being read."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing. Put the file there, or correct its path.") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}, byte {error.start}: not UTF-8. Save it as UTF-8.") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{path} is truncated or not gzip. Copy or download it again.") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Name a file that you can read.") from None
+
+
+def read_text(path: Path) -> str:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with readable(path), opener(path, "rt", encoding="utf-8-sig") as file:
+        return file.read()
+
+
+def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    try:
+        return json.loads(read_text(path), object_hook=object_hook)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {error.lineno}, column {error.colno}: truncated or not JSON "
+            f"({error.msg}). Copy or download it again, or mend it there."
+        ) from None
+
+
+def read_list(path: Path, key: str | None = None) -> list[Any]:
+    """The file's records: a bare list, or the list under `key`."""
+    content = read_json(path)
+    if isinstance(content, dict) and key:
+        content = content.get(key)
+    return require_records(path, content, key or "records")
+
+
+def require_records(path: Path, content: Any, what: str) -> list[Any]:
+    if not isinstance(content, list) or not content:
+        raise InputError(f"{path} has no list of {what}. Check that it is the right file.")
+    return content
+
+
+def field(record: Any, key: str, kind: type[T]) -> T:
+    if not isinstance(record, dict):
+        raise Fault(f'expected an object with "{key}". Write it as one')
+    if key not in record:
+        raise Fault(f'"{key}" is missing. Add it')
+    if type(record[key]) is not kind:
+        raise Fault(f'"{key}" is {record[key]!r:.40}. Make it {_KINDS[kind]}')
+    return record[key]
+
+
+def numbered(noun: str, records: Iterable[Record]) -> Iterator[tuple[str, Record]]:
+    return ((f"{noun} {number}", record) for number, record in enumerate(records, 1))
+
+
+def parse_each(
+    path: Path, records: Iterable[tuple[str, Record]], parse: Callable[[Record], T]
+) -> list[T]:
+    """Parse every (place, record), and report all the faults together."""
+    parsed, problems = [], []
+    for place, record in records:
+        try:
+            parsed.append(parse(record))
+        except Fault as fault:
+            problems.append(f"{path}, {place}: {fault}.")
+    if problems:
+        raise InputError(*problems)
+    return parsed

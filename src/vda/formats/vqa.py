@@ -1,0 +1,112 @@
+"""VQA v2 questions, annotations and results."""
+
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vda.errors import InputError
+from vda.formats.records import (
+    Fault,
+    field,
+    numbered,
+    parse_each,
+    read_json,
+    read_list,
+    require_records,
+)
+
+ANSWER_TYPES = ("yes/no", "number", "other")
+
+
+class Annotation(NamedTuple):
+    question_type: str
+    answer_type: str
+    consensus: str  # the files' multiple_choice_answer
+    answers: tuple[str, ...]  # one per person
+
+
+class Question(NamedTuple):
+    id: int
+    image: int
+    text: str
+    annotation: Annotation
+
+
+class QuestionFile(NamedTuple):
+    path: Path
+    collection: str  # of its pictures, such as "train2014"; empty if the file names none
+    questions: list[Question]
+
+
+def read_annotations(path: Path) -> dict[int, Annotation]:
+    found: dict[int, Annotation] = {}
+
+    def parse(record: Any) -> None:
+        question_id = _new_id(record, found)
+        answers = tuple(sys.intern(field(a, "answer", str)) for a in field(record, "answers", list))
+        if not answers:
+            raise Fault(f"question {question_id} has no answers. Add them")
+        if (answer_type := field(record, "answer_type", str)) not in ANSWER_TYPES:
+            raise Fault(f'"answer_type" is {answer_type!r}. Use {", ".join(ANSWER_TYPES)}')
+        found[question_id] = Annotation(
+            field(record, "question_type", str),
+            answer_type,
+            field(record, "multiple_choice_answer", str),
+            answers,
+        )
+
+    parse_each(path, numbered("annotation", read_list(path, "annotations")), parse)
+    return found
+
+
+def read_questions(path: Path, annotations_path: Path) -> QuestionFile:
+    """The questions, joined with their annotations."""
+    content = read_json(path)
+    header = content if isinstance(content, dict) else {"questions": content}
+    records = require_records(path, header.get("questions"), "questions")
+    annotations = read_annotations(annotations_path)
+    found: dict[int, Question] = {}
+
+    def parse(record: Any) -> None:
+        question_id = _new_id(record, found)
+        if question_id not in annotations:
+            raise Fault(
+                f"question {question_id} is not in {annotations_path.name}. Annotate or remove it"
+            )
+        image, text = field(record, "image_id", int), field(record, "question", str)
+        found[question_id] = Question(question_id, image, text, annotations[question_id])
+
+    parse_each(path, numbered("question", records), parse)
+    if orphans := annotations.keys() - found.keys():
+        raise InputError(
+            *(
+                f"{annotations_path}: question {orphan} is not in {path.name}. "
+                "Add the question, or remove its annotation."
+                for orphan in sorted(orphans)
+            )
+        )
+    return QuestionFile(path, str(header.get("data_subtype", "")), list(found.values()))
+
+
+def read_predictions(path: Path, annotations: dict[int, Annotation]) -> list[str]:
+    """A results file's answers, in the order of `annotations`, whose ids it must match."""
+    found: dict[int, str] = {}
+
+    def parse(record: Any) -> None:
+        if (question_id := _new_id(record, found)) not in annotations:
+            raise Fault(f"question {question_id} has no annotation. Score against its own split")
+        found[question_id] = field(record, "answer", str)
+
+    parse_each(path, numbered("prediction", read_list(path)), parse)
+    if missing := sorted(annotations.keys() - found.keys()):
+        raise InputError(
+            f"{path} lacks {len(missing):,} of the annotated questions, first {missing[0]}. "
+            "Answer every question."
+        )
+    return [found[question_id] for question_id in annotations]
+
+
+def _new_id(record: Any, seen: dict[int, Any]) -> int:
+    if (question_id := field(record, "question_id", int)) in seen:
+        raise Fault(f"question_id {question_id} occurs twice. Give each question its own")
+    return question_id

@@ -1,0 +1,1 @@
+"""The official VQA and VisDial metrics, as pure functions."""

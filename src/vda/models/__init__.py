@@ -1,0 +1,1 @@
+"""One file per model, made of the parts in `vda.nn`."""

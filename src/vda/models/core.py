@@ -1,0 +1,66 @@
+"""The network that the paper pretrains on VQA and carries over to dialog."""
+
+import torch
+from torch import Tensor, nn
+
+from vda.models.base import Term
+from vda.nn import CLUB, Disentangler, Factors, RegionGate, Regions, Text, TextEncoder
+from vda.nn.region_gate import with_boxes
+from vda.nn.text import TextDecoder
+
+
+class Core(nn.Module):
+    """All of the VQA model but its two answer classifiers."""
+
+    def __init__(
+        self,
+        words: int,
+        region_width: int,
+        embedding: int,
+        width: int,
+        layers: int,
+        keep_regions: int,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(words, embedding)
+        self.encoder = TextEncoder(self.embedding, width, layers=layers)
+        self.disentangler = Disentangler(width)
+        self.decoder = TextDecoder(self.embedding, width)
+        self.club = CLUB(width, width, hidden=width)
+        self.project = nn.Sequential(nn.Linear(region_width + 4, width), nn.ReLU())
+        self.gate = RegionGate(width, keep_regions)
+        self.wording = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
+        self.fuse = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * width, width), nn.ReLU())
+        self.style_head = nn.Sequential(nn.Linear(width, width), nn.ReLU())
+
+    def see(self, regions: Regions) -> Tensor:
+        """(B, K, region width) -> (B, K, D)."""
+        return self.project(with_boxes(regions))
+
+    def head(self, query: Tensor, regions: Tensor, mask: Tensor, z: Factors) -> Tensor:
+        """head(regions, zc, zs), over the regions that the gate keeps for `query`.
+
+        query and z (B, R, D), regions (B, K, D), mask (B, K) -> (B, R, D).
+        """
+        seen = self.gate(query, regions, mask) @ regions
+        wording = self.wording(torch.cat(z, dim=-1))
+        return self.fuse(torch.cat([seen * wording, wording], dim=-1))
+
+    def disentanglement(
+        self, z: Factors, question: Text, style_loss: Tensor, beta: float, club_weight: float
+    ) -> dict[str, Term]:
+        """β · I_dis, where I_dis = CLUB(zc; zs) − log p(x | zc) − log p(y | zs) (Eq. 5).
+
+        z (B, D), question (B, T). The caller gives the last term, since it knows what y is.
+        """
+        return {
+            "club": Term(self.club.bound(*z), beta * club_weight),
+            "reconstruction": Term(self.decoder(z.content, question), beta),
+            "style_answer": Term(style_loss, beta),
+        }
+
+
+def carry_over(pretrained: nn.Module, model: nn.Module) -> None:
+    """Transfer: copy the `core` of one model into another's."""
+    model.get_submodule("core").load_state_dict(pretrained.get_submodule("core").state_dict())

@@ -1,0 +1,49 @@
+"""Late Fusion (Das et al., 2017), with the region attention of the VisDial starter code."""
+
+import torch
+from torch import Tensor, nn
+
+from vda.models.dialog.base import DialogModel, Reading
+from vda.nn import Text, TextEncoder
+from vda.nn.batches import DialogBatch
+from vda.nn.region_gate import with_boxes
+
+
+class LateFusion(DialogModel):
+    def __init__(
+        self,
+        *,
+        words: int,
+        region_width: int,
+        embedding: int,
+        width: int,
+        layers: int,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        table = nn.Embedding(words, embedding)
+        self.question_encoder, self.history_encoder, self.candidate_encoder = (
+            TextEncoder(table, width, layers=layers) for _ in range(3)
+        )
+        self.project = nn.Linear(region_width + 4, width)
+        self.attend = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, 1))
+        self.fuse = nn.Sequential(
+            nn.Dropout(dropout), nn.Linear(region_width + 4 + 2 * width, width), nn.Tanh()
+        )
+
+    def forward(self, batch: DialogBatch) -> Reading:
+        question = self.question_encoder(batch.question)  # (B, R, D)
+        regions = with_boxes(batch.regions)
+        logits = self.attend(self.project(regions)[:, None] * question[:, :, None]).squeeze(-1)
+        weights = logits.masked_fill(~batch.regions.mask[:, None], -torch.inf).softmax(dim=-1)
+        history = self._history(batch.history)
+        return Reading(self.fuse(torch.cat([weights @ regions, question, history], dim=-1)))
+
+    def _history(self, entries: Text) -> Tensor:
+        """Each round's history as one sequence: (B, H, T) -> (B, R, D).
+
+        Every round's history begins the next one's, so one pass over the dialog serves them all.
+        """
+        states = self.history_encoder.states(entries.joined())
+        ends = entries.lengths.cumsum(dim=1) - 1
+        return states.take_along_dim(ends[..., None], dim=1)

@@ -1,0 +1,83 @@
+"""The paper's dialog model: Bernoulli attention over the history, a learned prior, and Eq. 10."""
+
+import torch
+from torch import Tensor, nn
+
+from vda.models.base import Term
+from vda.models.dialog.base import Reading, ranking_loss
+from vda.models.dialog.vda_soft import Context, SoftVda
+from vda.nn import BernoulliAttention, gaussian_kl
+from vda.nn.batches import DialogBatch
+
+
+class VariationalVda(SoftVda):
+    """`kl_weight` None means 1 / width."""
+
+    def __init__(
+        self,
+        *,
+        words: int,
+        region_width: int,
+        embedding: int,
+        width: int,
+        layers: int,
+        keep_regions: int,
+        dropout: float,
+        club_weight: float,
+        beta: float,
+        p_min: float,
+        p_max: float,
+        draws: int,
+        kl_weight: float | None,
+    ) -> None:
+        super().__init__(
+            words=words,
+            region_width=region_width,
+            embedding=embedding,
+            width=width,
+            layers=layers,
+            keep_regions=keep_regions,
+            dropout=dropout,
+            club_weight=club_weight,
+            beta=beta,
+        )
+        self.kl_weight = 1 / width if kl_weight is None else kl_weight
+        self.bernoulli = BernoulliAttention(p_min=p_min, p_max=p_max, draws=draws)
+        self.posterior_query = nn.Linear(2 * width, width)
+
+    def prior(self, context: Context, batch: DialogBatch) -> Tensor:
+        """The gates' probabilities from the question alone: (B, R, H)."""
+        return self.bernoulli(self.attend(self.query(context.question), context), batch.visible)
+
+    def posterior(self, context: Context, options: Tensor, batch: DialogBatch) -> Tensor:
+        """The same from the question and the true answer, which may only choose where to look."""
+        answer = options.take_along_dim(batch.target[..., None, None], dim=2).squeeze(2)
+        query = self.posterior_query(torch.cat([context.question, answer], dim=-1))
+        return self.bernoulli(self.attend(query, context), batch.visible)
+
+    def read(self, context: Context, batch: DialogBatch) -> Reading:
+        """The mean of M real draws from the prior, as training assumes."""
+        p = self.prior(context, batch)
+        gates = self.bernoulli.gates(p, batch.seed)  # (B, R, H, M)
+        averaged, one_draw, expected = (
+            self.respond(weights @ context.values, context)
+            for weights in (gates.mean(dim=-1), gates[..., 0], p)
+        )
+        return Reading(averaged, p, {"one_draw": one_draw, "expected": expected})
+
+    def answer_terms(
+        self, context: Context, options: Tensor, batch: DialogBatch
+    ) -> dict[str, Term]:
+        """Eq. 10: E_q[−log p(y | x, history, image, za)] + KL(q(za | x, history, y) ‖ p(za | ...)).
+
+        Some of the answer can pass through q's weights, so the loss under p is watched too.
+        """
+        q = self.bernoulli.gaussian(self.posterior(context, options, batch), context.values)
+        p = self.bernoulli.gaussian(self.prior(context, batch), context.values)
+        with torch.no_grad():
+            under_prior = ranking_loss(self.respond(p.sample(), context), options, batch)
+        return {
+            "answer": Term(ranking_loss(self.respond(q.sample(), context), options, batch)),
+            "kl": Term(gaussian_kl(q, p)[batch.asked].mean(), self.kl_weight),
+            "answer_under_prior": Term(under_prior, weight=0),
+        }

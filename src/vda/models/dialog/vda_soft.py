@@ -1,0 +1,113 @@
+"""The paper's dialog network, with ordinary soft attention over the history."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from vda.models.base import Objective, Term
+from vda.models.core import Core
+from vda.models.dialog.base import DialogModel, Reading, gather_options, ranking_loss
+from vda.nn import Factors, Text, TextEncoder
+from vda.nn.batches import DialogBatch
+
+AGES = 10  # turns older than this are not told apart
+
+
+class Context(NamedTuple):
+    """A batch, encoded once for all its rounds."""
+
+    question: Tensor  # (B, R, D)
+    z: Factors  # (B, R, D)
+    keys: Tensor  # (B, H, D)
+    values: Tensor  # (B, H, D)
+    regions: Tensor  # (B, K, D)
+    region_mask: Tensor  # (B, K)
+
+
+class SoftVda(DialogModel):
+    """za = Σ α_i v_i conditions the pretrained `core`."""
+
+    has_core = True
+
+    def __init__(
+        self,
+        *,
+        words: int,
+        region_width: int,
+        embedding: int,
+        width: int,
+        layers: int,
+        keep_regions: int,
+        dropout: float,
+        club_weight: float,
+        beta: float,
+    ) -> None:
+        super().__init__()
+        self.club_weight, self.beta = club_weight, beta
+        self.core = Core(words, region_width, embedding, width, layers, keep_regions, dropout)
+        self.history_encoder, self.candidate_encoder = (
+            TextEncoder(self.core.embedding, width, layers=layers) for _ in range(2)
+        )
+        self.query, self.key = (nn.Linear(width, width) for _ in range(2))
+        self.value = nn.Sequential(
+            nn.Linear(width, width), nn.LayerNorm(width), nn.Dropout(dropout)
+        )
+        self.age = nn.Parameter(torch.zeros(AGES, width))
+        self.w1, self.w2 = (nn.Linear(width, width, bias=False) for _ in range(2))
+        for layer in (self.w1, self.w2):  # so the first step reproduces the pretrained features
+            nn.init.zeros_(layer.weight)
+
+    def forward(self, batch: DialogBatch) -> Reading:
+        return self.read(self.encode(batch), batch)
+
+    def read(self, context: Context, batch: DialogBatch) -> Reading:
+        logits = self.attend(self.query(context.question), context)
+        alpha = logits.masked_fill(~batch.visible, -torch.inf).softmax(dim=-1)
+        return Reading(self.respond(alpha @ context.values, context), alpha)
+
+    def encode(self, batch: DialogBatch) -> Context:
+        question, turns = self.core.encoder(batch.question), self.history_encoder(batch.history)
+        return Context(
+            question,
+            self.core.disentangler(question),
+            self.key(turns),
+            self.value(turns),
+            self.core.see(batch.regions),
+            batch.regions.mask,
+        )
+
+    def attend(self, query: Tensor, context: Context) -> Tensor:
+        """Logits over the history, (B, R, D) -> (B, R, H).
+
+        A key also says how old its turn is, since a pronoun tends to mean the latest mention.
+        """
+        rounds = torch.arange(query.shape[1], device=query.device)
+        age = (rounds[:, None] - rounds).clamp(0, AGES - 1)  # (R, H)
+        by_age = (query @ self.age.T).take_along_dim(age[None], dim=-1)
+        return (query @ context.keys.mT + by_age) / query.shape[-1] ** 0.5
+
+    def respond(self, za: Tensor, context: Context) -> Tensor:
+        """head(regions, zc, zs) + W₂ za, with zc + W₁ za as the regions' query: (B, R, D)."""
+        query = context.z.content + self.w1(za)
+        return self.core.head(query, context.regions, context.region_mask, context.z) + self.w2(za)
+
+    def answer_terms(
+        self, context: Context, options: Tensor, batch: DialogBatch
+    ) -> dict[str, Term]:
+        return {"answer": Term(ranking_loss(self.read(context, batch).output, options, batch))}
+
+    def objective(self, batch: DialogBatch, progress: float) -> Objective:
+        """The answer's terms + β · I_dis, in which the style head ranks the same candidates."""
+        context = self.encode(batch)
+        options = gather_options(self.candidate_encoder(batch.candidates), batch)
+        style_loss = ranking_loss(self.core.style_head(context.z.style), options, batch)
+        z = Factors(*(factor[batch.asked] for factor in context.z))
+        question = Text(batch.question.tokens[batch.asked])
+
+        terms = self.answer_terms(context, options, batch)
+        terms |= self.core.disentanglement(z, question, style_loss, self.beta, self.club_weight)
+        return Objective(terms, lambda: self.core.club.fitting_loss(*z))
+
+    def critic(self) -> nn.Module:
+        return self.core.club

@@ -1,0 +1,72 @@
+"""The paper's VQA model: Eq. 5 to 7."""
+
+from torch import Tensor, nn
+
+from vda.models.base import Objective, Term
+from vda.models.core import Core
+from vda.models.vqa.base import Answers, VqaModel
+from vda.nn import Factors
+from vda.nn.batches import QuestionBatch
+from vda.nn.losses import entropy, soft_cross_entropy
+
+BETA_START = 0.1  # the share of β in force at the first step
+
+
+class Vda(VqaModel):
+    """With `gamma` None, all of R_H is dropped. That differs from γ = 0."""
+
+    has_core = True
+
+    def __init__(
+        self,
+        *,
+        words: int,
+        answers: int,
+        region_width: int,
+        embedding: int,
+        width: int,
+        layers: int,
+        keep_regions: int,
+        dropout: float,
+        club_weight: float,
+        beta: float,
+        beta_ramp: float,
+        gamma: float | None,
+    ) -> None:
+        super().__init__()
+        self.club_weight, self.gamma = club_weight, gamma
+        self.beta, self.beta_ramp = beta, beta_ramp
+        self.core = Core(words, region_width, embedding, width, layers, keep_regions, dropout)
+        self.classifier = nn.Linear(width, answers)
+        self.style_classifier = nn.Linear(width, answers)
+
+    def features(self, batch: QuestionBatch) -> tuple[Tensor, Factors]:
+        """What the classifier reads, (B, D), and (zc, zs)."""
+        z = self.core.disentangler(self.core.encoder(batch.question))
+        regions = self.core.see(batch.regions).index_select(0, batch.picture)
+        one_round = Factors(z.content[:, None], z.style[:, None])
+        mask = batch.regions.mask[batch.picture]
+        return self.core.head(one_round.content, regions, mask, one_round)[:, 0], z
+
+    def forward(self, batch: QuestionBatch) -> Answers:
+        features, z = self.features(batch)
+        return Answers(self.classifier(features), z.style)
+
+    def objective(self, batch: QuestionBatch, progress: float) -> Objective:
+        """Eq. 7: −log p(y | x, image) + β · I_dis + R_H."""
+        features, z = self.features(batch)
+        logits = self.classifier(features)
+        style_logits = self.style_classifier(self.core.style_head(z.style))
+        ramp = min(1, progress / self.beta_ramp) if self.beta_ramp else 1
+        beta = self.beta * (BETA_START + (1 - BETA_START) * ramp)
+
+        terms = {"answer": Term(soft_cross_entropy(logits, batch.targets))}
+        style_loss = soft_cross_entropy(style_logits, batch.targets)
+        terms |= self.core.disentanglement(z, batch.question, style_loss, beta, self.club_weight)
+        if self.gamma is not None:  # Eq. 6: R_H = H(p(y | x, image)) − γ · H(p(y | zs))
+            terms["answer_entropy"] = Term(entropy(logits))
+            terms["style_entropy"] = Term(entropy(style_logits), -self.gamma)
+        return Objective(terms, lambda: self.core.club.fitting_loss(*z))
+
+    def critic(self) -> nn.Module:
+        return self.core.club

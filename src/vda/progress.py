@@ -1,0 +1,31 @@
+"""Progress of long work: a bar in a terminal, and an occasional line in a log."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from typing import TypeVar
+
+T = TypeVar("T")
+
+SECONDS_BETWEEN_LINES = 15
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track as bar
+
+        yield from bar(items, label, total, console=Console(stderr=True), transient=True)
+        return
+    start = last_line = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if (now := time.monotonic()) - last_line > SECONDS_BETWEEN_LINES:
+            left = timedelta(seconds=round((now - start) / done * (total - done)))
+            say(f"{label}: {done:,} of {total:,}, {left} left")
+            last_line = now

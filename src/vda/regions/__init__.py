@@ -1,0 +1,1 @@
+"""Region features: one file per extractor, and the store that they fill."""

@@ -1,0 +1,46 @@
+"""What every extractor offers, and what they have in common."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import torch
+from PIL.Image import Image
+from torch import Tensor, nn
+
+
+class Detections(NamedTuple):
+    """One picture's regions, the most confident first."""
+
+    features: Tensor  # (K, D)
+    boxes: Tensor  # (K, 4): x1, y1, x2, y2, as shares of the picture's width and height
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Keep the regions of confidence `threshold` or more, within a least and a most."""
+
+    least: int
+    most: int
+    threshold: float
+
+    def __call__(self, confidence: Tensor) -> Tensor:
+        """(proposals,) -> the indices of the kept ones, best first."""
+        confident = int((confidence >= self.threshold).sum())
+        order = confidence.argsort(descending=True, stable=True)
+        return order[: min(max(confident, self.least), self.most)]
+
+
+class Extractor(Protocol):
+    width: int  # of a region's features
+    fingerprint: str  # differs between extractors whose features must not be mixed
+
+    def __call__(self, pictures: Sequence[Image]) -> list[Detections]: ...
+
+
+def fingerprint(name: str, model: nn.Module, *settings: object) -> str:
+    digest = hashlib.sha256(repr(settings).encode())
+    for weights in model.state_dict().values():
+        digest.update(weights.to("cpu", torch.float32).numpy().tobytes())
+    return f"{name}:{digest.hexdigest()[:16]}"

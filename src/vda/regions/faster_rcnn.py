@@ -1,0 +1,63 @@
+"""Regions from a torchvision Faster R-CNN, chosen by the bottom-up rule."""
+
+from collections.abc import Sequence
+from urllib.error import URLError
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+from torchvision.models.detection import FasterRCNN, fasterrcnn_resnet50_fpn
+from torchvision.ops import batched_nms
+from torchvision.transforms.functional import to_tensor
+
+from vda.errors import InputError
+from vda.regions.extractor import Detections, Selection, fingerprint
+
+NMS_IOU = 0.3
+
+
+def coco_detector(short_side: int) -> FasterRCNN:
+    try:
+        return fasterrcnn_resnet50_fpn(weights="COCO_V1", min_size=short_side)
+    except URLError as error:
+        raise InputError(
+            f"torchvision's COCO weights could not be downloaded ({error.reason}). Put "
+            f"fasterrcnn_resnet50_fpn_coco-258fb6c6.pth in {torch.hub.get_dir()}/checkpoints."
+        ) from None
+
+
+def bottom_up_confidence(boxes: Tensor, scores: Tensor) -> Tensor:
+    """Each proposal's best score among the classes in which it survives NMS, or 0.
+
+    boxes (P, 4), and scores (P, classes) without the background -> (P,).
+    """
+    proposals, classes = scores.shape
+    labels = torch.arange(classes, device=scores.device).repeat(proposals)
+    flat = scores.flatten()
+    alive = batched_nms(boxes.repeat_interleave(classes, dim=0), flat, labels, NMS_IOU)
+    return torch.zeros_like(flat).index_copy(0, alive, flat[alive]).view_as(scores).amax(dim=1)
+
+
+class FasterRcnnExtractor:
+    def __init__(self, model: FasterRCNN, select: Selection, device: torch.device) -> None:
+        self.fingerprint = fingerprint("torchvision", model, model.transform.min_size, select)
+        self.width = model.roi_heads.box_predictor.cls_score.in_features
+        self.model, self.select, self.device = model.eval().to(device), select, device
+
+    @torch.inference_mode()
+    def __call__(self, pictures: Sequence[Image]) -> list[Detections]:
+        model, heads = self.model, self.model.roi_heads
+        images, _ = model.transform([to_tensor(picture).to(self.device) for picture in pictures])
+        maps = model.backbone(images.tensors)
+        maps = maps if isinstance(maps, dict) else {"0": maps}
+        proposals, _ = model.rpn(images, maps)
+        pooled = heads.box_head(heads.box_roi_pool(maps, proposals, images.image_sizes))
+        found = []
+        for boxes, features, (height, width) in zip(
+            proposals, pooled.split([len(p) for p in proposals]), images.image_sizes, strict=True
+        ):
+            scores = heads.box_predictor(features)[0].softmax(dim=-1)[:, 1:]
+            kept = self.select(bottom_up_confidence(boxes, scores))
+            scale = boxes.new_tensor([width, height, width, height])
+            found.append(Detections(features[kept], boxes[kept] / scale))
+        return found

@@ -1,0 +1,48 @@
+"""The paper's tables. A row is the mean over seeds, and a metric that the data lacks is empty."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from vda.files import atomic
+
+SPLITS = ("v2", "cp")
+ACCURACIES = ("overall", "yes_no", "number", "other")
+RANKING = ("ndcg", "mrr", "r1", "r5", "r10", "mean_rank")
+
+
+class Result(NamedTuple):
+    model: str
+    gamma: float | None
+    seed: int
+    scores: Mapping[str, float | None]  # by column
+
+
+def table1(results: Sequence[Result], data: str) -> pd.DataFrame:
+    """Scores are named SPLIT_METRIC."""
+    main = [f"{split}_{accuracy}" for split in SPLITS for accuracy in ACCURACIES]
+    table = _table(results, ["model", "gamma", *main], data)
+    return table.assign(cp_split="rebuilt")  # so it is never taken for the official VQA-CP
+
+
+def dialog_table(results: Sequence[Result], data: str) -> pd.DataFrame:
+    """Table 2 or Table 3."""
+    return _table(results, ["model", *RANKING], data).drop(columns="gamma")
+
+
+def save_table(table: pd.DataFrame, path: Path) -> None:
+    with atomic(path) as partial:
+        table.to_csv(partial, index=False, float_format="%.2f", lineterminator="\n")
+
+
+def _table(results: Sequence[Result], leading: list[str], data: str) -> pd.DataFrame:
+    runs = pd.DataFrame([result.scores for result in results], dtype=float)
+    runs["model"] = [result.model for result in results]
+    runs["gamma"] = ["" if result.gamma is None else str(result.gamma) for result in results]
+    runs["seeds"] = [result.seed for result in results]
+    rows = runs.groupby(["model", "gamma"], sort=False)
+    table = rows.mean().assign(seeds=rows["seeds"].nunique(), data=data).reset_index()
+    fixed = [*leading, "seeds", "data"]
+    return table.reindex(columns=[*fixed, *(name for name in table if name not in fixed)])

@@ -1,0 +1,1 @@
+"""A generated world of coloured shapes, written in the official file layouts."""

@@ -1,0 +1,279 @@
+"""params.yaml, validated once. It has no defaults, so the file alone decides every result."""
+
+from difflib import get_close_matches
+from functools import reduce
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from vda.errors import InputError
+from vda.formats.layout import Layout
+from vda.formats.records import read_text
+
+PARAMS = Path("params.yaml")
+T = TypeVar("T")
+
+
+def _distinct(values: list[T]) -> list[T]:
+    if len(set(values)) < len(values):
+        raise ValueError("an entry occurs twice. Remove one")
+    return values
+
+
+Entries = Annotated[list[T], AfterValidator(_distinct)]
+Count = Annotated[int, Field(ge=1)]
+Index = Annotated[int, Field(ge=0, lt=2**32)]
+Share = Annotated[float, Field(ge=0, le=1)]
+ProperShare = Annotated[float, Field(gt=0, lt=1)]
+Weight = Annotated[float, Field(ge=0)]
+Rate = Annotated[float, Field(gt=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class Data(Section):
+    name: str = Field(pattern=r"^\w[\w .+-]*$")  # never a spreadsheet formula
+    root: str
+    images: Entries[str]
+    files: Layout = Field(strict=False)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if lacking := self.files.lacking():
+            raise ValueError(f"files.{lacking[0]} is null, but another file needs it. Name it")
+        for path in map(PurePosixPath, self.files.paths + self.images):
+            if path.is_absolute() or ".." in path.parts:
+                raise ValueError(f"{path} is not under the root. Give its path from data.root")
+        return self
+
+
+class Sweep(Section):
+    seeds: Entries[Index] = Field(min_length=1)
+    gammas: Entries[Annotated[int | float, Field(ge=0)]]  # 1 stays "1" in paths, as DVC has it
+    vqa_models: Entries[str]
+    from_scratch: Entries[str]
+    transferred: Entries[str]
+
+    @property
+    def vqa_variants(self) -> dict[str, tuple[str, float | None]]:
+        """The model and the γ behind each name, such as "updn" or "vda-0.5"."""
+        plain: dict[str, tuple[str, float | None]] = {m: (m, None) for m in self.vqa_models}
+        return plain | {f"vda-{gamma}": ("vda", gamma) for gamma in self.gammas}
+
+    @property
+    def dialog_models(self) -> list[str]:
+        return self.from_scratch + self.transferred
+
+
+class Stages(Section):
+    generate: Entries[Literal["scenes"]]
+    detector: Entries[Literal["scenes"]]
+    shards: Entries[Index]
+    splits: Entries[Literal["v2", "cp"]]
+    noise: Entries[Literal["words"]]
+    vqa_tables: Entries[Literal["table1"]]
+    dialog_tables: Entries[Literal["table2", "table3"]]
+    figures: Entries[Literal["tsne"]]
+
+
+class Runtime(Section):
+    device: Literal["auto", "cpu", "cuda"]
+    threads: Count
+
+
+class Scenes(Section):
+    seed: Index
+    train_images: Count
+    val_images: Count
+    questions_per_image: Count
+
+
+class Detector(Section):
+    seed: Index
+    steps: int = Field(ge=10)
+
+
+class Regions(Section):
+    extractor: Literal["torchvision", "detr", "none"]
+    weights: str
+    short_side: int = Field(ge=32)
+    threshold: Share
+    least: Count
+    most: Count
+
+
+class Text(Section):
+    seed: Index
+    min_word_count: Count
+    max_tokens: Count
+
+
+class Split(Section):
+    seed: Index
+    crossover: float = Field(ge=0, le=0.5)
+    held_out: ProperShare
+    min_answer_count: Count
+
+
+class Noise(Section):
+    seed: Index
+    max_rounds: Count
+    max_words: Count
+
+
+class Model(Section):
+    embedding: Count
+    width: Count
+    layers: Count
+    keep_regions: Count
+    dropout: float = Field(ge=0, lt=1)
+    club_weight: Weight
+
+
+class Training(Section):
+    epochs: Count
+    batch_size: Count
+    learning_rate: Rate
+    beta: Weight
+
+
+class Pretrain(Training):
+    beta_ramp: Share
+
+
+class Transfer(Training):
+    checkpoint: str = Field(alias="from")
+    held_out: ProperShare
+    negatives: Count | None
+    p_min: Share
+    p_max: Share
+    draws: Count
+    kl_weight: Weight | None
+
+
+class Settings(Section):
+    version: Literal[1]
+    data: Data
+    sweep: Sweep
+    stages: Stages
+    runtime: Runtime
+    scenes: Scenes
+    detector: Detector
+    regions: Regions
+    text: Text
+    split: Split
+    noise: Noise
+    model: Model
+    pretrain: Pretrain
+    transfer: Transfer
+
+    def lookup(self, key: str) -> Any:
+        """The plain value at a dotted key, as params.yaml spells it."""
+        return reduce(dict.__getitem__, key.split("."), self.model_dump(by_alias=True))
+
+
+def load_settings(path: Path = PARAMS) -> Settings:
+    if not path.exists():
+        raise InputError(f"{path} is missing. Go to a project's root, or make one with `vda init`.")
+    text = read_text(path)
+    try:
+        settings = Settings.model_validate(YAML(typ="safe", pure=True).load(text))  # 1.2, as in DVC
+    except YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        line = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{path}{line}: not valid YAML ({problem}). Mend it there.") from None
+    except ValidationError as error:
+        raise InputError(_explain(path, text, error)) from None
+    if conflicts := _conflicts(settings):
+        raise InputError(*(f"{path}: {conflict}." for conflict in conflicts))
+    return settings
+
+
+def _explain(path: Path, text: str, error: ValidationError) -> str:
+    """A misspelt key is also a missing one, so unknown keys come first."""
+    errors = error.errors()
+    unknown = [e for e in errors if e["type"] in ("extra_forbidden", "unexpected_keyword_argument")]
+    first = (unknown or errors)[0]
+    node, keys, line = YAML().load(text), [], ""
+    for key in first["loc"]:
+        if not isinstance(node, dict):
+            break
+        keys.append(str(key))
+        if key in node:
+            line = f", line {node.lc.key(key)[0] + 1}"  # type: ignore[attr-defined]
+        node = node.get(key)
+    name = ".".join(keys) or "the file"
+    if unknown:
+        absent = [
+            str(e["loc"][-1])
+            for e in errors
+            if e["type"] == "missing" and e["loc"][:-1] == first["loc"][:-1]
+        ]
+        close = get_close_matches(keys[-1].lower(), absent, n=1, cutoff=0.4)
+        cure = f'Did you mean "{close[0]}"?' if close else "Remove it, or correct its spelling."
+        return f"{path}{line}: {name} is not a setting. {cure}"
+    if first["type"] == "missing":
+        return f"{path}{line}: {name} is missing. Add it; `vda init` writes every setting."
+    if first["type"] == "value_error":
+        return f"{path}{line}: in {name}, {first['ctx']['error']}."
+    if first["type"] in ("model_type", "dataclass_type"):
+        return f"{path}{line}: {name} holds no settings. `vda init` writes them all."
+    return f"{path}{line}: {name} is {first['input']!r}. {first['msg']}."
+
+
+def _conflicts(settings: Settings) -> list[str]:
+    """Settings that are each valid, and make no pipeline together."""
+    data, sweep, stages, regions = settings.data, settings.sweep, settings.stages, settings.regions
+    checkpoints = [f"{split}/{name}" for split in stages.splits for name in sweep.vqa_variants]
+    sees = regions.extractor != "none"
+    torchvision = regions.extractor == "torchvision"
+    checks = {
+        "stages.generate writes data/scenes, but data.root is elsewhere. Set stages.generate to []": (
+            stages.generate and data.root != "data/scenes"
+        ),
+        "the extractor needs data.images and stages.shards. Fill them, or set it to none": (
+            sees and not (data.images and stages.shards)
+        ),
+        "torchvision's regions.weights are scenes or coco. Choose one": (
+            torchvision and regions.weights not in ("scenes", "coco")
+        ),
+        "regions.weights is scenes, but nothing trains them. Set stages.detector to [scenes]": (
+            torchvision and regions.weights == "scenes" and not stages.detector
+        ),
+        "regions.least is above regions.most. Lower it": regions.least > regions.most,
+        "transfer.p_min is not below transfer.p_max. Lower it": (
+            settings.transfer.p_min >= settings.transfer.p_max
+        ),
+        "data.files names no questions. Set stages.splits to []": (
+            stages.splits and not data.files.train_questions
+        ),
+        "data.files names no dialogs. Empty stages.noise and the sweep's dialog models": (
+            (stages.noise or sweep.dialog_models) and not data.files.train_dialogs
+        ),
+        "dialog models are also scored under noise. Set stages.noise to [words]": (
+            sweep.dialog_models and not stages.noise
+        ),
+        "sweep.vqa_models lists vda, whose runs come from sweep.gammas. Remove it": (
+            "vda" in sweep.vqa_models
+        ),
+        "a model is in both sweep.from_scratch and sweep.transferred. Keep it in one": (
+            set(sweep.from_scratch) & set(sweep.transferred)
+        ),
+        f"transfer.from is {settings.transfer.checkpoint}, which the sweep does not train. Choose "
+        f"from [{', '.join(checkpoints)}], or add it to the sweep": (
+            sweep.transferred and settings.transfer.checkpoint not in checkpoints
+        ),
+        "no VQA model is trained. Set stages.vqa_tables to []": stages.vqa_tables
+        and not checkpoints,
+        "no VQA model with a style vector is trained. Set stages.figures to []": (
+            stages.figures and not any("/vda" in name for name in checkpoints)
+        ),
+        "no dialog model is trained. Set stages.dialog_tables to []": (
+            stages.dialog_tables and not sweep.dialog_models
+        ),
+    }
+    return [conflict for conflict, holds in checks.items() if holds]

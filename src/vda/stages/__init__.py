@@ -1,0 +1,1 @@
+"""The pipeline: its graph, its receipts, and one thin function per stage."""

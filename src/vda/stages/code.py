@@ -1,0 +1,41 @@
+"""Each stage's code, as paths in the package. A job reruns when its code changes.
+
+dvc.yaml repeats these lists, and tests hold both to the real imports.
+"""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+_TEXT = ("corpus/dialogs.py", "corpus/questions.py", "corpus/tokenizer.py", "formats")
+_SPLIT = ("corpus/changing_priors.py", "corpus/holdout.py", "corpus/split.py", "metrics/vqa.py")
+_LEARNING = (
+    *("corpus", "formats", "metrics", "nn", "regions/store.py"),
+    *("training/devices.py", "training/model_folder.py"),
+    *("models/base.py", "models/core.py", "stages/inputs.py"),
+)
+_FITTING = ("stages/fitting.py", "training/loop.py")
+_VQA = ("models/vqa", "training/answering.py")
+_DIALOG = ("models/dialog", "training/ranking.py")
+
+CODE = {
+    "generate": ("stages/generate.py", "scenes"),
+    "detector": (
+        *("stages/detector.py", "regions/small_detector.py", "training/devices.py"),
+        *("formats/coco.py", "formats/pictures.py", "formats/records.py"),
+    ),
+    "index": ("stages/index.py", "formats/pictures.py"),
+    "extract": (
+        *("stages/extract.py", "regions", "nn/batches.py", "training/devices.py"),
+        *("formats/coco.py", "formats/pictures.py", "formats/records.py"),
+    ),
+    "tokenize": ("stages/tokenize.py", "corpus/candidates.py", *_TEXT),
+    "split": ("stages/split.py", *_SPLIT, *_TEXT),
+    "noise": ("stages/noise.py", "corpus/noise.py", *_TEXT),
+    "pretrain": ("stages/pretrain.py", *_FITTING, *_VQA, *_LEARNING),
+    "transfer": ("stages/transfer.py", *_FITTING, *_DIALOG, "models/vqa", *_LEARNING),
+    "evaluate_vqa": ("stages/evaluate_vqa.py", *_VQA, *_LEARNING),
+    "evaluate_dialog": ("stages/evaluate_dialog.py", *_DIALOG, *_LEARNING),
+    "table": ("stages/table.py", "reports/tables.py"),
+    "figure": ("stages/figure.py", "reports/tsne.py"),
+}

@@ -1,0 +1,113 @@
+"""`vda init`: a project in which both runners work."""
+
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dulwich import porcelain
+from ruamel.yaml import YAML
+
+from vda.errors import InputError
+from vda.files import atomic
+from vda.formats.layout import discover
+from vda.settings import PARAMS
+from vda.stages.check import describe, survey
+from vda.stages.code import PACKAGE
+from vda.stages.plan import DETECTORS, REGIONS
+from vda.stages.runner import LINK
+
+# A wheel carries the project's files inside the package; a checkout has them at its root.
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
+COPIED = (
+    *("Snakefile", "dvc.yaml", "workflow/rules", "profiles", "data/README.md", "reports/README.md"),
+    *(".gitignore", ".dvcignore", ".dvc/.gitignore"),
+)
+
+
+def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
+    """Returns what was found under `root`. Nothing is written unless all is well."""
+    if clashes := [name for name in (PARAMS, *COPIED, LINK) if (folder / name).exists()]:
+        raise InputError(f"{folder / clashes[0]} exists already. Choose a new folder.")
+    if preset == "small" and root is None:
+        raise InputError("The small preset is for real data. Add --data ROOT.")
+    yaml = YAML()  # keeps the comments
+    yaml.width = 4096
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    params = yaml.load(TEMPLATE / PARAMS)
+    if preset != "demo":
+        _merge(params, _preset(preset))
+    found = _use_data(params, root.resolve(), folder.resolve()) if root else []
+
+    for name in COPIED:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        copy = shutil.copytree if (TEMPLATE / name).is_dir() else shutil.copyfile
+        copy(TEMPLATE / name, folder / name)
+    for kept in (DETECTORS, REGIONS):
+        (folder / kept).mkdir(exist_ok=True)
+        (folder / kept / ".gitkeep").touch()
+    if not (folder / ".git").exists():
+        porcelain.init(str(folder))
+    link_package(folder)
+    with atomic(folder / PARAMS) as partial:
+        yaml.dump(params, partial)
+    return found
+
+
+def link_package(folder: Path) -> None:
+    """Let DVC see the installed code. The link is this machine's own, so git ignores it."""
+    link = folder / LINK
+    if link.resolve() == PACKAGE:
+        return
+    if link.exists() and not link.is_symlink():
+        raise InputError(f"{link} is a checkout's own code. Install that, with `make install`.")
+    link.parent.mkdir(exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(PACKAGE, target_is_directory=True)
+    if not (ignore := link.with_name(".gitignore")).exists():
+        ignore.write_text(f"/{link.name}\n")
+
+
+def _use_data(params: Any, root: Path, folder: Path) -> list[str]:
+    """Point the settings at the files under `root`, and switch off what they cannot serve."""
+    if folder.is_relative_to(root):
+        raise InputError(
+            f"{folder} lies within the data root, so its outputs would count as changed data. "
+            "Choose a folder outside it."
+        )
+    layout = discover(root)
+    data, pictures = survey(root, layout)
+    data.require_sound()
+    name = re.sub(r"^\W+|[^\w .+-]", "", root.name) or "data"
+    _merge(
+        params["data"], {"name": name, "root": str(root), "images": pictures, "files": vars(layout)}
+    )
+    _merge(params["regions"], _preset("small")["regions"])
+    _merge(params["stages"], {"generate": [], "detector": []})
+    if not pictures:
+        _merge(params, {"regions": {"extractor": "none"}, "stages": {"shards": []}})
+    if not data.questions:
+        _merge(params["stages"], {"splits": [], "vqa_tables": [], "figures": []})
+        every = [*params["sweep"]["from_scratch"], *params["sweep"]["transferred"]]
+        _merge(params["sweep"], {"from_scratch": every, "transferred": []})
+    if not data.dialogs:
+        _merge(params["stages"], {"noise": [], "dialog_tables": []})
+        _merge(params["sweep"], {"from_scratch": [], "transferred": []})
+    return list(describe(root, data, pictures))
+
+
+def _preset(name: str) -> dict[str, Any]:
+    return YAML(typ="safe", pure=True).load(TEMPLATE / f"workflow/presets/{name}.yaml")
+
+
+def _merge(params: Any, changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        if isinstance(value, dict):
+            _merge(params[key], value)
+        elif isinstance(value, list):
+            params[key][:] = value  # in place, to keep it on one line
+        else:
+            params[key] = value

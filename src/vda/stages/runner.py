@@ -1,0 +1,64 @@
+"""Running one job, the same way under either runner or by hand."""
+
+import shutil
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from vda.errors import InputError
+from vda.progress import say
+from vda.settings import Settings
+from vda.stages.code import CODE, PACKAGE
+from vda.stages.plan import SCRATCH, Job, Plan, Run
+from vda.stages.receipts import Ledger
+
+LINK = Path("src/vda")  # where DVC sees the code
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a stage's `run` function is given."""
+
+    plan: Plan
+    job: Job
+    recipe: dict[str, Any]
+    out: Path  # an empty folder, which becomes the job's own when the stage returns
+
+    @property
+    def settings(self) -> Settings:
+        return self.plan.settings
+
+    @property
+    def run(self) -> Run:
+        assert self.job.run, "only training and evaluation are about one model"
+        return self.job.run
+
+
+def run_job(plan: Plan, job: Job) -> None:
+    ledger, code = Ledger(plan), CODE[job.stage]
+    if LINK.exists() and ledger.digests.tree(LINK, code) != ledger.digests.tree(PACKAGE, code):
+        raise InputError(
+            f"{LINK} differs from the running package, {PACKAGE}. Activate this project's "
+            "environment, or run `vda init .` to link the two."
+        )
+    for other in plan.upstream(job):
+        if ledger.recorded(other) is None:
+            raise InputError(
+                f"{other.folder} is missing or damaged. Run `vda {other.command}` first."
+            )
+
+    out = SCRATCH / "-".join(job.folder.parts[1:])
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{out}.lock"):  # a job can outlive a killed runner, and meet its own successor
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir()
+        work = Work(plan, job, ledger.recipe(job), out)
+        import_module(f"vda.stages.{job.stage}").run(work)  # late, since most stages load torch
+        shutil.rmtree(job.folder, ignore_errors=True)
+        job.folder.parent.mkdir(parents=True, exist_ok=True)
+        out.replace(job.folder)
+        ledger.sign(job, work.recipe)
+    say(f"wrote {(job.exports or [job.folder])[0]}")

@@ -1,0 +1,26 @@
+"""`vda report table1`, `table2` and `table3`."""
+
+from vda.files import load_json
+from vda.reports.tables import Result, dialog_table, save_table, table1
+from vda.stages.plan import Run
+from vda.stages.runner import Work
+from vda.stages.tracking import Tracker
+
+
+def run(work: Work) -> None:
+    name, data = work.job.folder.name, work.settings.data.name
+    runs = work.plan.runs("vqa" if name == "table1" else "dialog")
+
+    def result(run: Run) -> Result:
+        scores = load_json(run.score_folder / "scores.json")
+        if run.split:
+            scores = {f"{run.split}_{metric}": value for metric, value in scores.items()}
+        else:
+            scores = scores["clean" if name == "table2" else "noisy"]
+        return Result(run.model, run.gamma, run.seed, scores)
+
+    build = table1 if name == "table1" else dialog_table
+    save_table(build([result(run) for run in runs], data), *work.job.exports)
+    tracker = Tracker(work.plan)
+    for trained in runs:  # some may have come from DVC's cache, and never have run here
+        tracker.enter(trained)

@@ -1,0 +1,164 @@
+"""MLflow: one run per trained model, found again by its recipe. A failure here costs no result."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec
+
+from filelock import FileLock
+
+from vda.files import load_json
+from vda.progress import say
+from vda.stages.digests import digest_of
+from vda.stages.plan import RECEIPT, SCRATCH, Plan, Run
+
+P = ParamSpec("P")
+Recipe = Mapping[str, Any]
+Curves = Mapping[str, Sequence[Sequence[Any]]]  # name -> [(step, value)]
+
+STORE = Path("mlflow.db")  # what plain `mlflow ui` serves
+
+
+def _forgiving(
+    method: Callable[Concatenate["Tracker", P], None],
+) -> Callable[Concatenate["Tracker", P], None]:
+    """After one failure and one warning, the tracker does nothing more."""
+
+    def attempt(tracker: "Tracker", /, *args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            if not tracker.failed:
+                method(tracker, *args, **kwargs)
+        except Exception as error:
+            tracker.failed = True
+            reason = str(error).partition("\n")[0]
+            say(f"warning: MLflow failed ({reason:.200}). `vda track` enters the runs later.")
+
+    return attempt
+
+
+class Tracker:
+    """Every method can be repeated: only what the store lacks is sent."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.failed = False
+        self._ids: dict[Run, str] = {}
+        self._last_step: dict[tuple[str, str], int] = {}
+
+    @contextmanager
+    def training(self, run: Run, recipe: Recipe) -> Iterator[None]:
+        self._set_status(run, recipe, "RUNNING")
+        try:
+            yield
+        except BaseException:
+            self._set_status(run, recipe, "FAILED")
+            raise
+        self._set_status(run, recipe, "FINISHED")
+
+    @_forgiving
+    def log_curves(self, run: Run, recipe: Recipe, curves: Curves) -> None:
+        run_id, points = self._id(run, recipe), []
+        for name, curve in curves.items():
+            if (last := self._last_step.get((run_id, name))) is None:
+                history = self._client.get_metric_history(run_id, name)
+                last = max((point.step for point in history), default=0)
+            points += [(name, step, value) for step, value in curve if step > last]
+            self._last_step[run_id, name] = max(last, curve[-1][0])
+        self._send(run_id, points)
+
+    @_forgiving
+    def enter(self, run: Run, *, scores: Path | None = None, figure: Path | None = None) -> None:
+        """Bring a trained model's run up to date with its saved curves and scores."""
+        recipe = _recipe(run)
+        run_id = self._id(run, recipe)
+        if not self._client.list_artifacts(run_id):
+            from vda.reports.curves import draw_curves
+
+            curves = load_json(run.model_folder / "curves.json")
+            self.log_curves(run, recipe, curves)
+            self._client.log_figure(run_id, draw_curves(curves, run.name), "curves.png")
+            if self._client.get_run(run_id).info.status != "FINISHED":
+                self._client.set_terminated(run_id)
+        if (path := (scores or run.score_folder) / "scores.json").exists():
+            logged = self._client.get_run(run_id).data.metrics
+            final = _flat(load_json(path), "/", "test/").items()
+            self._send(run_id, [(k, 0, v) for k, v in final if v not in (None, logged.get(k))])
+        if figure:
+            self._client.log_artifact(run_id, str(figure))
+
+    @_forgiving
+    def _set_status(self, run: Run, recipe: Recipe, status: str) -> None:
+        update = self._client.update_run if status == "RUNNING" else self._client.set_terminated
+        update(self._id(run, recipe), status)
+
+    def _id(self, run: Run, recipe: Recipe) -> str:
+        if run not in self._ids:
+            client, digest = self._client, digest_of(recipe)
+            start = self.plan.pretraining(run)
+            links = {"pretraining_run": self._id(start, _recipe(start))} if start else {}
+            with _lock():
+                experiment = self._experiment(run.task)
+                found = client.search_runs([experiment], f"tags.recipe = '{digest}'")
+                self._ids[run] = (
+                    found[0].info.run_id
+                    if found
+                    else self._create(experiment, run, recipe, {"recipe": digest} | links)
+                )
+        return self._ids[run]
+
+    def _create(self, experiment: str, run: Run, recipe: Recipe, tags: dict[str, str]) -> str:
+        from mlflow.entities import Param
+
+        facts = run._asdict() | {"data": self.plan.settings.data.name}
+        identity = {key: str(value) for key, value in facts.items() if value is not None}
+        created = self._client.create_run(experiment, tags=identity | tags, run_name=run.name)
+        settings = identity | _flat(recipe["settings"], ".")
+        params = [Param(key, str(value)) for key, value in settings.items()]
+        self._client.log_batch(created.info.run_id, params=params)
+        return created.info.run_id
+
+    def _experiment(self, name: str) -> str:
+        if experiment := self._client.get_experiment_by_name(name):
+            return experiment.experiment_id
+        opens_on_runs = {"mlflow.experimentKind": "custom_model_development"}
+        return self._client.create_experiment(name, tags=opens_on_runs)
+
+    def _send(self, run_id: str, points: Sequence[tuple[str, int, float]]) -> None:
+        from mlflow.entities import Metric
+
+        now = int(1000 * time.time())
+        self._client.log_batch(run_id, [Metric(name, v, now, step) for name, step, v in points])
+
+    @cached_property
+    def _client(self) -> Any:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+        from mlflow import MlflowClient
+
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        with _lock():
+            return MlflowClient(os.getenv("MLFLOW_TRACKING_URI") or f"sqlite:///{STORE.absolute()}")
+
+
+def _lock() -> FileLock:
+    """Parallel jobs crash if they create the store together, and would create a run twice."""
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    return FileLock(SCRATCH / "mlflow.lock")
+
+
+def _recipe(run: Run) -> Recipe:
+    return load_json(run.model_folder / RECEIPT)["recipe"]
+
+
+def _flat(nested: Mapping[str, Any], separator: str, prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        inner = isinstance(value, dict)
+        flat |= (
+            _flat(value, separator, prefix + key + separator) if inner else {prefix + key: value}
+        )
+    return flat

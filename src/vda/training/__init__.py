@@ -1,0 +1,1 @@
+"""The one training loop, and what surrounds it: devices, prediction, model folders."""

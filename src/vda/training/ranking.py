@@ -1,0 +1,58 @@
+"""Running a dialog model over dialogs, and ranking their candidates."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from vda.corpus.batches import DialogBatches
+from vda.errors import VdaError
+from vda.metrics.ranking import ranks_from_scores, retrieval, tie_breakers
+from vda.models.dialog.base import DialogModel, gather_options, score
+from vda.nn import Text
+from vda.progress import track
+from vda.training.devices import device_of
+
+MAIN = "main"
+CANDIDATES_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Ranked:
+    ranks: np.ndarray  # (N, R, C), with 1 the best
+    target: np.ndarray  # (N, R)
+    asked: np.ndarray  # (N, R)
+
+    def retrieval(self, where: np.ndarray | bool = True) -> dict[str, float | None]:
+        """Over all the rounds, or those marked in `where`, (N, R)."""
+        true_ranks = np.take_along_axis(self.ranks, self.target[..., None], axis=-1)[..., 0]
+        return retrieval(true_ranks[self.asked & where])
+
+
+@torch.inference_mode()
+def candidate_scores(model: DialogModel, batches: DialogBatches) -> dict[str, np.ndarray]:
+    """(N, R, C) for the model's MAIN output, and for each of its variants."""
+    device = device_of(model)
+    table = batches.candidates.to(device)
+    parts = table.tokens.split(CANDIDATES_AT_ONCE)
+    candidates = torch.cat([model.candidate_encoder(Text(tokens)) for tokens in parts])
+    scores = defaultdict(list)
+    for batch in track(batches, "rank", len(batches)):
+        batch = replace(batch, candidates=table).to(device)
+        reading, options = model(batch), gather_options(candidates, batch)
+        for name, output in ({MAIN: reading.output} | reading.variants).items():
+            scores[name].append(score(output, options).cpu().numpy())
+    return {name: np.concatenate(values) for name, values in scores.items()}
+
+
+def rank(model: DialogModel, batches: DialogBatches) -> dict[str, Ranked]:
+    dialogs, rows = batches.dialogs, batches.rows
+    tie_breaker = tie_breakers(dialogs.texts)[dialogs.options[rows]]
+    ranked = {}
+    for name, scores in candidate_scores(model, batches).items():
+        if not np.isfinite(scores).all():
+            raise VdaError("The model's scores are not finite. Train it at a lower learning rate.")
+        ranks = ranks_from_scores(scores, tie_breaker)
+        ranked[name] = Ranked(ranks, dialogs.target[rows], dialogs.asked[rows])
+    return ranked

@@ -1,0 +1,75 @@
+"""What the rules share: the plan, the receipts' verdicts, and one run at a time."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from vda.errors import InputError
+from vda.settings import load_settings
+from vda.stages.plan import RECEIPT, SCRATCH, Plan
+from vda.stages.receipts import Ledger
+
+
+def refuse(problem):
+    """One line and exit status 2. Snakemake would wrap any exception in a traceback."""
+    print(f"error: {problem}", file=sys.stderr, flush=True)
+    os._exit(2)
+
+
+if config:
+    refuse("--config would not reach the jobs. Change the setting in params.yaml.")
+try:
+    PLAN = Plan(load_settings())
+    STALE = Ledger(PLAN).stale()
+except InputError as error:
+    refuse(error)
+
+# Newer than every output, and never twice with the same content, so it forces a job to run.
+FORCE = SCRATCH / "force"
+FORCE.parent.mkdir(parents=True, exist_ok=True)
+FORCE.write_text(str(time.time_ns()))
+LOCK = FileLock(SCRATCH / "snakemake.lock")
+
+# Snakemake believes any --cores. This resource holds the running threads to the real ones.
+CPUS = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+THREADS = PLAN.settings.runtime.threads
+if "cpus" not in workflow.global_resources:
+    workflow.register_resource("cpus", max(CPUS, THREADS))
+
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+shell.suffix(" 2>&1 | tee {log}")
+
+
+def receipts_for(folder):
+    """The inputs of the job that fills `folder`. They count as old while its receipt is current."""
+
+    def inputs(wildcards):
+        try:
+            job = PLAN.job(folder.format(**wildcards))
+        except InputError as error:
+            refuse(error)
+        receipts = [f"{other.folder}/{RECEIPT}" for other in PLAN.upstream(job)]
+        return [*receipts, FORCE] if job in STALE else ancient(receipts)
+
+    return inputs
+
+
+wildcard_constraints:
+    gamma=r"\d[^/]*",
+    model=r"(?!vda-\d)[^/]+",
+    split="[^/]+",
+
+
+onstart:
+    from vda.stages.check import preflight
+
+    try:
+        LOCK.acquire(blocking=False)
+        preflight(PLAN, STALE)
+    except Timeout:
+        refuse("Another Snakemake run is at work in this project. Wait for it, or stop it.")
+    except InputError as error:
+        refuse(error)

@@ -1,0 +1,99 @@
+"""From raw files to regions and integer arrays."""
+
+
+rule generate:
+    input:
+        receipts_for("data/scenes"),
+    output:
+        "data/scenes/receipt.json",
+    log:
+        "logs/generate.log",
+    threads: 1
+    resources:
+        cpus=1,
+    shell:
+        "vda generate"
+
+
+rule detector:
+    input:
+        receipts_for("data/detectors/scenes"),
+    output:
+        "data/detectors/scenes/receipt.json",
+    log:
+        "logs/detector.log",
+    threads: THREADS
+    resources:
+        cpus=THREADS,
+    shell:
+        "vda detector"
+
+
+rule index:
+    input:
+        receipts_for("data/pictures"),
+    output:
+        "data/pictures/receipt.json",
+    log:
+        "logs/index.log",
+    threads: 1
+    resources:
+        cpus=1,
+    shell:
+        "vda index"
+
+
+rule extract:
+    input:
+        receipts_for("data/regions/{shard}"),
+    output:
+        "data/regions/{shard}/receipt.json",
+    log:
+        "logs/extract/{shard}.log",
+    threads: THREADS
+    resources:
+        cpus=THREADS,
+    shell:
+        "vda extract {wildcards.shard}"
+
+
+rule tokenize:
+    input:
+        receipts_for("data/corpus"),
+    output:
+        "data/corpus/receipt.json",
+    log:
+        "logs/tokenize.log",
+    threads: 1
+    resources:
+        cpus=1,
+    shell:
+        "vda tokenize"
+
+
+rule split:
+    input:
+        receipts_for("data/splits/{split}"),
+    output:
+        "data/splits/{split}/receipt.json",
+    log:
+        "logs/split/{split}.log",
+    threads: 1
+    resources:
+        cpus=1,
+    shell:
+        "vda split {wildcards.split}"
+
+
+rule noise:
+    input:
+        receipts_for("data/noise/words"),
+    output:
+        "data/noise/words/receipt.json",
+    log:
+        "logs/noise.log",
+    threads: 1
+    resources:
+        cpus=1,
+    shell:
+        "vda noise"

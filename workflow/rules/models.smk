@@ -1,0 +1,85 @@
+"""Training and evaluation, a job for each model, γ, split and seed."""
+
+
+rule pretrain:
+    input:
+        receipts_for("data/models/vqa/{split}/{model}/seed{seed}"),
+    output:
+        "data/models/vqa/{split}/{model}/seed{seed}/receipt.json",
+    log:
+        "logs/pretrain/{split}/{model}/seed{seed}.log",
+    threads: THREADS
+    resources:
+        cpus=THREADS,
+    shell:
+        "vda pretrain {wildcards.model} --split {wildcards.split} --seed {wildcards.seed}"
+
+
+rule pretrain_gamma:
+    input:
+        receipts_for("data/models/vqa/{split}/vda-{gamma}/seed{seed}"),
+    output:
+        "data/models/vqa/{split}/vda-{gamma}/seed{seed}/receipt.json",
+    log:
+        "logs/pretrain/{split}/vda-{gamma}/seed{seed}.log",
+    threads: THREADS
+    resources:
+        cpus=THREADS,
+    shell:
+        "vda pretrain vda --gamma {wildcards.gamma} --split {wildcards.split} --seed {wildcards.seed}"
+
+
+rule transfer:
+    input:
+        receipts_for("data/models/dialog/{model}/seed{seed}"),
+    output:
+        "data/models/dialog/{model}/seed{seed}/receipt.json",
+    log:
+        "logs/transfer/{model}/seed{seed}.log",
+    threads: THREADS
+    resources:
+        cpus=THREADS,
+    shell:
+        "vda transfer {wildcards.model} --seed {wildcards.seed}"
+
+
+rule evaluate_vqa:
+    input:
+        receipts_for("data/scores/vqa/{split}/{model}/seed{seed}"),
+    output:
+        "data/scores/vqa/{split}/{model}/seed{seed}/receipt.json",
+    log:
+        "logs/evaluate/vqa/{split}/{model}/seed{seed}.log",
+    threads: THREADS
+    resources:
+        cpus=THREADS,
+    shell:
+        "vda evaluate vqa {wildcards.model} --split {wildcards.split} --seed {wildcards.seed}"
+
+
+rule evaluate_gamma:
+    input:
+        receipts_for("data/scores/vqa/{split}/vda-{gamma}/seed{seed}"),
+    output:
+        "data/scores/vqa/{split}/vda-{gamma}/seed{seed}/receipt.json",
+    log:
+        "logs/evaluate/vqa/{split}/vda-{gamma}/seed{seed}.log",
+    threads: THREADS
+    resources:
+        cpus=THREADS,
+    shell:
+        "vda evaluate vqa vda --gamma {wildcards.gamma} --split {wildcards.split} --seed {wildcards.seed}"
+
+
+rule evaluate_dialog:
+    input:
+        receipts_for("data/scores/dialog/{model}/seed{seed}"),
+    output:
+        "data/scores/dialog/{model}/seed{seed}/receipt.json",
+    log:
+        "logs/evaluate/dialog/{model}/seed{seed}.log",
+    threads: THREADS
+    resources:
+        cpus=THREADS,
+    shell:
+        "vda evaluate dialog {wildcards.model} --seed {wildcards.seed}"
