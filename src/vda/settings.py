@@ -36,10 +36,12 @@ class Section(BaseModel):
 
 
 class Data(Section):
+    model_config = ConfigDict(strict=False)  # so that a mapping can become a Layout
+
     name: str = Field(pattern=r"^\w[\w .+-]*$")  # never a spreadsheet formula
     root: str
     images: Entries[str]
-    files: Layout = Field(strict=False)
+    files: Layout
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -232,7 +234,7 @@ def _conflicts(settings: Settings) -> list[str]:
     sees = regions.extractor != "none"
     torchvision = regions.extractor == "torchvision"
     checks = {
-        "stages.generate writes data/scenes, but data.root is elsewhere. Set stages.generate to []": (
+        "the scenes are generated, but data.root is not data/scenes. Set stages.generate to []": (
             stages.generate and data.root != "data/scenes"
         ),
         "the extractor needs data.images and stages.shards. Fill them, or set it to none": (

@@ -40,7 +40,6 @@ if "cpus" not in workflow.global_resources:
     workflow.register_resource("cpus", max(CPUS, THREADS))
 
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-shell.suffix(" 2>&1 | tee {log}")
 
 
 def receipts_for(folder):

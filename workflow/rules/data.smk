@@ -12,7 +12,7 @@ rule generate:
     resources:
         cpus=1,
     shell:
-        "vda generate"
+        "vda generate |& tee {log}"
 
 
 rule detector:
@@ -26,7 +26,7 @@ rule detector:
     resources:
         cpus=THREADS,
     shell:
-        "vda detector"
+        "vda detector |& tee {log}"
 
 
 rule index:
@@ -40,7 +40,7 @@ rule index:
     resources:
         cpus=1,
     shell:
-        "vda index"
+        "vda index |& tee {log}"
 
 
 rule extract:
@@ -54,7 +54,7 @@ rule extract:
     resources:
         cpus=THREADS,
     shell:
-        "vda extract {wildcards.shard}"
+        "vda extract {wildcards.shard} |& tee {log}"
 
 
 rule tokenize:
@@ -68,7 +68,7 @@ rule tokenize:
     resources:
         cpus=1,
     shell:
-        "vda tokenize"
+        "vda tokenize |& tee {log}"
 
 
 rule split:
@@ -82,7 +82,7 @@ rule split:
     resources:
         cpus=1,
     shell:
-        "vda split {wildcards.split}"
+        "vda split {wildcards.split} |& tee {log}"
 
 
 rule noise:
@@ -96,4 +96,4 @@ rule noise:
     resources:
         cpus=1,
     shell:
-        "vda noise"
+        "vda noise |& tee {log}"

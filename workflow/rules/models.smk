@@ -12,7 +12,7 @@ rule pretrain:
     resources:
         cpus=THREADS,
     shell:
-        "vda pretrain {wildcards.model} --split {wildcards.split} --seed {wildcards.seed}"
+        "vda pretrain {wildcards.model} --split {wildcards.split} --seed {wildcards.seed} |& tee {log}"
 
 
 rule pretrain_gamma:
@@ -26,7 +26,7 @@ rule pretrain_gamma:
     resources:
         cpus=THREADS,
     shell:
-        "vda pretrain vda --gamma {wildcards.gamma} --split {wildcards.split} --seed {wildcards.seed}"
+        "vda pretrain vda --gamma {wildcards.gamma} --split {wildcards.split} --seed {wildcards.seed} |& tee {log}"
 
 
 rule transfer:
@@ -40,7 +40,7 @@ rule transfer:
     resources:
         cpus=THREADS,
     shell:
-        "vda transfer {wildcards.model} --seed {wildcards.seed}"
+        "vda transfer {wildcards.model} --seed {wildcards.seed} |& tee {log}"
 
 
 rule evaluate_vqa:
@@ -54,7 +54,7 @@ rule evaluate_vqa:
     resources:
         cpus=THREADS,
     shell:
-        "vda evaluate vqa {wildcards.model} --split {wildcards.split} --seed {wildcards.seed}"
+        "vda evaluate vqa {wildcards.model} --split {wildcards.split} --seed {wildcards.seed} |& tee {log}"
 
 
 rule evaluate_gamma:
@@ -68,7 +68,7 @@ rule evaluate_gamma:
     resources:
         cpus=THREADS,
     shell:
-        "vda evaluate vqa vda --gamma {wildcards.gamma} --split {wildcards.split} --seed {wildcards.seed}"
+        "vda evaluate vqa vda --gamma {wildcards.gamma} --split {wildcards.split} --seed {wildcards.seed} |& tee {log}"
 
 
 rule evaluate_dialog:
@@ -82,4 +82,4 @@ rule evaluate_dialog:
     resources:
         cpus=THREADS,
     shell:
-        "vda evaluate dialog {wildcards.model} --seed {wildcards.seed}"
+        "vda evaluate dialog {wildcards.model} --seed {wildcards.seed} |& tee {log}"

@@ -15,7 +15,7 @@ rule table:
     resources:
         cpus=1,
     shell:
-        "vda report {wildcards.name}"
+        "vda report {wildcards.name} |& tee {log}"
 
 
 rule figure:
@@ -32,4 +32,4 @@ rule figure:
     resources:
         cpus=1,
     shell:
-        "vda report {wildcards.name}"
+        "vda report {wildcards.name} |& tee {log}"

@@ -1,7 +1,7 @@
 """Candidate answers for dialogs that have none, by VisDial's recipe.
 
 The true answer, the answers to the 50 most similar questions, the 30 most common answers, and
-random ones up to 100: distinct, and shuffled. Similarity is TF-IDF cosine, where VisDial used GloVe.
+random ones up to 100: distinct, and shuffled. Similarity is TF-IDF cosine, not VisDial's GloVe.
 """
 
 from collections.abc import Sequence

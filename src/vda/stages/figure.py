@@ -20,8 +20,8 @@ def run(work: Work) -> None:
         with np.load(run.score_folder / "style.npz") as saved:
             panels[run.model if run.gamma is None else f"γ = {run.gamma}"] = saved["style"]
             types = saved["answer_types"].tolist()
-    note = f"{settings.data.name}: {len(types):,} distinct test questions of the {split} split, seed {seed}"
-    draw_tsne(panels, types, note, path)
+    sample = f"{len(types):,} distinct test questions of the {split} split"
+    draw_tsne(panels, types, f"{settings.data.name}: {sample}, seed {seed}", path)
     tracker = Tracker(work.plan)
     for run in runs:
         tracker.enter(run, figure=path)

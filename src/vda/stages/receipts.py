@@ -53,10 +53,14 @@ class Ledger:
         """The jobs that have to run."""
         stale: set[Job] = set()
         for job in self.plan.jobs:
-            if stale.intersection(self.plan.upstream(job)) or (recorded := self.recorded(job)) is None or recorded != self.recipe(job):
+            if stale.intersection(self.plan.upstream(job)) or not self._is_current(job):
                 stale.add(job)
         self.digests.save()
         return stale
+
+    def _is_current(self, job: Job) -> bool:
+        recorded = self.recorded(job)
+        return recorded is not None and recorded == self.recipe(job)
 
     def _outputs(self, job: Job) -> str:
         return self.digests.tree(Path(), [job.folder, *job.exports], ignore=RECEIPT)
