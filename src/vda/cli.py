@@ -213,12 +213,10 @@ def _run(folder: str) -> None:
 def _run_model(
     output: str, model: str, seed: int, split: str | None = None, gamma: float | None = None
 ) -> None:
-    from vda.stages.check import check_models
     from vda.stages.plan import Run
     from vda.stages.runner import run_job
 
     plan = _plan()
-    check_models(plan.settings)
     as_written = next((g for g in plan.settings.sweep.gammas if g == gamma), gamma)  # 1, not 1.0
     run = Run(model, seed, split, as_written)
     run_job(plan, plan.job(f"data/{output}/{run.task}/{run.name}"))

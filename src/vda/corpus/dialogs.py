@@ -68,6 +68,7 @@ def tokenize_dialogs(
     target, needs = np.zeros(shape, np.int32), np.full(shape, NOT_KNOWN, np.int32)
     for d, dialog in enumerate(dialogs):
         for r, turn in enumerate(dialog.rounds):
+            assert turn.gt_index is not None
             turns[d, r] = row_of[turn.question], row_of[turn.answer]
             options[d, r], target[d, r] = answer_rows[turn.options], turn.gt_index
     for place, entry in references.items():

@@ -35,6 +35,7 @@ def build_tokenizer(texts: Iterable[str], min_count: int, max_tokens: int) -> To
 
 def encode(tokenizer: Tokenizer, texts: Sequence[str]) -> np.ndarray:
     """(len(texts), max_tokens), padded behind. An empty text reads as one unknown word."""
+    assert tokenizer.truncation, "build_tokenizer sets the longest sentence"
     tokens = np.full((len(texts), tokenizer.truncation["max_length"]), PAD, np.int32)
     remaining = iter(texts)
     for start in range(0, len(texts), CHUNK):

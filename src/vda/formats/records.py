@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ T = TypeVar("T")
 Record = TypeVar("Record")
 
 _KINDS = {int: "a whole number", str: "text", list: "a list", dict: "an object"}
+_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no tokenizer takes it
 
 
 class Fault(Exception):
@@ -72,7 +74,22 @@ def field(record: Any, key: str, kind: type[T]) -> T:
         raise Fault(f'"{key}" is missing. Add it')
     if type(record[key]) is not kind:
         raise Fault(f'"{key}" is {record[key]!r:.40}. Make it {_KINDS[kind]}')
+    if kind is str:
+        _require_whole(key, record[key])
     return record[key]
+
+
+def text_list(record: Any, key: str) -> list[str]:
+    for text in (texts := field(record, key, list)):
+        if not isinstance(text, str):
+            raise Fault(f'"{key}" holds {text!r:.40}. Make each entry text')
+        _require_whole(key, text)
+    return texts
+
+
+def _require_whole(key: str, text: str) -> None:
+    if not text.isascii() and _SURROGATE.search(text):
+        raise Fault(f'"{key}" holds half of a character, in {text!a:.60}. Remove it')
 
 
 def numbered(noun: str, records: Iterable[Record]) -> Iterator[tuple[str, Record]]:

@@ -17,6 +17,7 @@ from vda.formats.records import (
     read_json,
     read_text,
     require_records,
+    text_list,
 )
 
 
@@ -59,9 +60,7 @@ def _read_official(path: Path) -> DialogFile:
     content = read_json(path, _pack_options)
     try:
         data = field(content, "data", dict)
-        questions, answers = field(data, "questions", list), field(data, "answers", list)
-        if not all(isinstance(text, str) for text in questions + answers):
-            raise Fault('"questions" and "answers" must hold text alone. Put each in quotes')
+        questions, answers = text_list(data, "questions"), text_list(data, "answers")
     except Fault as fault:
         raise InputError(f"{path} is not in the VisDial layout: {fault}.") from None
 
@@ -105,9 +104,8 @@ def _read_lines(path: Path) -> DialogFile:
         question, answer = field(record, "question", str), field(record, "answer", str)
         if record.get("answer_options") is None:
             return Round(question, answer, None, None)
-        texts = field(record, "answer_options", list)
-        if not texts or not all(isinstance(text, str) for text in texts):
-            raise Fault('"answer_options" is wrong. List the candidates as text')
+        if not (texts := text_list(record, "answer_options")):
+            raise Fault('"answer_options" is empty. List the candidates, or remove it')
         options = np.array([number(text) for text in texts], np.int32)
         return _with_options(record, question, answer, options, answers)
 

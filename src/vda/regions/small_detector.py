@@ -71,7 +71,7 @@ def train_detector(examples: Sequence[Labelled], steps: int, device: torch.devic
         if broken := [name for name, loss in losses.items() if not loss.isfinite()]:
             raise VdaError(f"The detector's {broken[0]} is not finite at step {step + 1}.")
         optimizer.zero_grad()
-        sum(losses.values()).backward()
+        torch.stack(list(losses.values())).sum().backward()
         optimizer.step()
         schedule.step()
     return model.eval()

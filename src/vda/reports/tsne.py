@@ -27,7 +27,8 @@ def draw_tsne(
         axes.set_box_aspect(1)
         points = _embed(style)
         for kind, color in COLORS.items():
-            axes.scatter(*points[types == kind].T, s=12, c=color, alpha=0.7, lw=0, label=kind)
+            x, y = points[types == kind].T
+            axes.scatter(x, y, s=12, c=color, alpha=0.7, lw=0, label=kind)
     figure.legend(
         *axes.get_legend_handles_labels(),
         loc="outside lower center",

@@ -22,7 +22,7 @@ from vda.stages.runner import LINK
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 COPIED = (
     *("Snakefile", "dvc.yaml", "workflow/rules", "profiles", "data/README.md", "reports/README.md"),
-    *(".gitignore", ".dvcignore", ".dvc/.gitignore"),
+    *(".gitignore", ".dvcignore", ".dvc/.gitignore", ".dvc/config"),
 )
 
 

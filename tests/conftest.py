@@ -1,0 +1,115 @@
+import os
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+
+from vda.corpus.batches import DialogBatches, QuestionBatches
+from vda.corpus.dialogs import tokenize_dialogs
+from vda.corpus.questions import tokenize_questions
+from vda.corpus.split import make_split
+from vda.corpus.tokenizer import build_tokenizer
+from vda.formats.dataset import read_dataset
+from vda.formats.layout import discover
+from vda.formats.pictures import list_pictures
+from vda.regions.store import RegionStore, write_shard
+from vda.scenes.generate import generate
+
+from helpers import CHECKOUT, commit, sh
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The samples of COCO, VQA v2 and VisDial that docs/data.md describes."""
+    folder = Path(os.environ.get("DATA") or CHECKOUT.parent / "shared/data").resolve()
+    if not (folder / "golden").is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"the real samples are not in {folder}; set DATA to their place")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("scenes")
+    generate(root, seed=0, train_images=40, val_images=12, questions_per_image=8)
+    return root
+
+
+@pytest.fixture
+def own_scenes(scenes, tmp_path):
+    """A copy to damage."""
+    return Path(shutil.copytree(scenes, tmp_path / "own"))
+
+
+@pytest.fixture(scope="session")
+def world(scenes, tmp_path_factory):
+    """The scenes as arrays, with random regions: 1 to 5 for each picture."""
+    keys = list_pictures(scenes, ["images"])
+    data = read_dataset(scenes, discover(scenes), keys)
+    data.require_sound()
+    val = data.dialogs["val"]
+    texts = [q.text for q in data.questions["train"].questions] + val.answers
+    texts += [text for d in val.dialogs for r in d.rounds for text in (d.caption, r.question)]
+    tokenizer = build_tokenizer(texts, min_count=1, max_tokens=20)
+    questions = tokenize_questions(data.questions, data.pictures, tokenizer)
+    split = make_split(questions, "v2", seed=0, crossover=0, held_out=0.1, min_answer_count=1)
+    dialogs = tokenize_dialogs(
+        val, data.pictures[val.path], tokenizer, data.relevance, data.references
+    )
+
+    torch.manual_seed(0)
+    found = [(torch.randn(1 + n % 5, 6), torch.rand(1 + n % 5, 4)) for n in range(len(keys))]
+    shard = tmp_path_factory.mktemp("regions") / "regions.h5"
+    write_shard(shard, keys, found, most=5, width=6, extractor="random")
+    store = RegionStore([shard])
+    return SimpleNamespace(
+        data=data,
+        tokenizer=tokenizer,
+        questions=questions,
+        split=split,
+        dialogs=dialogs,
+        store=store,
+        question_batches=QuestionBatches(split.train, 32, questions, split, store),
+        dialog_batches=DialogBatches(np.arange(12), 12, dialogs, store),
+    )
+
+
+@pytest.fixture(scope="session")
+def by_snakemake(tmp_path_factory):
+    """The tiny pipeline, run once by Snakemake. Tests that change it take a copy."""
+    project = tmp_path_factory.mktemp("snakemake")
+    sh(project, "vda", "init", ".", "--preset", "tiny")
+    sh(project, "snakemake", "--cores", 8)
+    return project
+
+
+@pytest.fixture(scope="session")
+def by_dvc(tmp_path_factory):
+    """The same, run once by DVC and committed."""
+    project = tmp_path_factory.mktemp("dvc")
+    sh(project, "vda", "init", ".", "--preset", "tiny")
+    sh(project, "dvc", "repro")
+    commit(project)
+    return project
+
+
+@pytest.fixture
+def vda(monkeypatch, capsys):
+    """Run the command in this process: (exit status, output, errors)."""
+    from vda.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["vda", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,90 @@
+"""Driving the product as users do, and building small models."""
+
+import csv
+import os
+import re
+import shutil
+import subprocess
+import sys
+from functools import reduce
+from pathlib import Path
+
+import torch
+from ruamel.yaml import YAML
+
+from vda.models.base import arguments_for
+
+CHECKOUT = Path(__file__).parents[1]
+TABLES = ("table1.csv", "table2.csv", "table3.csv")
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"} | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "GIT_AUTHOR_NAME": "test",
+    "GIT_AUTHOR_EMAIL": "test@example.invalid",
+    "GIT_COMMITTER_NAME": "test",
+    "GIT_COMMITTER_EMAIL": "test@example.invalid",
+}
+
+
+def sh(folder, *command, status=0, **environment):
+    """Run a command, check its exit status, and return all that it printed."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        cwd=folder,
+        env=ENVIRONMENT | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == status, done.stdout[-4000:]
+    return done.stdout
+
+
+def jobs_run(output):
+    """What the jobs of a run said that they wrote."""
+    return set(re.findall(r"^wrote (\S+)$", output, re.MULTILINE))
+
+
+def copy_project(project, destination):
+    return Path(shutil.copytree(project, destination / "project", symlinks=True))
+
+
+def commit(project):
+    sh(project, "git", "add", "--all")
+    sh(project, "git", "commit", "--message", "Record the run")
+
+
+def edit_params(project, changes):
+    yaml = YAML()
+    params = yaml.load(project / "params.yaml")
+    for key, value in changes.items():
+        *sections, last = key.split(".")
+        reduce(lambda node, name: node[name], sections, params)[last] = value
+    yaml.dump(params, project / "params.yaml")
+
+
+def tables(project):
+    return {name: (project / "reports" / name).read_text() for name in TABLES}
+
+
+def rows(project, table):
+    with (project / "reports" / table).open() as file:
+        return list(csv.DictReader(file))
+
+
+def build(kind, world, **changes):
+    """A small model of any kind, with no zero-initialized layer left to hide a dependence."""
+    torch.manual_seed(0)
+    offered = {
+        "words": world.tokenizer.get_vocab_size(),
+        "answers": len(world.split.answers),
+        "region_width": world.store.width,
+        **{"embedding": 8, "width": 16, "layers": 1, "keep_regions": 3, "dropout": 0.1},
+        **{"club_weight": 1.0, "beta": 0.5, "beta_ramp": 0.5, "gamma": 0.4},
+        **{"p_min": 0.01, "p_max": 0.8, "draws": 25, "kl_weight": None},
+    }
+    keep_zeros = changes.pop("keep_zeros", False)
+    model = kind(**arguments_for(kind, offered | changes))
+    for weights in model.parameters():
+        if not keep_zeros and not weights.any():
+            torch.nn.init.normal_(weights, std=0.3)
+    return model.eval()

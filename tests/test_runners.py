@@ -1,0 +1,212 @@
+"""The real Snakemake and the real DVC, on copies of one run of `tiny` by each."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from vda.settings import load_settings
+from vda.stages.code import PACKAGE
+from vda.stages.plan import Plan
+from vda.stages.receipts import Ledger
+
+from helpers import ENVIRONMENT, commit, copy_project, edit_params, jobs_run, rows, sh, tables
+
+SNAKEMAKE, DVC = ("snakemake", "--cores", "8"), ("dvc", "repro")
+ONE_MORE_GAMMA = {
+    *(f"data/{k}/vqa/{s}/vda-0.3/seed0" for k in ("models", "scores") for s in ("v2", "cp")),
+    *("reports/table1.csv", "reports/figures/tsne.png"),
+}
+
+
+@pytest.fixture(params=["snakemake", "dvc"])
+def done(request, tmp_path):
+    """A finished project, and the command of the runner that finished it."""
+    project = copy_project(request.getfixturevalue(f"by_{request.param}"), tmp_path)
+    return project, SNAKEMAKE if request.param == "snakemake" else DVC
+
+
+def assert_idle(project):
+    assert "Nothing to be done" in sh(project, *SNAKEMAKE)
+    assert "Data and pipelines are up to date" in sh(project, *DVC)
+
+
+def test_the_reports_have_their_promised_form(by_snakemake):
+    one, two, three = (text.splitlines()[0] for text in tables(by_snakemake).values())
+    assert one.startswith(
+        "model,gamma,v2_overall,v2_yes_no,v2_number,v2_other,"
+        "cp_overall,cp_yes_no,cp_number,cp_other,seeds,data,"
+    )
+    assert all(h.startswith("model,ndcg,mrr,r1,r5,r10,mean_rank,seeds,data,") for h in (two, three))
+    found = [
+        (r["model"], r["gamma"], r["seeds"], r["data"]) for r in rows(by_snakemake, "table1.csv")
+    ]
+    assert found == [("updn", "", "1", "tiny-scenes"), ("vda", "0.5", "1", "tiny-scenes")]
+    assert (by_snakemake / "reports/figures/tsne.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_tables_hold_what_vda_score_gives_for_the_saved_predictions(
+    by_snakemake, vda, monkeypatch
+):
+    monkeypatch.chdir(by_snakemake / "data")
+    _, vqa, _ = vda(
+        *("score", "vqa", "scores/vqa/v2/vda-0.5/seed0/predictions.json", "--json"),
+        *("--annotations", "scenes/vqa/v2_mscoco_val2014_annotations.json"),
+    )
+    _, visdial, _ = vda(
+        *("score", "visdial", "scores/dialog/vda/seed0/ranks.json", "--json"),
+        *("--dialogs", "scenes/visdial/visdial_1.0_val.json"),
+        *("--dense", "scenes/visdial/visdial_1.0_val_dense_annotations.json"),
+    )
+    for printed, table, prefix in (vqa, "table1.csv", "v2_"), (visdial, "table2.csv", ""):
+        row, scores = rows(by_snakemake, table)[1], json.loads(printed)
+        assert {name: float(row[prefix + name]) for name in scores} == pytest.approx(
+            scores, abs=0.006
+        )
+
+
+def test_both_runners_build_the_same_tables(by_snakemake, by_dvc):
+    assert tables(by_dvc) == tables(by_snakemake)
+
+
+def test_a_second_run_does_nothing(by_snakemake, by_dvc):
+    assert "Nothing to be done" in sh(by_snakemake, *SNAKEMAKE)
+    assert_idle(by_dvc)
+
+
+def test_after_a_clone_and_a_pull_neither_runner_does_anything(done, tmp_path):
+    project, runner = done
+    if runner == SNAKEMAKE:
+        sh(project, "dvc", "commit", "--force")
+    sh(project, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    commit(project)
+    sh(project, "dvc", "push")
+    sh(tmp_path, "git", "clone", project, "clone")
+    clone = tmp_path / "clone"
+    sh(clone, "vda", "init", ".")
+    sh(clone, "dvc", "pull")
+    assert_idle(clone)
+    assert tables(clone) == tables(project)
+
+
+def test_a_cached_store_alone_restores_every_job_as_on_github(by_dvc, tmp_path):
+    sh(tmp_path, "git", "clone", by_dvc, "clone")
+    clone = tmp_path / "clone"
+    sh(clone, "vda", "init", ".")
+    (clone / "dvc.lock").unlink()
+    shutil.copytree(by_dvc / ".dvc/cache", clone / ".dvc/cache")
+    assert jobs_run(sh(clone, *DVC)) == set()
+    assert tables(clone) == tables(by_dvc)
+
+
+def test_one_more_gamma_runs_only_its_own_jobs_and_the_reports(done):
+    project, runner = done
+    edit_params(project, {"sweep.gammas": [0.5, 0.3]})
+    assert jobs_run(sh(project, *runner)) == ONE_MORE_GAMMA
+    assert [row["gamma"] for row in rows(project, "table1.csv")] == ["", "0.5", "0.3"]
+
+
+def test_one_more_gamma_as_a_dvc_experiment(by_dvc, tmp_path):
+    project = copy_project(by_dvc, tmp_path)
+    assert (
+        jobs_run(sh(project, "dvc", "exp", "run", "-S", "sweep.gammas=[0.5,0.3]")) == ONE_MORE_GAMMA
+    )
+    assert_idle(project)
+
+
+def test_a_truncated_output_is_made_again(done):
+    project, runner = done
+    before, weights = tables(project), project / "data/models/dialog/vda/seed0/weights.safetensors"
+    whole = weights.read_bytes()
+    weights.write_bytes(whole[:100])
+    rerun = jobs_run(sh(project, *runner))
+    assert weights.read_bytes() == whole
+    assert tables(project) == before
+    dependent = {f"data/{kind}/dialog/vda/seed0" for kind in ("models", "scores")}
+    dependent |= {"reports/table2.csv", "reports/table3.csv"}
+    assert rerun == (dependent if runner == SNAKEMAKE else set())  # DVC has it in its cache
+
+
+def test_changed_raw_data_reruns_what_depends_on_it(done):
+    project, runner = done
+    edit_params(project, {"stages.generate": []})  # from here on the scenes are the user's own data
+    dialogs = project / "data/scenes/visdial/visdial_1.0_val.json"
+    before = dialogs.stat()
+    dialogs.write_text(dialogs.read_text().replace("what color is it", "what shape is it"))
+    assert dialogs.stat().st_size == before.st_size
+    target = "reports/table2.csv" if runner == SNAKEMAKE else "dialog_table@table2"
+    old = rows(project, "table2.csv")
+    rerun = jobs_run(sh(project, *runner, target))
+    assert rerun >= {"data/corpus", "data/models/dialog/vda/seed0", "reports/table2.csv"}
+    assert not any(folder.startswith("data/regions") for folder in rerun)
+    assert rows(project, "table2.csv") != old
+
+
+def test_after_kill_9_the_same_command_goes_on(by_snakemake, tmp_path):
+    project = copy_project(by_snakemake, tmp_path)
+    shutil.rmtree(project / "data/models/dialog")
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    run = subprocess.Popen(SNAKEMAKE, cwd=project, env=ENVIRONMENT, start_new_session=True, **quiet)
+    try:
+        while not (project / "data/tmp/models-dialog-vda-seed0").exists():
+            assert run.poll() is None
+            time.sleep(0.02)
+        os.killpg(run.pid, signal.SIGSTOP)
+        assert "Another Snakemake run" in sh(project, *SNAKEMAKE, status=2)
+    finally:
+        os.killpg(run.pid, signal.SIGKILL)
+        run.wait()
+    assert "data/models/dialog/vda/seed0" in jobs_run(sh(project, *SNAKEMAKE))
+    assert tables(project) == tables(by_snakemake)
+
+
+@pytest.mark.parametrize(
+    ("edited", "stages"),
+    [
+        ("cli.py", set()),
+        ("reports/tsne.py", {"figure"}),
+        ("models/dialog/vda.py", {"transfer", "evaluate_dialog", "table"}),
+    ],
+)
+def test_an_edit_to_the_code_reruns_only_its_jobs(
+    by_snakemake, tmp_path, monkeypatch, edited, stages
+):
+    package = shutil.copytree(PACKAGE, tmp_path / "vda")
+    with (package / edited).open("a") as file:
+        file.write("# edited\n")
+    monkeypatch.setattr("vda.stages.receipts.PACKAGE", package)
+    monkeypatch.chdir(copy_project(by_snakemake, tmp_path))
+    assert {job.stage for job in Ledger(Plan(load_settings())).stale()} == stages
+
+
+def test_a_job_refuses_code_other_than_what_dvc_sees(by_snakemake, tmp_path):
+    project = copy_project(by_snakemake, tmp_path)
+    (project / "src/vda").unlink()
+    (shutil.copytree(PACKAGE, project / "src/vda") / "corpus/noise.py").write_text("")
+    assert "differs from the running package" in sh(project, "vda", "noise", status=2)
+
+
+def test_blind_json_lines_dialogs_reach_a_table(world, vda, tmp_path, monkeypatch):
+    (tmp_path / "own/visdial").mkdir(parents=True)
+    for side, file in world.data.dialogs.items():
+        lines = [
+            {
+                "caption": dialog.caption,
+                "dialog": [
+                    {"question": r.question, "answer": r.answer} for r in dialog.rounds[: 1 + n % 4]
+                ],
+            }
+            for n, dialog in enumerate(file.dialogs)
+        ]
+        (tmp_path / f"own/visdial/{side}.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert vda("init", tmp_path / "p", "--preset", "tiny", "--data", tmp_path / "own")[0] == 0
+    monkeypatch.chdir(tmp_path / "p")
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    for job in Plan(load_settings()).jobs:
+        assert vda(*job.command.split())[0] == 0
+    found = [(row["model"], row["ndcg"], row["data"]) for row in rows(tmp_path / "p", "table3.csv")]
+    assert found == [("vda-soft", "", "own"), ("vda", "", "own")]
