@@ -45,7 +45,6 @@ stages:
     deps:
       - data/corpus
       - src/vda/corpus/changing_priors.py
-      - src/vda/corpus/dialogs.py
       - src/vda/corpus/holdout.py
       - src/vda/corpus/questions.py
       - src/vda/corpus/split.py
@@ -65,7 +64,6 @@ stages:
       - data/corpus
       - src/vda/corpus/dialogs.py
       - src/vda/corpus/noise.py
-      - src/vda/corpus/questions.py
       - src/vda/corpus/tokenizer.py
       - src/vda/formats
       - src/vda/stages/noise.py

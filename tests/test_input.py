@@ -170,7 +170,7 @@ def test_a_bad_setting_stops_the_first_job(vda, tmp_path, monkeypatch, old, new,
 
 def test_snakemake_refuses_a_misspelt_setting_and_config(vda, tmp_path):
     vda("init", tmp_path)
-    assert "params.yaml" in sh(tmp_path, "snakemake", "--cores", 1, "--config", "a=1", status=2)
+    assert "params.yaml" in sh(tmp_path, "snakemake", "--cores", 1, "--config", "gamma=1", status=2)
     edit_params(tmp_path, {"pretrain.epoch": 3})
     assert "pretrain.epoch is not a setting" in sh(tmp_path, "snakemake", "--cores", 1, status=2)
 

@@ -1,6 +1,7 @@
 """`vda check`, and the checks that come before any training."""
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from vda.errors import InputError
@@ -16,7 +17,8 @@ def survey(root: Path, layout: Layout) -> tuple[Dataset, list[str]]:
     """The data under `root`, and the folders of the pictures that it is about."""
     keys = list_pictures(root, ["."])
     data = read_dataset(root, layout, keys or None)
-    used = {PurePosixPath(key).parent for found in data.pictures.values() for key in found}
+    found = keys if data.problems else chain(*data.pictures.values())  # a faulty file may mean any
+    used = {PurePosixPath(key).parent for key in found}
     outermost = (folder for folder in used if not used.intersection(folder.parents))
     return data, sorted(map(str, outermost)) if keys else []
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
-_TEXT = ("corpus/dialogs.py", "corpus/questions.py", "corpus/tokenizer.py", "formats")
+_TEXT = ("corpus/tokenizer.py", "formats")
 _SPLIT = ("corpus/changing_priors.py", "corpus/holdout.py", "corpus/split.py", "metrics/vqa.py")
 _LEARNING = (
     *("corpus", "formats", "metrics", "nn", "regions/store.py"),
@@ -29,9 +29,12 @@ CODE = {
         *("stages/extract.py", "regions", "nn/batches.py", "training/devices.py"),
         *("formats/coco.py", "formats/pictures.py", "formats/records.py"),
     ),
-    "tokenize": ("stages/tokenize.py", "corpus/candidates.py", *_TEXT),
-    "split": ("stages/split.py", *_SPLIT, *_TEXT),
-    "noise": ("stages/noise.py", "corpus/noise.py", *_TEXT),
+    "tokenize": (
+        *("stages/tokenize.py", "corpus/candidates.py", "corpus/dialogs.py", "corpus/questions.py"),
+        *_TEXT,
+    ),
+    "split": ("stages/split.py", "corpus/questions.py", *_SPLIT, *_TEXT),
+    "noise": ("stages/noise.py", "corpus/dialogs.py", "corpus/noise.py", *_TEXT),
     "pretrain": ("stages/pretrain.py", *_FITTING, *_VQA, *_LEARNING),
     "transfer": ("stages/transfer.py", *_FITTING, *_DIALOG, "models/vqa", *_LEARNING),
     "evaluate_vqa": ("stages/evaluate_vqa.py", *_VQA, *_LEARNING),
