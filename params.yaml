@@ -79,7 +79,7 @@ model:
   club_weight: 0.001
 
 pretrain:
-  epochs: 8
+  epochs: 6
   batch_size: 128           # questions
   learning_rate: 0.003
   beta: 1.0

@@ -93,15 +93,17 @@ def test_the_region_gate_keeps_the_k_highest_and_renormalizes():
 
 
 @pytest.mark.parametrize("cell", [nn.LSTM, nn.GRU])
-def test_bucketed_encoding_equals_one_sentence_at_a_time(cell):
+def test_encoding_shared_prefixes_equals_one_sentence_at_a_time(cell):
     encoder = TextEncoder(nn.Embedding(9, 4), 5, layers=2, cell=cell)
     lengths = torch.tensor([3, 0, 12, 1, 7, 8, 2, 3])
-    tokens = torch.randint(1, 9, (8, 12)) * (torch.arange(12) < lengths[:, None])
+    tokens = torch.randint(1, 3, (8, 12)) * (torch.arange(12) < lengths[:, None])
     alone = [
         encoder.rnn(encoder.embedding(row[:n]))[0][-1] if n else torch.zeros(5)
         for row, n in zip(tokens, lengths, strict=True)
     ]
-    assert_close(encoder(Text(tokens.view(2, 4, 12))), torch.stack(alone).view(2, 4, 5))
+    both = encoder(Text(tokens.view(2, 4, 12))), torch.stack(alone).view(2, 4, 5)
+    assert_close(*both)
+    assert_close(*(torch.autograd.grad(x.square().sum(), [*encoder.parameters()]) for x in both))
 
 
 def test_reconstruction_is_averaged_per_token_and_ignores_padding():

@@ -8,7 +8,6 @@ from torch.testing import assert_close
 
 from vda.models import dialog, vqa
 from vda.models.core import carry_over
-from vda.models.dialog.base import gather_options
 from vda.nn import Text, gaussian_kl
 
 from helpers import build
@@ -104,8 +103,8 @@ def test_in_round_one_the_answer_has_no_way_in(world, dialogs):
     """There the posterior has only the caption to look at, so it must equal the prior."""
     model = build(dialog.MODELS["vda"], world).train()
     context = model.encode(dialogs)
-    options = gather_options(model.candidate_encoder(dialogs.candidates), dialogs)
-    gates = model.posterior(context, options, dialogs), model.prior(context, dialogs)
+    candidates = model.candidate_encoder(dialogs.candidates)
+    gates = model.posterior(context, candidates, dialogs), model.prior(context, dialogs)
     kl = gaussian_kl(*(model.bernoulli.gaussian(p, context.values) for p in gates))
     assert (kl[:, 0] == 0).all()
     assert (kl[:, 1:] > 0).all()

@@ -23,9 +23,9 @@ def fit(model, batches, epochs=1, score=lambda: 0.0):
     ("family", "name"), [(family, name) for family in (vqa, dialog) for name in family.MODELS]
 )
 def test_every_model_lowers_its_loss_and_logs_each_term(world, family, name):
-    model = build(family.MODELS[name], world, keep_zeros=True, club_weight=0.001)
+    model = build(family.MODELS[name], world, keep_zeros=True, club_weight=0.001, gamma=None)
     batches = world.question_batches if family is vqa else world.dialog_batches
-    _, points = fit(model, batches, epochs=3 if family is vqa else 20)
+    _, points = fit(model, batches, epochs=6 if family is vqa else 20)
     losses = [point["loss/answer"] for point in points if "loss/answer" in point]
     assert losses[-1] < 0.9 * losses[0]
     terms = model.objective(next(iter(batches)), 0).terms

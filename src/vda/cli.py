@@ -1,5 +1,7 @@
 """The `vda` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import json
 import sys
 from pathlib import Path
@@ -33,6 +35,9 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
 
 
 def main() -> None:
+    # Searching torch's and MLflow's modules for garbage would take a third of a short job's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except VdaError as error:

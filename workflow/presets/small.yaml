@@ -8,5 +8,5 @@ regions:
 text: {min_word_count: 3}
 split: {crossover: 0, min_answer_count: 3}
 model: {embedding: 96, width: 128, keep_regions: 32, dropout: 0.2}
-pretrain: {epochs: 4}
-transfer: {epochs: 4, negatives: 24}
+pretrain: {epochs: 3}
+transfer: {epochs: 3, negatives: 24}

@@ -69,6 +69,11 @@ class DialogBatch(Tensors):
         return self.question.mask[..., 0]
 
     @property
+    def answer(self) -> Tensor:
+        """(B, R): the true answer's row of `candidates`."""
+        return self.options.gather(-1, self.target[..., None]).squeeze(-1)
+
+    @property
     def visible(self) -> Tensor:
         """(R, H): a round sees the caption and the turns before its own."""
         rounds = self.target.shape[1]

@@ -1,21 +1,18 @@
 """Recurrent text encoders and the question decoder."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
 
 from vda.nn.batches import PAD, Text
-
-BUCKET_GROWTH = 1.5
+from vda.nn.trie import prefix_trie
 
 
 class TextEncoder(nn.Module):
     """A recurrent network's state after a sentence's last word.
 
-    Sentences run in buckets of similar length, so little padding is computed. Packed sequences
-    would compute none, but their backward pass is several times slower on a CPU.
+    Each distinct prefix takes one step, so neither padding nor repetition is computed. Packed
+    sequences would spare the padding, but their backward pass is several times slower on a CPU.
     """
 
     def __init__(
@@ -32,13 +29,19 @@ class TextEncoder(nn.Module):
 
     def forward(self, text: Text) -> Tensor:
         """(..., T) -> (..., D). An empty sentence gives zeros."""
-        tokens, lengths = text.tokens.flatten(0, -2), text.lengths.flatten()
-        encoded = self.embedding.weight.new_zeros(len(tokens), self.rnn.hidden_size)
-        for rows, longest in _buckets(lengths):
-            states = self.states(Text(tokens[rows, :longest]))  # (bucket, longest, D)
-            last = torch.arange(len(rows), device=rows.device) * longest + lengths[rows] - 1
-            encoded.index_copy_(0, rows, states.flatten(0, 1).index_select(0, last).to(encoded))
-        return encoded.unflatten(0, text.tokens.shape[:-1])
+        trie = prefix_trie(text)
+        root = self.embedding.weight.new_zeros(1, self.rnn.hidden_size)
+        levels = list(self.embedding(trie.words).split([len(level) for level in trie.parents]))
+        for weights in self.rnn.all_weights:  # one layer after another
+            h = c = root
+            for depth, parents in enumerate(trie.parents):
+                x, h = levels[depth], h.index_select(0, parents)
+                if isinstance(self.rnn, nn.LSTM):
+                    h, c = torch.lstm_cell(x, (h, c.index_select(0, parents)), *weights)
+                else:
+                    h = torch.gru_cell(x, h, *weights)
+                levels[depth] = h
+        return nn.functional.embedding(trie.ends, torch.cat([root, *levels]))
 
     def states(self, text: Text) -> Tensor:
         """The state after every word: (B, T) -> (B, T, D)."""
@@ -59,13 +62,3 @@ class TextDecoder(nn.Module):
         previous = pad(text.tokens[:, :-1], (1, 0), value=PAD)  # padding doubles as the start mark
         states, _ = self.rnn(self.embedding(previous), (z.tanh()[None], z[None]))
         return cross_entropy(self.words(states[text.mask]), text.tokens[text.mask])
-
-
-def _buckets(lengths: Tensor) -> Iterator[tuple[Tensor, int]]:
-    """The rows of each group of similar, non-zero lengths, and the group's longest."""
-    longest = int(lengths.max())
-    while longest:
-        shorter = int(longest / BUCKET_GROWTH)
-        if len(rows := ((lengths > shorter) & (lengths <= longest)).nonzero().flatten()):
-            yield rows, longest
-        longest = shorter

@@ -9,7 +9,7 @@ import torch
 from vda.corpus.batches import DialogBatches
 from vda.errors import VdaError
 from vda.metrics.ranking import ranks_from_scores, retrieval, tie_breakers
-from vda.models.dialog.base import DialogModel, gather_options, score
+from vda.models.dialog.base import DialogModel
 from vda.nn import Text
 from vda.progress import track
 from vda.training.devices import device_of
@@ -40,9 +40,10 @@ def candidate_scores(model: DialogModel, batches: DialogBatches) -> dict[str, np
     scores = defaultdict(list)
     for batch in track(batches, "rank", len(batches)):
         batch = replace(batch, candidates=table).to(device)
-        reading, options = model(batch), gather_options(candidates, batch)
+        reading, options = model(batch), candidates[batch.options]  # (B, R, C, D)
         for name, output in ({MAIN: reading.output} | reading.variants).items():
-            scores[name].append(score(output, options).cpu().numpy())
+            # Not a matrix product, whose rounding can depend on a candidate's position.
+            scores[name].append((options * output[:, :, None]).sum(dim=-1).cpu().numpy())
     return {name: np.concatenate(values) for name, values in scores.items()}
 
 

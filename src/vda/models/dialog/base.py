@@ -27,23 +27,14 @@ class DialogModel(Model[DialogBatch]):
         raise NotImplementedError
 
     def objective(self, batch: DialogBatch, progress: float) -> Objective:
-        options = gather_options(self.candidate_encoder(batch.candidates), batch)
-        return Objective({"answer": Term(ranking_loss(self(batch).output, options, batch))})
+        candidates = self.candidate_encoder(batch.candidates)
+        return Objective({"answer": Term(ranking_loss(self(batch).output, candidates, batch))})
 
 
-def gather_options(candidates: Tensor, batch: DialogBatch) -> Tensor:
-    """Each distinct candidate is encoded once: (distinct, D) -> (B, R, C, D)."""
-    return candidates.index_select(0, batch.options.flatten()).unflatten(0, batch.options.shape)
+def ranking_loss(output: Tensor, candidates: Tensor, batch: DialogBatch) -> Tensor:
+    """−log p(y) among each round's options, averaged over the rounds that were asked.
 
-
-def score(output: Tensor, options: Tensor) -> Tensor:
-    """(B, R, D), (B, R, C, D) -> (B, R, C).
-
-    Not a matrix product, whose rounding can depend on a candidate's position.
+    Each distinct candidate is encoded once: output (B, R, D), candidates (distinct, D) -> ().
     """
-    return (options * output[:, :, None]).sum(dim=-1)
-
-
-def ranking_loss(output: Tensor, options: Tensor, batch: DialogBatch) -> Tensor:
-    """−log p(y) among the candidates, averaged over the rounds that were asked."""
-    return cross_entropy(score(output, options)[batch.asked], batch.target[batch.asked])
+    scores = (output @ candidates.T).gather(-1, batch.options)  # (B, R, C)
+    return cross_entropy(scores[batch.asked], batch.target[batch.asked])

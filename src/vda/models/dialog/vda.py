@@ -49,9 +49,9 @@ class VariationalVda(SoftVda):
         """The gates' probabilities from the question alone: (B, R, H)."""
         return self.bernoulli(self.attend(self.query(context.question), context), batch.visible)
 
-    def posterior(self, context: Context, options: Tensor, batch: DialogBatch) -> Tensor:
+    def posterior(self, context: Context, candidates: Tensor, batch: DialogBatch) -> Tensor:
         """The same from the question and the true answer, which may only choose where to look."""
-        answer = options.take_along_dim(batch.target[..., None, None], dim=2).squeeze(2)
+        answer = candidates[batch.answer]
         query = self.posterior_query(torch.cat([context.question, answer], dim=-1))
         return self.bernoulli(self.attend(query, context), batch.visible)
 
@@ -66,18 +66,18 @@ class VariationalVda(SoftVda):
         return Reading(averaged, p, {"one_draw": one_draw, "expected": expected})
 
     def answer_terms(
-        self, context: Context, options: Tensor, batch: DialogBatch
+        self, context: Context, candidates: Tensor, batch: DialogBatch
     ) -> dict[str, Term]:
         """Eq. 10: E_q[−log p(y | x, history, image, za)] + KL(q(za | x, history, y) ‖ p(za | ...)).
 
         Some of the answer can pass through q's weights, so the loss under p is watched too.
         """
-        q = self.bernoulli.gaussian(self.posterior(context, options, batch), context.values)
+        q = self.bernoulli.gaussian(self.posterior(context, candidates, batch), context.values)
         p = self.bernoulli.gaussian(self.prior(context, batch), context.values)
         with torch.no_grad():
-            under_prior = ranking_loss(self.respond(p.sample(), context), options, batch)
+            under_prior = ranking_loss(self.respond(p.sample(), context), candidates, batch)
         return {
-            "answer": Term(ranking_loss(self.respond(q.sample(), context), options, batch)),
+            "answer": Term(ranking_loss(self.respond(q.sample(), context), candidates, batch)),
             "kl": Term(gaussian_kl(q, p)[batch.asked].mean(), self.kl_weight),
             "answer_under_prior": Term(under_prior, weight=0),
         }

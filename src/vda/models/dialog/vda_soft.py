@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from vda.models.base import Objective, Term
 from vda.models.core import Core
-from vda.models.dialog.base import DialogModel, Reading, gather_options, ranking_loss
+from vda.models.dialog.base import DialogModel, Reading, ranking_loss
 from vda.nn import Factors, Text, TextEncoder
 from vda.nn.batches import DialogBatch
 
@@ -93,19 +93,19 @@ class SoftVda(DialogModel):
         return self.core.head(query, context.regions, context.region_mask, context.z) + self.w2(za)
 
     def answer_terms(
-        self, context: Context, options: Tensor, batch: DialogBatch
+        self, context: Context, candidates: Tensor, batch: DialogBatch
     ) -> dict[str, Term]:
-        return {"answer": Term(ranking_loss(self.read(context, batch).output, options, batch))}
+        return {"answer": Term(ranking_loss(self.read(context, batch).output, candidates, batch))}
 
     def objective(self, batch: DialogBatch, progress: float) -> Objective:
         """The answer's terms + β · I_dis, in which the style head ranks the same candidates."""
         context = self.encode(batch)
-        options = gather_options(self.candidate_encoder(batch.candidates), batch)
-        style_loss = ranking_loss(self.core.style_head(context.z.style), options, batch)
+        candidates = self.candidate_encoder(batch.candidates)
+        style_loss = ranking_loss(self.core.style_head(context.z.style), candidates, batch)
         z = Factors(*(factor[batch.asked] for factor in context.z))
         question = Text(batch.question.tokens[batch.asked])
 
-        terms = self.answer_terms(context, options, batch)
+        terms = self.answer_terms(context, candidates, batch)
         terms |= self.core.disentanglement(z, question, style_loss, self.beta, self.club_weight)
         return Objective(terms, lambda: self.core.club.fitting_loss(*z))
 
