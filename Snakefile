@@ -12,8 +12,10 @@ rule all:
     default_target: True
     input:
         [export for job in PLAN.jobs for export in job.exports],
+        [job.folder / RECEIPT for job in PLAN.jobs],
 
 
 include: "workflow/rules/data.smk"
 include: "workflow/rules/models.smk"
 include: "workflow/rules/reports.smk"
+include: "workflow/rules/writing.smk"

@@ -24,7 +24,7 @@ stages:
 
   tokenize:
     cmd: vda tokenize
-    params: [data.files, text]
+    params: [data.files, text, model.embedding]
     deps:
       - ${data.root}
       - data/pictures
@@ -104,6 +104,36 @@ stages:
     outs:
       - data/regions/${item.shard}
 
+  resolve_vqa:
+    matrix:
+      model: ${sweep.vqa_models}
+    cmd: vda resolve vqa ${item.model}
+    deps:
+      - models
+      - src/vda/stages/resolve.py
+    outs:
+      - data/resolved/vqa/${item.model}
+
+  resolve_from_scratch:
+    matrix:
+      model: ${sweep.from_scratch}
+    cmd: vda resolve dialog ${item.model}
+    deps:
+      - models
+      - src/vda/stages/resolve.py
+    outs:
+      - data/resolved/dialog/${item.model}
+
+  resolve_transferred:
+    matrix:
+      model: ${sweep.transferred}
+    cmd: vda resolve dialog ${item.model}
+    deps:
+      - models
+      - src/vda/stages/resolve.py
+    outs:
+      - data/resolved/dialog/${item.model}
+
   pretrain:
     matrix:
       split: ${stages.splits}
@@ -115,14 +145,16 @@ stages:
       - data/corpus
       - data/regions
       - data/splits/${item.split}
+      - data/resolved/vqa/${item.model}
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
-      - src/vda/models/base.py
+      - src/vda/models/blueprint.py
       - src/vda/models/core.py
       - src/vda/models/vqa
       - src/vda/nn
       - src/vda/regions/store.py
+      - src/vda/stages/building.py
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
       - src/vda/stages/pretrain.py
@@ -130,6 +162,7 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
+      - src/vda/training/sentences.py
     outs:
       - data/models/vqa/${item.split}/${item.model}/seed${item.seed}
 
@@ -148,7 +181,7 @@ stages:
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
-      - src/vda/models/base.py
+      - src/vda/models/blueprint.py
       - src/vda/models/core.py
       - src/vda/models/vqa
       - src/vda/nn
@@ -158,6 +191,7 @@ stages:
       - src/vda/training/answering.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/sentences.py
     outs:
       - data/scores/vqa/${item.split}/${item.model}/seed${item.seed}
 
@@ -175,11 +209,12 @@ stages:
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
-      - src/vda/models/base.py
+      - src/vda/models/blueprint.py
       - src/vda/models/core.py
       - src/vda/models/vqa
       - src/vda/nn
       - src/vda/regions/store.py
+      - src/vda/stages/building.py
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
       - src/vda/stages/pretrain.py
@@ -187,6 +222,7 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
+      - src/vda/training/sentences.py
     outs:
       - data/models/vqa/${item.split}/vda-${item.gamma}/seed${item.seed}
 
@@ -205,7 +241,7 @@ stages:
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
-      - src/vda/models/base.py
+      - src/vda/models/blueprint.py
       - src/vda/models/core.py
       - src/vda/models/vqa
       - src/vda/nn
@@ -215,6 +251,7 @@ stages:
       - src/vda/training/answering.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/sentences.py
     outs:
       - data/scores/vqa/${item.split}/vda-${item.gamma}/seed${item.seed}
 
@@ -227,15 +264,17 @@ stages:
     deps:
       - data/corpus
       - data/regions
+      - data/resolved/dialog/${item.model}
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
-      - src/vda/models/base.py
+      - src/vda/models/blueprint.py
       - src/vda/models/core.py
       - src/vda/models/dialog
       - src/vda/models/vqa
       - src/vda/nn
       - src/vda/regions/store.py
+      - src/vda/stages/building.py
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
       - src/vda/stages/transfer.py
@@ -243,6 +282,7 @@ stages:
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
       - src/vda/training/ranking.py
+      - src/vda/training/sentences.py
     outs:
       - data/models/dialog/${item.model}/seed${item.seed}
 
@@ -260,7 +300,7 @@ stages:
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
-      - src/vda/models/base.py
+      - src/vda/models/blueprint.py
       - src/vda/models/core.py
       - src/vda/models/dialog
       - src/vda/nn
@@ -270,6 +310,7 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
       - src/vda/training/ranking.py
+      - src/vda/training/sentences.py
     outs:
       - data/scores/dialog/${item.model}/seed${item.seed}
 
@@ -283,15 +324,17 @@ stages:
       - data/corpus
       - data/regions
       - data/models/vqa/${transfer.from}/seed${item.seed}
+      - data/resolved/dialog/${item.model}
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
-      - src/vda/models/base.py
+      - src/vda/models/blueprint.py
       - src/vda/models/core.py
       - src/vda/models/dialog
       - src/vda/models/vqa
       - src/vda/nn
       - src/vda/regions/store.py
+      - src/vda/stages/building.py
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
       - src/vda/stages/transfer.py
@@ -299,6 +342,7 @@ stages:
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
       - src/vda/training/ranking.py
+      - src/vda/training/sentences.py
     outs:
       - data/models/dialog/${item.model}/seed${item.seed}
 
@@ -316,7 +360,7 @@ stages:
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
-      - src/vda/models/base.py
+      - src/vda/models/blueprint.py
       - src/vda/models/core.py
       - src/vda/models/dialog
       - src/vda/nn
@@ -326,8 +370,66 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
       - src/vda/training/ranking.py
+      - src/vda/training/sentences.py
     outs:
       - data/scores/dialog/${item.model}/seed${item.seed}
+
+  dense:
+    matrix:
+      model: ${sweep.dense}
+      seed: ${sweep.seeds}
+    cmd: vda dense ${item.model} --seed ${item.seed}
+    params: [dense, transfer.held_out, runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - data/models/dialog/${item.model}/seed${item.seed}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/blueprint.py
+      - src/vda/models/core.py
+      - src/vda/models/dialog
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/dense.py
+      - src/vda/stages/fitting.py
+      - src/vda/stages/inputs.py
+      - src/vda/training/devices.py
+      - src/vda/training/loop.py
+      - src/vda/training/model_folder.py
+      - src/vda/training/ranking.py
+      - src/vda/training/sentences.py
+    outs:
+      - data/models/dialog/${item.model}-dense/seed${item.seed}
+
+  evaluate_dense:
+    matrix:
+      model: ${sweep.dense}
+      seed: ${sweep.seeds}
+    cmd: vda evaluate dialog ${item.model}-dense --seed ${item.seed}
+    params: [runtime]
+    deps:
+      - data/corpus
+      - data/regions
+      - data/noise/words
+      - data/models/dialog/${item.model}-dense/seed${item.seed}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/blueprint.py
+      - src/vda/models/core.py
+      - src/vda/models/dialog
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/evaluate_dialog.py
+      - src/vda/stages/inputs.py
+      - src/vda/training/devices.py
+      - src/vda/training/model_folder.py
+      - src/vda/training/ranking.py
+      - src/vda/training/sentences.py
+    outs:
+      - data/scores/dialog/${item.model}-dense/seed${item.seed}
 
   vqa_table:
     matrix:
@@ -346,7 +448,7 @@ stages:
     matrix:
       name: ${stages.dialog_tables}
     cmd: vda report ${item.name}
-    params: [data.name, sweep.seeds, sweep.from_scratch, sweep.transferred]
+    params: [data.name, sweep.seeds, sweep.from_scratch, sweep.transferred, sweep.dense]
     deps:
       - data/scores/dialog
       - src/vda/reports/tables.py
@@ -367,3 +469,94 @@ stages:
     outs:
       - data/reports/${item.name}
       - reports/figures/${item.name}.png
+
+  pair:
+    matrix:
+      task: ${stages.writing}
+    cmd: vda pair ${item.task}
+    params: [data.files, pairs]
+    deps:
+      - ${data.root}
+      - data/pictures
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics/vqa.py
+      - src/vda/nn/batches.py
+      - src/vda/regions/store.py
+      - src/vda/stages/pair.py
+    outs:
+      - data/pairs/${item.task}
+
+  train_writer:
+    matrix:
+      task: ${stages.writing}
+      model: ${sweep.writers}
+      seed: ${sweep.seeds}
+    cmd: vda train ${item.task} ${item.model} --seed ${item.seed}
+    params: [writing, runtime]
+    deps:
+      - data/pairs/${item.task}
+      - data/regions
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/blueprint.py
+      - src/vda/models/text
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/fitting.py
+      - src/vda/stages/inputs.py
+      - src/vda/stages/pair_inputs.py
+      - src/vda/stages/train_writer.py
+      - src/vda/training/devices.py
+      - src/vda/training/loop.py
+      - src/vda/training/model_folder.py
+      - src/vda/training/sentences.py
+      - src/vda/training/writing.py
+    outs:
+      - data/models/${item.task}/${item.model}/seed${item.seed}
+
+  evaluate_writer:
+    matrix:
+      task: ${stages.writing}
+      model: ${sweep.writers}
+      seed: ${sweep.seeds}
+    cmd: vda evaluate writer ${item.task} ${item.model} --seed ${item.seed}
+    params: [decoding, runtime]
+    deps:
+      - data/pairs/${item.task}
+      - data/regions
+      - data/models/${item.task}/${item.model}/seed${item.seed}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/blueprint.py
+      - src/vda/models/text
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/evaluate_writer.py
+      - src/vda/stages/inputs.py
+      - src/vda/stages/pair_inputs.py
+      - src/vda/training/devices.py
+      - src/vda/training/model_folder.py
+      - src/vda/training/sentences.py
+      - src/vda/training/writing.py
+    outs:
+      - data/scores/${item.task}/${item.model}/seed${item.seed}
+
+  writer_report:
+    matrix:
+      task: ${stages.writing}
+    cmd: vda report ${item.task}
+    params: [data.name, sweep.seeds, sweep.writers]
+    deps:
+      - ${data.root}
+      - data/scores/${item.task}
+      - src/vda/formats/pictures.py
+      - src/vda/reports/attention.py
+      - src/vda/reports/tables.py
+      - src/vda/stages/writer_report.py
+    outs:
+      - data/reports/${item.task}
+      - reports/${item.task}.csv
+      - reports/figures/${item.task}.png

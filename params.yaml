@@ -14,13 +14,25 @@ data:
     val_dialogs: visdial/visdial_1.0_val.json
     val_relevance: visdial/visdial_1.0_val_dense_annotations.json
     val_references: visdial/visdial_1.0_val_references.json
+    train_relevance: visdial/visdial_1.0_train_dense_sample.json
+    train_captions: null    # COCO's; without them, a captioner learns the dialogs' own
+    val_captions: null
+    train_source: null      # parallel text, a sentence a line
+    train_target: null
+    val_source: null
+    val_target: null
+    test_source: null
+    test_target: null
+    word_vectors: null      # a GloVe text file, as wide as model.embedding
 
 sweep:
   seeds: [0]
   gammas: [0.2, 0.4, 0.5]   # the paper's VQA model, once for each γ of Eq. 6
-  vqa_models: [updn, vda-noreg]
-  from_scratch: [lf]        # dialog models that start from random weights
-  transferred: [vda-soft, vda]  # dialog models that start from transfer.from
+  vqa_models: [updn, advreg, vda-noreg]  # also prior, question-only, rubi, lmh, or your models/NAME.py
+  from_scratch: [lf, rva, mca-i-h, mvan]  # dialog models that start from random weights
+  transferred: [vda-soft, vda]  # dialog models that start from transfer.from; NAME-gen writes its answers
+  dense: []                 # dialog models to fine-tune on dense relevance, as rows NAME-dense
+  writers: [no-attention, additive]  # the models of stages.writing
 
 stages:                     # one job for each entry, so [] switches a stage off
   generate: [scenes]
@@ -31,6 +43,7 @@ stages:                     # one job for each entry, so [] switches a stage off
   vqa_tables: [table1]
   dialog_tables: [table2, table3]
   figures: [tsne]
+  writing: []               # captions, translation
 
 runtime:
   device: auto              # auto, cpu or cuda
@@ -77,6 +90,11 @@ model:
   keep_regions: 4           # the k of the region gate
   dropout: 0.1
   club_weight: 0.001
+  text_encoder: null        # for the vda models: a Hugging Face name or a folder; null for LSTMs
+  fine_tune: false          # false keeps it frozen, and encodes each sentence once
+  fine_tune_rate: 0.00001
+  overrides:                # for single models
+    mca-i-h: {blocks: 1, heads: 2}
 
 pretrain:
   epochs: 6
@@ -97,3 +115,26 @@ transfer:
   p_max: 0.8
   draws: 25                 # the M of Eq. 9
   kl_weight: null           # null for 1 / model.width
+
+dense:
+  epochs: 2
+  batch_size: 16            # annotated rounds
+  learning_rate: 0.001
+
+pairs:
+  vocabulary: 4000          # subwords of each language
+  max_tokens: 50
+  held_out: 0.05            # where there is no file to choose checkpoints on
+
+writing:
+  embedding: 192
+  width: 256
+  layers: 1
+  dropout: 0.2
+  epochs: 6
+  batch_size: 64            # sentences
+  learning_rate: 0.003
+
+decoding:
+  beam: 5
+  length_penalty: 1.0       # the best sentence has the highest log p / length ** this

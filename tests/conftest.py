@@ -62,7 +62,7 @@ def world(scenes, tmp_path_factory):
     questions = tokenize_questions(data.questions, data.pictures, tokenizer)
     split = make_split(questions, "v2", seed=0, crossover=0, held_out=0.1, min_answer_count=1)
     dialogs = tokenize_dialogs(
-        val, data.pictures[val.path], tokenizer, data.relevance, data.references
+        val, data.pictures[val.path], tokenizer, data.relevance["val"], data.references
     )
 
     torch.manual_seed(0)

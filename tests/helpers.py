@@ -12,7 +12,8 @@ from pathlib import Path
 import torch
 from ruamel.yaml import YAML
 
-from vda.models.base import arguments_for
+from vda.models.blueprint import Blueprint
+from vda.nn import VqaModel
 
 CHECKOUT = Path(__file__).parents[1]
 TABLES = ("table1.csv", "table2.csv", "table3.csv")
@@ -71,6 +72,27 @@ def rows(project, table):
         return list(csv.DictReader(file))
 
 
+def write_parallel(root):
+    """Numbers, digit by digit, in German and in English."""
+    root.mkdir()
+    digits = {
+        "de": "null eins zwei drei vier fünf sechs sieben acht neun",
+        "en": "zero one two three four five six seven eight nine",
+    }
+    for side, numbers in (
+        ("train", range(1, 9000, 7)),
+        ("val", range(2, 900, 70)),
+        ("test", range(3, 900, 70)),
+    ):
+        for language, words in digits.items():
+            lines = (
+                " ".join(words.split()[int(d)] for d in str(n)).capitalize() + ".\n"
+                for n in numbers
+            )
+            (root / f"{side}.{language}").write_text("".join(lines))
+    return root
+
+
 def build(kind, world, **changes):
     """A small model of any kind, with no zero-initialized layer left to hide a dependence."""
     torch.manual_seed(0)
@@ -78,12 +100,16 @@ def build(kind, world, **changes):
         "words": world.tokenizer.get_vocab_size(),
         "answers": len(world.split.answers),
         "region_width": world.store.width,
+        "question_types": len(set(world.questions.question_types)),
+        **{"text_encoder": None, "fine_tune": False, "blocks": 1, "heads": 2},
         **{"embedding": 8, "width": 16, "layers": 1, "keep_regions": 3, "dropout": 0.1},
         **{"club_weight": 1.0, "beta": 0.5, "beta_ramp": 0.5, "gamma": 0.4},
         **{"p_min": 0.01, "p_max": 0.8, "draws": 25, "kl_weight": None},
     }
     keep_zeros = changes.pop("keep_zeros", False)
-    model = kind(**arguments_for(kind, offered | changes))
+    model = (kind if isinstance(kind, Blueprint) else Blueprint(kind)).build(offered | changes)
+    if isinstance(model, VqaModel):
+        model.study(world.question_batches)
     for weights in model.parameters():
         if not keep_zeros and not weights.any():
             torch.nn.init.normal_(weights, std=0.3)

@@ -12,7 +12,7 @@ from vda.settings import load_settings
 from vda.stages.code import CODE, PACKAGE
 from vda.stages.plan import Plan
 
-from helpers import edit_params, sh
+from helpers import edit_params, sh, write_parallel
 
 # These decide which job runs and how it is reported, never what it computes.
 PLUMBING = {"vda.errors", "vda.files", "vda.progress", "vda.settings"}
@@ -36,15 +36,21 @@ def snakemake_graph(project):
     return {command: (paths(inputs), paths(outputs)) for inputs, outputs, command in jobs}
 
 
-@pytest.mark.parametrize("data", ["demo", "sweep", "real", "blind", "questions", "dialogs"])
+@pytest.mark.parametrize(
+    "data", ["demo", "sweep", "real", "blind", "questions", "dialogs", "parallel"]
+)
 def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
     project = tmp_path / "project"
     if lacking := {"blind": "images", "questions": "visdial", "dialogs": "vqa"}.get(data):
         shutil.rmtree(own_scenes / lacking)
+    if data == "parallel":
+        own_scenes = write_parallel(tmp_path / "text")
     source = () if data in ("demo", "sweep") else ("--data", own_scenes)
     assert vda("init", project, *source)[0] == 0
     if data == "sweep":
         edit_params(project, {"sweep.seeds": [0, 7], "sweep.gammas": [0, 1e-5, 0.5, 1.0]})
+        edit_params(project, {"sweep.dense": ["lf", "vda"], "stages.writing": ["captions"]})
+        edit_params(project, {"sweep.transferred": ["vda", "vda-gen"]})
     monkeypatch.chdir(project)
     plan = {f"vda {job.command}": job for job in Plan(load_settings()).jobs}
 
@@ -57,7 +63,8 @@ def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
             assert {key for dep in stage.params for key in dep.params} == set(job.params)
             raw = [] if job.raw is None else [load_settings().data.root]
             code = [f"src/vda/{path}" for path in CODE[job.stage]]
-            assert deps == {"params.yaml", *map(str, job.needs), *raw, *code}
+            watched = "models" if job.own else "params.yaml"
+            assert deps == {watched, *map(str, job.needs), *raw, *code}
             filled = {out.def_path for other in index.stages for out in other.outs}
             assert all(
                 Path(d).exists() or any(Path(f).is_relative_to(d) for f in filled) for d in deps

@@ -16,9 +16,9 @@ from vda.training.ranking import MAIN, candidate_scores, rank
 from helpers import build
 
 
-@pytest.fixture(params=dialog.MODELS)
-def model(request, world):
-    return build(dialog.MODELS[request.param], world)
+@pytest.fixture(params=[*dialog.MODELS, "lf-gen", "vda-gen"])
+def model(request, world, tmp_path):
+    return build(dialog.find(request.param, tmp_path), world)
 
 
 def changed(world, **changes):
@@ -71,8 +71,9 @@ def test_a_dialog_that_ends_early(model, world):
 
 def test_padding_of_words_and_regions(model, world):
     batch = next(iter(world.dialog_batches))
-    question, history = (Text(pad(text.tokens, (0, 7))) for text in (batch.question, batch.history))
-    wider = replace(batch, question=question, history=history, regions=padded(batch.regions))
+    names = "question", "history", "earlier_questions"
+    texts = {name: Text(pad(getattr(batch, name).tokens, (0, 7))) for name in names}
+    wider = replace(batch, **texts, regions=padded(batch.regions))
     torch.testing.assert_close(model(wider).output, model(batch).output)
 
 
@@ -83,9 +84,9 @@ def test_the_order_of_the_candidates(model, world):
 
 
 def test_the_order_of_the_candidates_when_all_scores_tie(model, world):
-    for weights in model.candidate_encoder.rnn.parameters():
+    for weights in (model.writer or model.candidate_encoder).parameters():
         torch.nn.init.zeros_(weights)
-    assert not scores(model, world.dialog_batches).any()
+    assert len(np.unique(scores(model, world.dialog_batches))) < 6  # a writer's, one per length
     backwards = rank(model, changed(world, options=world.dialogs.options[..., ::-1]))[MAIN]
     assert_array_equal(backwards.ranks[..., ::-1], rank(model, world.dialog_batches)[MAIN].ranks)
 

@@ -20,7 +20,8 @@ def fit(model, batches, epochs=1, score=lambda: 0.0):
 
 
 @pytest.mark.parametrize(
-    ("family", "name"), [(family, name) for family in (vqa, dialog) for name in family.MODELS]
+    ("family", "name"),
+    [(family, name) for family in (vqa, dialog) for name in family.MODELS if name != "prior"],
 )
 def test_every_model_lowers_its_loss_and_logs_each_term(world, family, name):
     model = build(family.MODELS[name], world, keep_zeros=True, club_weight=0.001, gamma=None)
@@ -57,10 +58,10 @@ def test_a_model_folder_rebuilds_the_model_for_its_own_regions_only(world, tmp_p
     architecture = sizes | {"words": world.tokenizer.get_vocab_size()}
     model, batch = dialog.MODELS["lf"](**architecture), next(iter(world.dialog_batches))
     save_model(tmp_path, model, Card("lf", architecture, "random", None, 1), world.tokenizer)
-    loaded = load_model(tmp_path, dialog.MODELS, "random")
+    loaded = load_model(tmp_path, dialog.find("lf", tmp_path), "random")
     assert torch.equal(loaded(batch).output, model.eval()(batch).output)
     with pytest.raises(InputError, match="trained on regions from random"):
-        load_model(tmp_path, dialog.MODELS, "detr")
+        load_model(tmp_path, dialog.find("lf", tmp_path), "detr")
 
 
 def test_a_row_is_the_mean_over_seeds_and_a_lacking_metric_is_empty(tmp_path):

@@ -31,6 +31,7 @@ Model = Annotated[str, Argument(help="A model of the sweep in params.yaml.")]
 Seed = Annotated[int, Option(help="One of sweep.seeds.")]
 Split = Annotated[Literal["v2", "cp"], Option(help="The ordinary split, or changing priors.")]
 Gamma = Annotated[float | None, Option(help="One of sweep.gammas, for the model vda.")]
+Writing = Annotated[Literal["captions", "translation"], Argument(help="One of stages.writing.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
 
 
@@ -52,7 +53,7 @@ def main() -> None:
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
     preset: Annotated[
-        Literal["demo", "tiny", "small"] | None,
+        Literal["demo", "tiny", "small", "paper"] | None,
         Option(help="By default small with --data, and demo without."),
     ] = None,
     data: Annotated[Path | None, Option(metavar="ROOT", help="A folder of your data.")] = None,
@@ -71,7 +72,7 @@ def init(
 
 @app.command()
 def check(root: Annotated[Path, Argument(help="A folder of data.")]) -> None:
-    """Count the questions, dialogs and pictures under ROOT, and list every problem."""
+    """Count the text and the pictures under ROOT, and list every problem."""
     from vda.formats.layout import discover
     from vda.formats.pictures import list_pictures
     from vda.stages.check import decode_pictures, describe, survey
@@ -120,7 +121,7 @@ def track() -> None:
 
     plan = _plan()
     tracker = Tracker(plan)
-    runs = plan.runs("vqa") + plan.runs("dialog")
+    runs = plan.runs()
     trained = [run for run in runs if (run.model_folder / "receipt.json").exists()]
     for run in trained:
         tracker.enter(run)
@@ -166,9 +167,15 @@ def split(name: Literal["v2", "cp"]) -> None:
 
 
 @app.command(rich_help_panel=STAGES)
+def resolve(task: Literal["vqa", "dialog"], model: Model) -> None:
+    """Note the state of models/MODEL.py, so that an edit reruns that model alone."""
+    _run(f"data/resolved/{task}/{model}")
+
+
+@app.command(rich_help_panel=STAGES)
 def pretrain(model: Model, split: Split, seed: Seed = 0, gamma: Gamma = None) -> None:
     """Train a VQA model."""
-    _run_model("models", model, seed, split, gamma)
+    _run_model("models", "vqa", model, seed, split, gamma)
 
 
 @app.command(rich_help_panel=STAGES)
@@ -180,23 +187,47 @@ def noise() -> None:
 @app.command(rich_help_panel=STAGES)
 def transfer(model: Model, seed: Seed = 0) -> None:
     """Train a dialog model."""
-    _run_model("models", model, seed)
+    _run_model("models", "dialog", model, seed)
+
+
+@app.command(rich_help_panel=STAGES)
+def dense(model: Model, seed: Seed = 0) -> None:
+    """Fine-tune a trained dialog model on dense relevance."""
+    _run_model("models", "dialog", f"{model}-dense", seed)
+
+
+@app.command(rich_help_panel=STAGES)
+def pair(task: Writing) -> None:
+    """Turn captions or parallel text into arrays."""
+    _run(f"data/pairs/{task}")
+
+
+@app.command(rich_help_panel=STAGES)
+def train(task: Writing, model: Model, seed: Seed = 0) -> None:
+    """Train a captioner or a translator."""
+    _run_model("models", task, model, seed)
 
 
 @evaluate.command("vqa")
 def evaluate_vqa(model: Model, split: Split, seed: Seed = 0, gamma: Gamma = None) -> None:
     """Score a VQA model on the test side of its split."""
-    _run_model("scores", model, seed, split, gamma)
+    _run_model("scores", "vqa", model, seed, split, gamma)
 
 
 @evaluate.command("dialog")
 def evaluate_dialog(model: Model, seed: Seed = 0) -> None:
     """Score a dialog model, with a clean and a noisy history."""
-    _run_model("scores", model, seed)
+    _run_model("scores", "dialog", model, seed)
+
+
+@evaluate.command("writer")
+def evaluate_writer(task: Writing, model: Model, seed: Seed = 0) -> None:
+    """Score a captioner or a translator by BLEU."""
+    _run_model("scores", task, model, seed)
 
 
 @app.command(rich_help_panel=STAGES)
-def report(name: Literal["table1", "table2", "table3", "tsne"]) -> None:
+def report(name: Literal["table1", "table2", "table3", "tsne", "captions", "translation"]) -> None:
     """Write a table or a figure into reports/."""
     _run(f"data/reports/{name}")
 
@@ -216,14 +247,19 @@ def _run(folder: str) -> None:
 
 
 def _run_model(
-    output: str, model: str, seed: int, split: str | None = None, gamma: float | None = None
+    output: str,
+    task: str,
+    model: str,
+    seed: int,
+    split: str | None = None,
+    gamma: float | None = None,
 ) -> None:
     from vda.stages.plan import Run
     from vda.stages.runner import run_job
 
     plan = _plan()
     as_written = next((g for g in plan.settings.sweep.gammas if g == gamma), gamma)  # 1, not 1.0
-    run = Run(model, seed, split, as_written)
+    run = Run(task, model, seed, split, as_written)
     run_job(plan, plan.job(f"data/{output}/{run.task}/{run.name}"))
 
 

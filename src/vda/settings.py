@@ -1,7 +1,9 @@
 """params.yaml, validated once. It has no defaults, so the file alone decides every result."""
 
+import re
 from difflib import get_close_matches
 from functools import reduce
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -29,6 +31,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 ProperShare = Annotated[float, Field(gt=0, lt=1)]
 Weight = Annotated[float, Field(ge=0)]
 Rate = Annotated[float, Field(gt=0)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]  # it reaches paths and commands
 
 
 class Section(BaseModel):
@@ -56,9 +59,11 @@ class Data(Section):
 class Sweep(Section):
     seeds: Entries[Index] = Field(min_length=1)
     gammas: Entries[Annotated[int | float, Field(ge=0)]]  # 1 stays "1" in paths, as DVC has it
-    vqa_models: Entries[str]
-    from_scratch: Entries[str]
-    transferred: Entries[str]
+    vqa_models: Entries[Name]
+    from_scratch: Entries[Name]
+    transferred: Entries[Name]
+    dense: Entries[Name]
+    writers: Entries[Name]
 
     @property
     def vqa_variants(self) -> dict[str, tuple[str, float | None]]:
@@ -80,6 +85,7 @@ class Stages(Section):
     vqa_tables: Entries[Literal["table1"]]
     dialog_tables: Entries[Literal["table2", "table3"]]
     figures: Entries[Literal["tsne"]]
+    writing: Entries[Literal["captions", "translation"]]
 
 
 class Runtime(Section):
@@ -127,23 +133,30 @@ class Noise(Section):
     max_words: Count
 
 
-class Model(Section):
+class Sizes(Section):
     embedding: Count
     width: Count
     layers: Count
-    keep_regions: Count
     dropout: float = Field(ge=0, lt=1)
+
+
+class Model(Sizes):
+    keep_regions: Count
     club_weight: Weight
+    text_encoder: str | None
+    fine_tune: bool
+    fine_tune_rate: Rate
+    overrides: dict[Name, dict[str, Any]]
 
 
 class Training(Section):
     epochs: Count
     batch_size: Count
     learning_rate: Rate
-    beta: Weight
 
 
 class Pretrain(Training):
+    beta: Weight
     beta_ramp: Share
 
 
@@ -151,10 +164,26 @@ class Transfer(Training):
     checkpoint: str = Field(alias="from")
     held_out: ProperShare
     negatives: Count | None
+    beta: Weight
     p_min: Share
     p_max: Share
     draws: Count
     kl_weight: Weight | None
+
+
+class Pairs(Section):
+    vocabulary: Count
+    max_tokens: Count
+    held_out: ProperShare
+
+
+class Writing(Training, Sizes):
+    pass
+
+
+class Decoding(Section):
+    beam: Count
+    length_penalty: Weight
 
 
 class Settings(Section):
@@ -172,10 +201,31 @@ class Settings(Section):
     model: Model
     pretrain: Pretrain
     transfer: Transfer
+    dense: Training
+    pairs: Pairs
+    writing: Writing
+    decoding: Decoding
+
+    def offered_to(self, model: str, task: str) -> dict[str, Any]:
+        """The values for a VQA or a dialog model, of which its constructor takes those it names."""
+        training = self.pretrain if task == "vqa" else self.transfer
+        own = self.model.overrides.get(model.removesuffix("-gen"), {})
+        return self.model.model_dump(exclude={"overrides"}) | training.model_dump() | own
 
     def lookup(self, key: str) -> Any:
         """The plain value at a dotted key, as params.yaml spells it."""
         return reduce(dict.__getitem__, key.split("."), self.model_dump(by_alias=True))
+
+
+def writer_design(name: str, task: str) -> dict[str, Any]:
+    """What a name in sweep.writers stands for; empty if `task` has no such writer."""
+    sources = "" if task == "captions" else "embeddings|conv"
+    if name == "no-attention":
+        return {"source": "reversed" if sources else "regions", "attention": "none", "late": True}
+    if not (match := re.fullmatch(rf"(?:({sources})-)?(dot|additive|hard)(-late)?", name)):
+        return {}
+    source = match[1] or ("birnn" if sources else "regions")
+    return {"source": source, "attention": match[2], "late": bool(match[3])}
 
 
 def load_settings(path: Path = PARAMS) -> Settings:
@@ -277,5 +327,36 @@ def _conflicts(settings: Settings) -> list[str]:
         "no dialog model is trained. Set stages.dialog_tables to []": (
             stages.dialog_tables and not sweep.dialog_models
         ),
+        "a model's name ends in -dense, or is vda- and a number. Those are for sweep.dense and "
+        "sweep.gammas to make": any(
+            re.fullmatch(r".*-dense|vda-\d.*", name)
+            for name in sweep.vqa_models + sweep.dialog_models
+        ),
+        "sweep.dense lists a model that is not trained, or is generative. Choose from the sweep's "
+        "other dialog models": any(
+            name not in sweep.dialog_models or name.endswith("-gen") for name in sweep.dense
+        ),
+        "sweep.dense needs the relevance of training rounds. Name data.files.train_relevance": (
+            sweep.dense and not data.files.train_relevance
+        ),
+        "captions need regions, and dialogs or both caption files. Remove it from stages.writing": (
+            "captions" in stages.writing and not (sees and data.files.has_captions)
+        ),
+        "translation needs parallel text. Name data.files.train_source and the others": (
+            "translation" in stages.writing and not data.files.train_source
+        ),
+        "model.overrides changes an embedding, which the word vectors fix. Remove it": (
+            data.files.word_vectors
+            and any("embedding" in o for o in settings.model.overrides.values())
+        ),
+        "stages.writing has no model to train. Add one to sweep.writers": (
+            stages.writing and not sweep.writers
+        ),
     }
+    for task, name in product(stages.writing, sweep.writers):
+        sources = "" if task == "captions" else "[embeddings-|conv-]"
+        cure = f"Choose no-attention, or {sources}dot|additive|hard[-late]"
+        checks[f"sweep.writers lists {name!r}, which {task} lacks. {cure}"] = not writer_design(
+            name, task
+        )
     return [conflict for conflict, holds in checks.items() if holds]

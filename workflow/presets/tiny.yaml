@@ -6,3 +6,4 @@ detector: {steps: 20}
 model: {embedding: 16, width: 32}
 pretrain: {epochs: 2}
 transfer: {epochs: 2}
+writing: {embedding: 16, width: 32, epochs: 2}

@@ -60,6 +60,8 @@ wildcard_constraints:
     gamma=r"\d[^/]*",
     model=r"(?!vda-\d)[^/]+",
     split="[^/]+",
+    kind="vqa|dialog",
+    task="captions|translation",
 
 
 onstart:

@@ -1,6 +1,20 @@
 """Training and evaluation, a job for each model, γ, split and seed."""
 
 
+rule resolve:
+    input:
+        receipts_for("data/resolved/{kind}/{model}"),
+    output:
+        "data/resolved/{kind}/{model}/receipt.json",
+    log:
+        "logs/resolve/{kind}/{model}.log",
+    threads: 1
+    resources:
+        cpus=1,
+    shell:
+        "vda resolve {wildcards.kind} {wildcards.model} |& tee {log}"
+
+
 rule pretrain:
     input:
         receipts_for("data/models/vqa/{split}/{model}/seed{seed}"),
@@ -36,11 +50,27 @@ rule transfer:
         "data/models/dialog/{model}/seed{seed}/receipt.json",
     log:
         "logs/transfer/{model}/seed{seed}.log",
+    wildcard_constraints:
+        model=r"[^/]+(?<!-dense)",
     threads: THREADS
     resources:
         cpus=THREADS,
     shell:
         "vda transfer {wildcards.model} --seed {wildcards.seed} |& tee {log}"
+
+
+rule dense:
+    input:
+        receipts_for("data/models/dialog/{model}-dense/seed{seed}"),
+    output:
+        "data/models/dialog/{model}-dense/seed{seed}/receipt.json",
+    log:
+        "logs/dense/{model}/seed{seed}.log",
+    threads: THREADS
+    resources:
+        cpus=THREADS,
+    shell:
+        "vda dense {wildcards.model} --seed {wildcards.seed} |& tee {log}"
 
 
 rule evaluate_vqa:

@@ -27,7 +27,7 @@ rule figure:
     log:
         "logs/report/{name}.log",
     wildcard_constraints:
-        name=r"(?!table)\w+",
+        name="tsne",
     threads: 1
     resources:
         cpus=1,

@@ -1,9 +1,10 @@
 """Batches, made by index operations on arrays with no Python work per example."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 import torch
@@ -12,10 +13,24 @@ from vda.corpus.dialogs import NOTHING, Dialogs
 from vda.corpus.questions import Questions
 from vda.corpus.split import Split
 from vda.metrics.vqa import credit
-from vda.nn.batches import DialogBatch, QuestionBatch, Tensors, Text
+from vda.nn.batches import DenseBatch, DialogBatch, QuestionBatch, Tensors, Text
 from vda.regions.store import RegionSource
 
 Batch = TypeVar("Batch", bound=Tensors)
+Reader = Callable[[Sequence[str]], np.ndarray]  # sentences, as a pretrained encoder takes them
+
+
+class Sentences:
+    """A table of sentences, from which any array of rows makes a `Text`."""
+
+    def __init__(
+        self, tokens: np.ndarray, texts: Sequence[str] = (), reader: Reader | None = None
+    ) -> None:
+        self.tokens, self.pretrained = tokens, reader(texts) if reader else None
+
+    def __getitem__(self, rows: np.ndarray) -> Text:
+        pretrained = None if self.pretrained is None else torch.from_numpy(self.pretrained[rows])
+        return Text(torch.from_numpy(self.tokens[rows]).long(), pretrained).trimmed()
 
 
 @dataclass
@@ -36,6 +51,12 @@ class Batches(Generic[Batch]):
         """One epoch of training."""
         return (self.batch(rows, random) for rows in self._chunks(random.permutation(self.rows)))
 
+    def over(self, rows: np.ndarray, size: int) -> Self:
+        """Other rows of the same corpus, which is not prepared again."""
+        other = copy(self)
+        other.rows, other.size = rows, size
+        return other
+
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> Batch:
         raise NotImplementedError
 
@@ -48,9 +69,12 @@ class QuestionBatches(Batches[QuestionBatch]):
     questions: Questions
     split: Split
     store: RegionSource
+    reader: Reader | None = None
 
     def __post_init__(self) -> None:
         self.picture = self.store.rows(self.questions.pictures)
+        self.sentences = Sentences(self.questions.tokens, self.questions.texts, self.reader)
+        _, self.question_type = np.unique(self.questions.question_types, return_inverse=True)
 
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> QuestionBatch:
         distinct, picture = np.unique(self.picture[rows], return_inverse=True)
@@ -60,9 +84,10 @@ class QuestionBatches(Batches[QuestionBatch]):
         targets = np.zeros((len(rows), len(self.split.answers) + 1), np.float32)
         np.put_along_axis(targets, votes, credit(agreeing, people), axis=1)
         return QuestionBatch(
-            question=_text(self.questions.tokens[rows]),
+            question=self.sentences[rows],
             regions=self.store.read(distinct),
             picture=torch.from_numpy(picture),
+            question_type=torch.from_numpy(self.question_type[rows]),
             targets=torch.from_numpy(targets[:, :-1]),  # less the answers outside the vocabulary
         )
 
@@ -74,14 +99,24 @@ class DialogBatches(Batches[DialogBatch]):
 
     dialogs: Dialogs
     store: RegionSource
+    reader: Reader | None = None
     negatives: int | None = None
 
     def __post_init__(self) -> None:
         self.picture = self.store.rows(self.dialogs.pictures)
+        self.sentences = Sentences(self.dialogs.tokens, self.dialogs.texts, self.reader)
+        self._gather_candidates()
+
+    def over(self, rows: np.ndarray, size: int) -> Self:
+        other = super().over(rows, size)
+        other._gather_candidates()
+        return other
+
+    def _gather_candidates(self) -> None:
         offered = np.zeros(len(self.dialogs.tokens), bool)
         for rows in self._chunks(self.rows):
             offered[self.dialogs.options[rows]] = True
-        self.candidates = _text(self.dialogs.tokens[offered])
+        self.candidates = self.sentences[offered]
         self._candidate_of = offered.cumsum() - 1
 
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> DialogBatch:
@@ -96,12 +131,13 @@ class DialogBatches(Batches[DialogBatch]):
                 kept = lots.argsort(axis=-1)[..., : self.negatives + 1]
                 options, target = np.take_along_axis(options, kept, axis=-1), np.zeros_like(target)
             distinct, options = np.unique(options, return_inverse=True)
-            candidates = _text(dialogs.tokens[distinct])
+            candidates = self.sentences[distinct]
         caption = np.stack([dialogs.caption[rows], np.full(len(rows), NOTHING)], axis=-1)
         entries = np.concatenate([caption[:, None], dialogs.turns[rows, :-1]], axis=1)  # (B, H, 2)
         return DialogBatch(
-            question=_text(dialogs.tokens[dialogs.question[rows]]),
-            history=_text(dialogs.tokens[entries]).joined(),
+            question=self.sentences[dialogs.question[rows]],
+            history=self.sentences[entries].joined(),
+            earlier_questions=self.sentences[entries[..., 0]],
             regions=self.store.read(self.picture[rows]),
             candidates=candidates,
             options=torch.from_numpy(options),
@@ -110,6 +146,17 @@ class DialogBatches(Batches[DialogBatch]):
         )
 
 
-def _text(tokens: np.ndarray) -> Text:
-    longest = np.count_nonzero(tokens, axis=-1).max()
-    return Text(torch.from_numpy(tokens[..., :longest]).long())
+@dataclass
+class DenseBatches(Batches[DenseBatch]):
+    """Its rows are those of the dialogs' dense annotations, and its batches are for training."""
+
+    source: DialogBatches  # which samples no negatives
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> DenseBatch:
+        dialogs = self.source.dialogs
+        annotated, rounds = dialogs.dense[rows].T
+        return DenseBatch(
+            self.source.batch(annotated, random or np.random.default_rng(0)),
+            torch.from_numpy(rounds).long(),
+            torch.from_numpy(dialogs.relevance[rows]),
+        )

@@ -7,7 +7,7 @@ import numpy as np
 from vda.errors import InputError
 
 
-def hold_out(pictures: Sequence[str], share: float, seed: int) -> np.ndarray:
+def hold_out(pictures: Sequence[str], share: float, seed: int = 0) -> np.ndarray:
     """Which examples are held out, given each one's picture. No picture is on both sides."""
     distinct, picture = np.unique(pictures, return_inverse=True)
     if len(distinct) < 2:

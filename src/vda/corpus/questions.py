@@ -19,6 +19,7 @@ class Questions(Stored):
     """N questions: those of the train file, then those of the val file."""
 
     ids: list[int]
+    texts: list[str]
     pictures: list[str]
     question_types: list[str]
     answer_types: list[str]
@@ -52,6 +53,7 @@ def tokenize_questions(
         row[: len(note.answers)] = [row_of[text] for text in note.answers]
     return Questions(
         ids=[question.id for question in questions],
+        texts=[question.text for question in questions],
         pictures=pictures[train.path] + pictures[val.path],
         question_types=[note.question_type for note in notes],
         answer_types=[note.answer_type for note in notes],

@@ -1,15 +1,37 @@
-"""COCO's object boxes."""
+"""COCO's object boxes and captions."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vda.formats.records import Fault, field, numbered, parse_each, read_json, require_records
+from vda.formats.records import (
+    Fault,
+    field,
+    numbered,
+    parse_each,
+    read_json,
+    read_list,
+    require_records,
+)
 
 
 class Labelled(NamedTuple):
     path: Path
     boxes: list[list[float]]  # x1, y1, x2, y2 in pixels
     classes: list[int]  # from 1; 0 is the background
+
+
+class CaptionFile(NamedTuple):
+    path: Path
+    images: list[int]
+    texts: list[str]
+
+
+def read_captions(path: Path) -> CaptionFile:
+    def parse(record: Any) -> tuple[int, str]:
+        return field(record, "image_id", int), " ".join(field(record, "caption", str).split())
+
+    found = parse_each(path, numbered("annotation", read_list(path, "annotations")), parse)
+    return CaptionFile(path, [image for image, _ in found], [text for _, text in found])
 
 
 def read_boxes(path: Path, pictures_folder: Path) -> list[Labelled]:

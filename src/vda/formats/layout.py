@@ -1,7 +1,8 @@
 """Which files make up a data set, and finding them under a root by their names."""
 
 import re
-from dataclasses import dataclass, fields
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from vda.errors import InputError
@@ -20,6 +21,16 @@ class Layout:
     val_dialogs: str | None
     val_relevance: str | None
     val_references: str | None
+    train_relevance: str | None
+    train_captions: str | None
+    val_captions: str | None
+    train_source: str | None
+    train_target: str | None
+    val_source: str | None
+    val_target: str | None
+    test_source: str | None
+    test_target: str | None
+    word_vectors: str | None
 
     @property
     def paths(self) -> list[str]:
@@ -27,11 +38,23 @@ class Layout:
 
     def lacking(self) -> list[str]:
         """The roles that are empty, although another file needs them."""
-        roles = [role.name for role in fields(self)]
-        questions, dialogs = roles[:4], roles[4:]
-        needed = questions if any(getattr(self, role) for role in questions) else []
-        needed += dialogs[:2] if any(getattr(self, role) for role in dialogs) else []
-        return [role for role in needed if not getattr(self, role)]
+        questions = ["train_questions", "train_annotations", "val_questions", "val_annotations"]
+        dialogs = ["train_dialogs", "val_dialogs"]
+        train, val, test = ([f"{s}_source", f"{s}_target"] for s in ("train", "val", "test"))
+        needs = [
+            (questions, questions),
+            ([*dialogs, "val_relevance", "val_references", "train_relevance"], dialogs),
+            (train + val + test, train),
+            (val if self.test_source or self.test_target else train + val, val),
+            (test, test),
+        ]
+        filled = {role for role, path in vars(self).items() if path}
+        return [r for some, needed in needs if filled & {*some} for r in needed if r not in filled]
+
+    @property
+    def has_captions(self) -> bool:
+        """On both sides, from COCO or from the dialogs."""
+        return bool(self.train_dialogs or (self.train_captions and self.val_captions))
 
 
 NAMES = {
@@ -43,17 +66,48 @@ NAMES = {
     "val_dialogs": ["visdial_1.0_val.json", "visdial/val.jsonl", "visdial/val.json"],
     "val_relevance": ["visdial_1.0_val_dense_annotations.json"],
     "val_references": ["visdial_1.0_val_references.json"],
+    "train_relevance": ["visdial_1.0_train_dense_sample.json"],
+    "train_captions": ["captions_train2014.json"],
+    "val_captions": ["captions_val2014.json"],
+}
+_SIDES = {"train": "train", "val": "val", "valid": "val", "dev": "val", "test": "test"}
+_PARALLEL = re.compile(rf"({'|'.join(_SIDES)})\.([a-z]{{2,3}}(?:[-_][a-z]{{2,4}})?)(?:\.gz)?")
+_NO_LANGUAGES = {
+    "bin",
+    "csv",
+    "gz",
+    "jpg",
+    "log",
+    "md",
+    "npy",
+    "npz",
+    "pkl",
+    "png",
+    "pt",
+    "py",
+    "sh",
+    "tar",
+    "tsv",
+    "txt",
+    "xml",
+    "yml",
+    "zip",
 }
 
 
 def discover(root: Path) -> Layout:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Name the folder that holds the data.")
-    files = [path for path in files_under(root) if ".json" in path.name.lower()]
-    found, problems = {}, []
+    every = files_under(root)
+    files = [path for path in every if ".json" in path.name.lower()]
+    candidates, expected = _parallel_text(every)
     for role, names in NAMES.items():
         pattern = re.compile(rf"/({'|'.join(map(re.escape, names))})(\.gz)?$", re.IGNORECASE)
-        matches = [path for path in files if pattern.search(path.absolute().as_posix())]
+        candidates[role] = [path for path in files if pattern.search(path.absolute().as_posix())]
+        expected[role] = " or ".join(names[:2])
+    found, problems = {}, []
+    for role in Layout.__annotations__:
+        matches = candidates.get(role, [])
         if len(matches) > 1:
             problems.append(
                 f"{matches[0]} and {matches[1]} could both be the {role}. Move one away."
@@ -62,13 +116,31 @@ def discover(root: Path) -> Layout:
     layout = Layout(**found)
     if not layout.paths:
         problems.append(
-            f"{root} holds no questions or dialogs. Add the VQA v2 or VisDial files under their "
-            "official names, or visdial/train.jsonl and visdial/val.jsonl."
+            f"{root} holds no questions, dialogs or parallel text. Add the VQA v2 or VisDial files "
+            "under their official names, visdial/train.jsonl and visdial/val.jsonl, or "
+            "train.LANGUAGE and val.LANGUAGE for two languages."
         )
     for role in layout.lacking():
-        problems.append(
-            f"{root}: {' or '.join(NAMES[role][:2])} is missing. Put it in that folder."
-        )
+        problems.append(f"{root}: {expected[role]} is missing. Put it in that folder.")
     if problems:
         raise InputError(*problems)
     return layout
+
+
+def _parallel_text(files: list[Path]) -> tuple[dict[str, list[Path]], dict[str, str]]:
+    """The files that could fill each role, and the name expected there. English is the target."""
+    found = defaultdict(list)
+    for path in files:
+        if (match := _PARALLEL.fullmatch(path.name.lower())) and match[2] not in _NO_LANGUAGES:
+            found[_SIDES[match[1]], match[2]].append(path)
+    languages = sorted({code for _, code in found}, key=lambda c: (bool(re.match(r"eng?\b", c)), c))
+    if len(languages) < 2:
+        return {}, {}
+    roles = {
+        f"{side}_{part}": (side, language)
+        for side in ("train", "val", "test")
+        for part, language in (("source", languages[0]), ("target", languages[-1]))
+    }
+    return {r: found[key] for r, key in roles.items()}, {
+        r: ".".join(key) for r, key in roles.items()
+    }

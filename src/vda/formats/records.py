@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from vda.errors import InputError
 
@@ -37,9 +37,15 @@ def readable(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror}. Name a file that you can read.") from None
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with readable(path), opener(path, "rt", encoding="utf-8-sig") as file:
+        yield file
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
         return file.read()
 
 

@@ -3,17 +3,32 @@
 import torch
 from torch import Tensor, nn
 
-from vda.models.base import Term
-from vda.nn import CLUB, Disentangler, Factors, RegionGate, Regions, Text, TextEncoder
-from vda.nn.region_gate import with_boxes
+from vda.nn import (
+    CLUB,
+    Disentangler,
+    Factors,
+    RegionGate,
+    Regions,
+    Term,
+    Text,
+    TextEncoder,
+    with_boxes,
+)
+from vda.nn.pretrained import Backbone, PretrainedEncoder, from_hub
 from vda.nn.text import TextDecoder
 
 
 class Core(nn.Module):
-    """All of the VQA model but its two answer classifiers."""
+    """All of the VQA model but its two answer classifiers.
+
+    `text_encoder` names a pretrained one, to take the LSTMs' place.
+    """
+
+    SHAPED_BY = ("embedding", "width", "layers", "text_encoder", "fine_tune")
 
     def __init__(
         self,
+        *,
         words: int,
         region_width: int,
         embedding: int,
@@ -21,10 +36,14 @@ class Core(nn.Module):
         layers: int,
         keep_regions: int,
         dropout: float,
+        text_encoder: str | None = None,
+        fine_tune: bool = False,
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(words, embedding)
-        self.encoder = TextEncoder(self.embedding, width, layers=layers)
+        self.width, self.layers, self.text_encoder = width, layers, text_encoder
+        self.backbone = Backbone(text_encoder) if text_encoder and fine_tune else None
+        self.encoder = self.new_encoder()
         self.disentangler = Disentangler(width)
         self.decoder = TextDecoder(self.embedding, width)
         self.club = CLUB(width, width, hidden=width)
@@ -33,6 +52,13 @@ class Core(nn.Module):
         self.wording = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
         self.fuse = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * width, width), nn.ReLU())
         self.style_head = nn.Sequential(nn.Linear(width, width), nn.ReLU())
+
+    def new_encoder(self, sentences: int = 1) -> nn.Module:
+        """Text -> (..., D). All share their word embeddings, or their pretrained backbone."""
+        if self.text_encoder:
+            size = from_hub("AutoConfig", self.text_encoder).hidden_size
+            return PretrainedEncoder(self.backbone, size, self.width, sentences)
+        return TextEncoder(self.embedding, self.width, layers=self.layers)
 
     def see(self, regions: Regions) -> Tensor:
         """(B, K, region width) -> (B, K, D)."""

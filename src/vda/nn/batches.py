@@ -1,12 +1,12 @@
 """What models are given. A padded tensor travels with its mask."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-PAD = 0
+PAD, UNKNOWN = 0, 1
 
 
 @dataclass(frozen=True)
@@ -14,12 +14,16 @@ class Tensors:
     """A dataclass whose fields all move to a device together."""
 
     def to(self, device: torch.device) -> Self:
-        return replace(self, **{name: value.to(device) for name, value in vars(self).items()})
+        return replace(self, **{k: v.to(device) for k, v in vars(self).items() if v is not None})
 
 
 @dataclass(frozen=True)
 class Text(Tensors):
     tokens: Tensor  # (..., T), with zeros after each sentence
+    pretrained: Tensor | None = None  # the same sentences, as a pretrained encoder takes them
+
+    def __getitem__(self, rows: Any) -> "Text":
+        return Text(self.tokens[rows], None if self.pretrained is None else self.pretrained[rows])
 
     @property
     def mask(self) -> Tensor:
@@ -33,7 +37,22 @@ class Text(Tensors):
         """Join each row's sentences into one: (..., sentences, T) -> (..., longest)."""
         flat = Text(self.tokens.flatten(-2))
         words_first = (~flat.mask).argsort(dim=-1, stable=True)
-        return Text(flat.tokens.gather(-1, words_first[..., : max(1, int(flat.lengths.max()))]))
+        return Text(flat.tokens.gather(-1, words_first), self.pretrained).trimmed()
+
+    def trimmed(self) -> "Text":
+        """Without the padding that every sentence has."""
+        return Text(self.tokens[..., : max(1, int(self.lengths.max()))], self.pretrained)
+
+    def mirror(self, values: Tensor) -> Tensor:
+        """Reverse each sentence's `values`, (..., T, D), and leave its padding behind it."""
+        place = torch.arange(self.tokens.shape[-1], device=values.device)
+        opposite = torch.where(self.mask, self.lengths[..., None] - 1 - place, place)
+        return values.gather(-2, opposite[..., None].expand_as(values))
+
+    def last(self, values: Tensor) -> Tensor:
+        """The value at each sentence's last word: (..., T, D) -> (..., D)."""
+        end = (self.lengths - 1).clamp(min=0)
+        return values.take_along_dim(end[..., None, None], dim=-2).squeeze(-2)
 
 
 @dataclass(frozen=True)
@@ -48,6 +67,7 @@ class QuestionBatch(Tensors):
     question: Text  # (B, T)
     regions: Regions  # of the batch's distinct pictures
     picture: Tensor  # (B,), each question's row in `regions`
+    question_type: Tensor  # (B,), a number for its first words, such as "how many"
     targets: Tensor  # (B, A), the accuracy that each answer would earn
 
 
@@ -57,6 +77,7 @@ class DialogBatch(Tensors):
 
     question: Text  # (B, R, T); empty past a dialog's end
     history: Text  # (B, H, T)
+    earlier_questions: Text  # (B, H, T), the history without its answers
     regions: Regions  # (B, K, D)
     candidates: Text  # (distinct candidates, T)
     options: Tensor  # (B, R, C), rows of `candidates`
@@ -78,3 +99,18 @@ class DialogBatch(Tensors):
         """(R, H): a round sees the caption and the turns before its own."""
         rounds = self.target.shape[1]
         return torch.ones(rounds, rounds, dtype=torch.bool, device=self.target.device).tril()
+
+
+@dataclass(frozen=True)
+class DenseBatch(Tensors):
+    """Dialogs, and the relevance of each option in one round of each."""
+
+    dialogs: DialogBatch
+    round: Tensor  # (B,)
+    relevance: Tensor  # (B, C)
+
+
+@dataclass(frozen=True)
+class PairBatch(Tensors):
+    source: Text | Regions  # (B, S) or (B, K, D)
+    target: Text  # (B, T)

@@ -1,6 +1,7 @@
 """Loss terms that several models share. Each is a mean over the batch."""
 
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 
 def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
@@ -11,6 +12,11 @@ def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     total = targets.sum(dim=-1, keepdim=True)
     shares = targets / total.clamp(min=1e-9)
     return -(shares * logits.log_softmax(dim=-1)).sum() / (total > 0).sum().clamp(min=1)
+
+
+def binary_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Each answer is its own binary problem, and their losses are summed: (B, A), (B, A) -> ()."""
+    return binary_cross_entropy_with_logits(logits, targets, reduction="sum") / len(logits)
 
 
 def entropy(logits: Tensor) -> Tensor:

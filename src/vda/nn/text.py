@@ -44,8 +44,9 @@ class TextEncoder(nn.Module):
         return nn.functional.embedding(trie.ends, torch.cat([root, *levels]))
 
     def states(self, text: Text) -> Tensor:
-        """The state after every word: (B, T) -> (B, T, D)."""
-        return self.rnn(self.embedding(text.tokens))[0]
+        """The state after every word: (..., T) -> (..., T, D)."""
+        states, _ = self.rnn(self.embedding(text.tokens.flatten(0, -2)))
+        return states.unflatten(0, text.tokens.shape[:-1])
 
 
 class TextDecoder(nn.Module):

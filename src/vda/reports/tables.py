@@ -32,6 +32,11 @@ def dialog_table(results: Sequence[Result], data: str) -> pd.DataFrame:
     return _table(results, ["model", *RANKING], data).drop(columns="gamma")
 
 
+def writer_table(results: Sequence[Result], data: str) -> pd.DataFrame:
+    """Of captioners or translators."""
+    return _table(results, ["model", "bleu"], data).drop(columns="gamma")
+
+
 def save_table(table: pd.DataFrame, path: Path) -> None:
     with atomic(path) as partial:
         table.to_csv(partial, index=False, float_format="%.2f", lineterminator="\n")

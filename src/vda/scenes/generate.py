@@ -90,6 +90,7 @@ def _write_dialogs(folder: Path, side: str, scenes: dict[int, Scene], random: Ra
     data = {"questions": list(questions), "answers": list(answers), "dialogs": dialogs}
     content = {"version": "1.0", "split": f"{side}2014", "data": data}
     save_json(folder / f"visdial_1.0_{side}.json", content)
+    dense_name = "val_dense_annotations" if side == "val" else "train_dense_sample"
+    save_json(folder / f"visdial_1.0_{dense_name}.json", relevance)
     if side == "val":
-        save_json(folder / "visdial_1.0_val_dense_annotations.json", relevance)
         save_json(folder / "visdial_1.0_val_references.json", references)

@@ -4,12 +4,10 @@ from collections.abc import Collection, Iterator
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from vda.errors import InputError
 from vda.formats.dataset import Dataset, read_dataset
 from vda.formats.layout import Layout
 from vda.formats.pictures import list_pictures, open_picture
 from vda.progress import track
-from vda.settings import Settings
 from vda.stages.plan import CORPUS, PICTURES, SCENES, Job, Plan
 
 
@@ -41,38 +39,25 @@ def describe(root: Path, data: Dataset, folders: list[str]) -> Iterator[str]:
         options = "candidates given" if held.option_counts else "candidates to be built"
         name = held.path.relative_to(root)
         yield f"{side} dialogs: {len(held.dialogs):,} with {rounds:,} rounds, {options}, in {name}"
-    if data.relevance:
-        yield f"dense relevance: {len(data.relevance):,} rounds"
+    for side, relevance in data.relevance.items():
+        yield f"{side} dense relevance: {len(relevance):,} rounds"
+    for side, written in data.captions.items():
+        yield f"{side} captions: {len(written.texts):,}, in {written.path.relative_to(root)}"
+    for side, pairs in data.parallel.items():
+        source, target = (getattr(data.layout, f"{side}_{part}") for part in ("source", "target"))
+        yield f"{side} sentences: {len(pairs):,}, from {source} into {target}"
     for folder in folders:
         yield f"pictures: {len(list_pictures(root, [folder])):,} in {folder}"
-    if not folders and not data.problems:
+    if data.pictures and not folders and not data.problems:
         yield "pictures: none, so the models train blind"
-
-
-def check_models(settings: Settings) -> None:
-    """Apart from the other settings, since the models' names come with torch."""
-    from vda.models import dialog, vqa
-
-    sweep = settings.sweep
-    transferable = [name for name, model in dialog.MODELS.items() if model.has_core]
-    for key, names, known in (
-        ("vqa_models", sweep.vqa_models, list(vqa.MODELS)),
-        ("from_scratch", sweep.from_scratch, list(dialog.MODELS)),
-        ("transferred", sweep.transferred, transferable),
-    ):
-        if unknown := [name for name in names if name not in known]:
-            raise InputError(
-                f"params.yaml: sweep.{key} lists {unknown[0]!r}. Choose from {', '.join(known)}."
-            )
-    if sweep.transferred:
-        model, _ = sweep.vqa_variants[settings.transfer.checkpoint.partition("/")[2]]
-        if not vqa.MODELS[model].has_core:
-            raise InputError(f"params.yaml: transfer.from names {model}. Name a vda model.")
 
 
 def preflight(plan: Plan, stale: Collection[Job]) -> None:
     """Find now what would otherwise stop a job later. Data that passed before is not read."""
-    check_models(plan.settings)
+    if any("runtime" in job.params for job in stale):
+        from vda.stages.check_models import check_models
+
+        check_models(plan.settings, thoroughly=True)
     changed, source = {job.folder for job in stale}, plan.settings.data
     if CORPUS in changed and SCENES not in changed:
         root = Path(source.root)

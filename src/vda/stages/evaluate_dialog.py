@@ -9,26 +9,27 @@ from vda.corpus.dialogs import Dialogs
 from vda.corpus.noise import history_differs
 from vda.files import save_json
 from vda.metrics.ranking import ndcg
-from vda.models.dialog import MODELS
-from vda.stages.inputs import DIALOGS_AT_ONCE, open_regions
-from vda.stages.plan import CORPUS, NOISE
+from vda.models import dialog
+from vda.stages.inputs import DIALOGS_AT_ONCE, open_reader, open_regions, open_tokenizer
+from vda.stages.plan import CORPUS, NOISE, OWN
 from vda.stages.runner import Work
 from vda.stages.tracking import Tracker
 from vda.training.devices import prepare
-from vda.training.model_folder import load_model
-from vda.training.ranking import MAIN, Ranked, rank
+from vda.training.model_folder import load_card, load_model
+from vda.training.ranking import MAIN, Ranked, free_answers, rank
 
 
 def run(work: Work) -> None:
     device, store = prepare(**work.settings.runtime.model_dump()), open_regions(work)
-    model = load_model(work.run.model_folder, MODELS, store.extractor).to(device)
+    card = load_card(folder := work.run.model_folder)
+    model = load_model(folder, dialog.find(card.model, OWN), store.extractor).to(device)
     dialogs, corrupted = Dialogs.load(CORPUS / "val_dialogs"), Dialogs.load(NOISE / "val_dialogs")
-    clean, noisy, blank = (
-        rank(
-            model, DialogBatches(np.arange(len(dialogs.pictures)), DIALOGS_AT_ONCE, version, store)
-        )
+    rows, reader = np.arange(len(dialogs.pictures)), open_reader(model, card)
+    versions = [
+        DialogBatches(rows, DIALOGS_AT_ONCE, version, store, reader)
         for version in (dialogs, corrupted, dialogs.without_history())
-    )
+    ]
+    clean, noisy, blank = (rank(model, batches) for batches in versions)
     needs_history, changed = dialogs.needs >= 0, history_differs(dialogs, corrupted)
     scores = {
         "clean": _scores(clean, dialogs)
@@ -44,7 +45,18 @@ def run(work: Work) -> None:
         },
     }
     save_json(work.out / "scores.json", scores, indent=1)
-    save_json(work.out / "ranks.json", _submission(clean[MAIN], dialogs))
+    ranks = clean[MAIN].ranks[dialogs.asked].tolist()
+    save_json(work.out / "ranks.json", _by_round(dialogs, ranks=ranks))
+    if model.writer:
+        questions = [dialogs.texts[row] for row in dialogs.question[dialogs.asked]]
+        answers = open_tokenizer().decode_batch(
+            [[word for word in words if word] for words in free_answers(model, versions[0])]
+        )
+        save_json(
+            work.out / "answers.json",
+            _by_round(dialogs, question=questions, answer=answers),
+            indent=1,
+        )
     Tracker(work.plan).enter(work.run, scores=work.out)
 
 
@@ -58,13 +70,13 @@ def _scores(outputs: dict[str, Ranked], dialogs: Dialogs) -> dict[str, float | N
     )
 
 
-def _submission(ranked: Ranked, dialogs: Dialogs) -> list[dict[str, Any]]:
-    """The ranks as the VisDial challenge and `vda score visdial` take them."""
+def _by_round(dialogs: Dialogs, **values: list[Any]) -> list[dict[str, Any]]:
+    """A record for each round that was asked, as the VisDial challenge names them."""
     return [
         {
             "image" if isinstance(dialogs.images[d], str) else "image_id": dialogs.images[d],
             "round_id": r + 1,
-            "ranks": ranked.ranks[d, r].tolist(),
         }
-        for d, r in np.argwhere(ranked.asked).tolist()
+        | {key: column[n] for key, column in values.items()}
+        for n, (d, r) in enumerate(np.argwhere(dialogs.asked).tolist())
     ]

@@ -7,13 +7,14 @@ import numpy as np
 from vda.corpus.batches import QuestionBatches
 from vda.corpus.questions import Questions
 from vda.files import save_json
-from vda.models.vqa import MODELS
-from vda.stages.inputs import QUESTIONS_AT_ONCE, open_questions, open_regions
+from vda.models import vqa
+from vda.stages.inputs import QUESTIONS_AT_ONCE, open_questions, open_reader, open_regions
+from vda.stages.plan import OWN
 from vda.stages.runner import Work
 from vda.stages.tracking import Tracker
 from vda.training.answering import answer, styles
 from vda.training.devices import prepare
-from vda.training.model_folder import load_model
+from vda.training.model_folder import load_card, load_model
 
 STYLE_SAMPLE = 1000
 
@@ -21,8 +22,10 @@ STYLE_SAMPLE = 1000
 def run(work: Work) -> None:
     device = prepare(**work.settings.runtime.model_dump())
     store, (questions, split) = open_regions(work), open_questions(work)
-    model = load_model(work.run.model_folder, MODELS, store.extractor).to(device)
-    test = QuestionBatches(split.test, QUESTIONS_AT_ONCE, questions, split, store)
+    folder, blueprint = work.run.model_folder, vqa.find(work.run.model, OWN)
+    model = load_model(folder, blueprint, store.extractor).to(device)
+    reader = open_reader(model, load_card(folder))
+    test = QuestionBatches(split.test, QUESTIONS_AT_ONCE, questions, split, store, reader)
 
     answers, scores = answer(model, test)
     scores["shuffled_regions"] = None
@@ -35,7 +38,7 @@ def run(work: Work) -> None:
     save_json(work.out / "scores.json", scores, indent=1)
 
     sample = _distinct_sample(questions, split.test)
-    if (style := styles(model, replace(test, rows=sample))) is not None:
+    if (style := styles(model, test.over(sample, QUESTIONS_AT_ONCE))) is not None:
         types = [questions.answer_types[row] for row in sample]
         np.savez(work.out / "style.npz", style=style, answer_types=types)
     Tracker(work.plan).enter(work.run, scores=work.out)

@@ -1,10 +1,21 @@
 """What training and evaluation both read."""
 
+from functools import partial
+
+from tokenizers import Tokenizer
+
+from vda.corpus.batches import Reader
 from vda.corpus.questions import Questions
 from vda.corpus.split import Split
+from vda.files import load_json
+from vda.nn.model import Model
+from vda.nn.pretrained import word_pieces
 from vda.regions.store import SHARD_FILE, Blind, RegionSource, RegionStore
-from vda.stages.plan import CORPUS, REGIONS, SPLITS
+from vda.stages.plan import CORPUS, REGIONS, SCRATCH, SPLITS
 from vda.stages.runner import Work
+from vda.training.devices import device_of
+from vda.training.model_folder import Card
+from vda.training.sentences import SentenceVectors
 
 QUESTIONS_AT_ONCE, DIALOGS_AT_ONCE = 512, 32  # in evaluation, where the size changes no score
 
@@ -17,3 +28,18 @@ def open_regions(work: Work) -> RegionSource:
 
 def open_questions(work: Work) -> tuple[Questions, Split]:
     return Questions.load(CORPUS / "questions"), Split.load(SPLITS / f"{work.run.split}/split")
+
+
+def open_tokenizer() -> Tokenizer:
+    return Tokenizer.from_file(str(CORPUS / "tokenizer.json"))
+
+
+def open_reader(model: Model, card: Card) -> Reader | None:
+    """What prepares sentences for the model's pretrained text encoder, if it has one."""
+    if not (name := card.architecture.get("text_encoder")):
+        return None
+    if card.architecture.get("fine_tune"):
+        return partial(word_pieces, name)
+    files = (CORPUS / f"{part}.json" for part in ("questions", "train_dialogs", "val_dialogs"))
+    corpus = [text for file in files if file.exists() for text in load_json(file)["texts"]]
+    return SentenceVectors(name, corpus, SCRATCH / "sentences", device_of(model))

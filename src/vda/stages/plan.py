@@ -21,19 +21,23 @@ NOISE = Path("data/noise/words")
 MODELS = Path("data/models")
 SCORES = Path("data/scores")
 REPORTS = Path("data/reports")
+PAIRS = Path("data/pairs")
+RESOLVED = Path("data/resolved")
+OWN = Path("models")  # the user's
 
 
 class Run(NamedTuple):
-    """One trained model. A dialog model has no split and no γ."""
+    """One trained model. Only a VQA model has a split or a γ."""
 
+    task: str  # vqa, dialog, captions or translation
     model: str
     seed: int
     split: str | None = None
     gamma: float | None = None
 
     @property
-    def task(self) -> str:
-        return "vqa" if self.split else "dialog"
+    def before_dense(self) -> "Run":
+        return self._replace(model=self.model.removesuffix("-dense"))
 
     @property
     def name(self) -> str:
@@ -64,12 +68,14 @@ class Job:
     raw: tuple[str, ...] | None = None  # what it reads under data.root
     exports: tuple[Path, ...] = ()  # its outputs outside `folder`
     run: Run | None = None
+    own: Path | None = None  # a file of the user's, which may not exist
 
 
 class Plan:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.jobs = [*self._data_jobs(), *self._model_jobs(), *self._report_jobs()]  # in order
+        kinds = self._data_jobs, self._model_jobs, self._writing_jobs, self._report_jobs
+        self.jobs = [job for jobs in kinds for job in jobs()]  # in order
         self._at = {job.folder: job for job in self.jobs}
 
     def job(self, folder: Path | str) -> Job:
@@ -81,6 +87,10 @@ class Plan:
             raise InputError(f"{folder.name} needs VQA questions, and data.files names none.")
         if folder.name in ("table2", "table3") and not files.train_dialogs:
             raise InputError(f"{folder.name} needs dialogs, and data.files names none.")
+        if folder.name == "translation" and not files.train_source:
+            raise InputError("translation needs parallel text, and data.files names none.")
+        if folder.name in ("captions", "translation"):
+            raise InputError(f"{folder.name} is optional. Add it to stages.writing in params.yaml.")
         raise InputError(f"params.yaml plans no job for {folder}. Add it under sweep or stages.")
 
     def within(self, *folders: Path) -> list[Job]:
@@ -89,7 +99,7 @@ class Plan:
     def upstream(self, job: Job) -> list[Job]:
         return self.within(*job.needs, *([] if job.raw is None else [SCENES]))
 
-    def runs(self, task: str) -> list[Run]:
+    def runs(self, task: str = "") -> list[Run]:
         return [job.run for job in self.within(MODELS / task) if job.run]
 
     def pretraining(self, run: Run) -> Run | None:
@@ -98,14 +108,14 @@ class Plan:
             return None
         split, variant = self.settings.transfer.checkpoint.split("/")
         model, gamma = self.settings.sweep.vqa_variants[variant]
-        return Run(model, run.seed, split, gamma)
+        return Run("vqa", model, run.seed, split, gamma)
 
     def _data_jobs(self) -> Iterator[Job]:
         stages, data = self.settings.stages, self.settings.data
         if stages.generate:
             yield Job("generate", "generate", SCENES, ("scenes",))
         yield Job("index", "index", PICTURES, ("data.images",), raw=tuple(data.images))
-        params = ("data.files", "text")
+        params: tuple[str, ...] = ("data.files", "text", "model.embedding")
         yield Job("tokenize", "tokenize", CORPUS, params, (PICTURES,), tuple(data.files.paths))
         for split in stages.splits:
             yield Job("split", f"split {split}", SPLITS / split, ("split",), (CORPUS,))
@@ -128,22 +138,75 @@ class Plan:
 
     def _model_jobs(self) -> Iterator[Job]:
         sweep, splits = self.settings.sweep, self.settings.stages.splits
+        for task, names in ("vqa", sweep.vqa_models), ("dialog", sweep.dialog_models):
+            for name in names:
+                own = OWN / f"{name.removesuffix('-gen')}.py"
+                yield Job("resolve", f"resolve {task} {name}", RESOLVED / task / name, own=own)
         for split, (model, gamma), seed in product(
             splits, sweep.vqa_variants.values(), sweep.seeds
         ):
-            run = Run(model, seed, split, gamma)
-            yield from _train_and_evaluate(run, "pretrain", SPLITS / split, SPLITS / split)
+            run = Run("vqa", model, seed, split, gamma)
+            resolved = [RESOLVED / "vqa" / model] if gamma is None else []
+            yield _training(run, "pretrain", ("model", "pretrain"), SPLITS / split, *resolved)
+            yield _evaluation(run, SPLITS / split)
         for model, seed in product(sweep.dialog_models, sweep.seeds):
-            run = Run(model, seed)
-            start = self.pretraining(run)
-            yield from _train_and_evaluate(
-                run, "transfer", start.model_folder if start else None, NOISE
+            run = Run("dialog", model, seed)
+            start = [first.model_folder] if (first := self.pretraining(run)) else []
+            yield _training(
+                run, "transfer", ("model", "transfer"), RESOLVED / "dialog" / model, *start
+            )
+            yield _evaluation(run, NOISE)
+        for model, seed in product(sweep.dense, sweep.seeds):
+            run = Run("dialog", f"{model}-dense", seed)
+            yield _training(
+                run, "dense", ("dense", "transfer.held_out"), run.before_dense.model_folder
+            )
+            yield _evaluation(run, NOISE)
+
+    def _writing_jobs(self) -> Iterator[Job]:
+        sweep, data = self.settings.sweep, self.settings.data
+        for task in self.settings.stages.writing:
+            pairs, raw = PAIRS / task, tuple(data.files.paths)
+            yield Job("pair", f"pair {task}", pairs, ("data.files", "pairs"), (PICTURES,), raw)
+            for model, seed in product(sweep.writers, sweep.seeds):
+                run = Run(task, model, seed)
+                command, needs = f"{task} {run.arguments}", (pairs, REGIONS)
+                yield Job(
+                    "train_writer",
+                    f"train {command}",
+                    run.model_folder,
+                    ("writing", "runtime"),
+                    needs,
+                    run=run,
+                )
+                yield Job(
+                    "evaluate_writer",
+                    f"evaluate writer {command}",
+                    run.score_folder,
+                    ("decoding", "runtime"),
+                    (*needs, run.model_folder),
+                    run=run,
+                )
+            yield Job(
+                "writer_report",
+                f"report {task}",
+                REPORTS / task,
+                ("data.name", "sweep.seeds", "sweep.writers"),
+                (SCORES / task,),
+                raw=tuple(data.images),
+                exports=(Path(f"reports/{task}.csv"), Path(f"reports/figures/{task}.png")),
             )
 
     def _report_jobs(self) -> Iterator[Job]:
         stages = self.settings.stages
         vqa = ("data.name", "stages.splits", "sweep.seeds", "sweep.gammas", "sweep.vqa_models")
-        dialog = ("data.name", "sweep.seeds", "sweep.from_scratch", "sweep.transferred")
+        dialog = (
+            "data.name",
+            "sweep.seeds",
+            "sweep.from_scratch",
+            "sweep.transferred",
+            "sweep.dense",
+        )
         for stage, names, params, task, export in (
             ("table", stages.vqa_tables, vqa, "vqa", "reports/{}.csv"),
             ("table", stages.dialog_tables, dialog, "dialog", "reports/{}.csv"),
@@ -161,21 +224,16 @@ class Plan:
                 )
 
 
-def _train_and_evaluate(run: Run, stage: str, start: Path | None, test: Path) -> Iterator[Job]:
-    """Besides the corpus and the regions, training needs `start` and evaluation needs `test`."""
-    yield Job(
-        stage,
-        f"{stage} {run.arguments}",
-        run.model_folder,
-        params=("model", stage, "runtime"),
-        needs=(CORPUS, REGIONS, *([start] if start else [])),
-        run=run,
+def _training(run: Run, stage: str, params: tuple[str, ...], *needs: Path) -> Job:
+    command = f"{stage} {run.before_dense.arguments}"
+    return Job(
+        stage, command, run.model_folder, (*params, "runtime"), (CORPUS, REGIONS, *needs), run=run
     )
-    yield Job(
-        f"evaluate_{run.task}",
+
+
+def _evaluation(run: Run, test: Path) -> Job:
+    command, needs = (
         f"evaluate {run.task} {run.arguments}",
-        run.score_folder,
-        params=("runtime",),
-        needs=(CORPUS, REGIONS, test, run.model_folder),
-        run=run,
+        (CORPUS, REGIONS, test, run.model_folder),
     )
+    return Job(f"evaluate_{run.task}", command, run.score_folder, ("runtime",), needs, run=run)

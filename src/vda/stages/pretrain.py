@@ -1,26 +1,36 @@
 """`vda pretrain`: train a VQA model."""
 
+from dataclasses import replace
+
 from vda.corpus.batches import QuestionBatches
-from vda.models.vqa import MODELS
+from vda.models import vqa
+from vda.stages.building import new_model
 from vda.stages.fitting import fit
-from vda.stages.inputs import QUESTIONS_AT_ONCE, open_questions, open_regions
+from vda.stages.inputs import (
+    QUESTIONS_AT_ONCE,
+    open_questions,
+    open_reader,
+    open_regions,
+    open_tokenizer,
+)
+from vda.stages.plan import OWN
 from vda.stages.runner import Work
 from vda.training.answering import answer
 
 
 def run(work: Work) -> None:
-    settings, store, (questions, split) = (
-        work.settings.pretrain,
-        open_regions(work),
-        open_questions(work),
-    )
-    held_out = QuestionBatches(split.held_out, QUESTIONS_AT_ONCE, questions, split, store)
+    store, (questions, split) = open_regions(work), open_questions(work)
+    sizes = {"answers": len(split.answers), "question_types": len(set(questions.question_types))}
+    model, card, schedule = new_model(work, vqa.find(work.run.model, OWN), store, **sizes)
+    size, reader = work.settings.pretrain.batch_size, open_reader(model, card)
+    train = QuestionBatches(split.train, size, questions, split, store, reader)
+    held_out = train.over(split.held_out, QUESTIONS_AT_ONCE)
     fit(
         work,
-        MODELS[work.run.model],
-        settings,
-        store,
-        QuestionBatches(split.train, settings.batch_size, questions, split, store),
-        lambda model: answer(model, held_out).scores["overall"],
-        answers=split.answers,
+        model,
+        replace(card, answers=split.answers),
+        open_tokenizer(),
+        train,
+        lambda: answer(model, held_out).scores["overall"],
+        schedule,
     )

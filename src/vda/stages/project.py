@@ -22,6 +22,7 @@ from vda.stages.runner import LINK
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 COPIED = (
     *("Snakefile", "dvc.yaml", "workflow/rules", "profiles", "data/README.md", "reports/README.md"),
+    "models/README.md",
     *(".gitignore", ".dvcignore", ".dvc/.gitignore", ".dvc/config"),
 )
 
@@ -30,8 +31,8 @@ def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
     """Returns what was found under `root`. Nothing is written unless all is well."""
     if clashes := [name for name in (PARAMS, *COPIED, LINK) if (folder / name).exists()]:
         raise InputError(f"{folder / clashes[0]} exists already. Choose a new folder.")
-    if preset == "small" and root is None:
-        raise InputError("The small preset is for real data. Add --data ROOT.")
+    if preset in ("small", "paper") and root is None:
+        raise InputError(f"The {preset} preset is for real data. Add --data ROOT.")
     yaml = YAML()  # keeps the comments
     yaml.width = 4096
     yaml.representer.add_representer(
@@ -85,17 +86,23 @@ def _use_data(params: Any, root: Path, folder: Path) -> list[str]:
     _merge(
         params["data"], {"name": name, "root": str(root), "images": pictures, "files": vars(layout)}
     )
-    _merge(params["regions"], _preset("small")["regions"])
+    if params["regions"]["weights"] == "scenes":
+        _merge(params["regions"], _preset("small")["regions"])
     _merge(params["stages"], {"generate": [], "detector": []})
     if not pictures:
         _merge(params, {"regions": {"extractor": "none"}, "stages": {"shards": []}})
     if not data.questions:
         _merge(params["stages"], {"splits": [], "vqa_tables": [], "figures": []})
+        _merge(params["sweep"], {"vqa_models": []})
         every = [*params["sweep"]["from_scratch"], *params["sweep"]["transferred"]]
         _merge(params["sweep"], {"from_scratch": every, "transferred": []})
     if not data.dialogs:
         _merge(params["stages"], {"noise": [], "dialog_tables": []})
         _merge(params["sweep"], {"from_scratch": [], "transferred": []})
+    if data.parallel:
+        params["stages"]["writing"].append("translation")
+    if data.captions and not data.dialogs and layout.has_captions and pictures:
+        params["stages"]["writing"].append("captions")
     return list(describe(root, data, pictures))
 
 
@@ -105,7 +112,9 @@ def _preset(name: str) -> dict[str, Any]:
 
 def _merge(params: Any, changes: Mapping[str, Any]) -> None:
     for key, value in changes.items():
-        if isinstance(value, dict):
+        if key not in params:
+            params[key] = value
+        elif isinstance(value, dict):
             _merge(params[key], value)
         elif isinstance(value, list):
             params[key][:] = value  # in place, to keep it on one line

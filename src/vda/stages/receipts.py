@@ -29,6 +29,8 @@ class Ledger:
         }
         if job.raw is not None:
             inputs["raw"] = digests.tree(Path(plan.settings.data.root), job.raw)
+        if job.own and job.own.is_file():
+            inputs["own"] = digests.file(job.own)
         return {
             "command": f"vda {job.command}",
             "settings": {key: plan.settings.lookup(key) for key in job.params},

@@ -11,7 +11,6 @@ from filelock import FileLock
 from vda.errors import InputError
 from vda.progress import say
 from vda.settings import Settings
-from vda.stages.check import check_models
 from vda.stages.code import CODE, PACKAGE
 from vda.stages.plan import SCRATCH, Job, Plan, Run
 from vda.stages.receipts import Ledger
@@ -40,6 +39,8 @@ class Work:
 
 def run_job(plan: Plan, job: Job) -> None:
     if "runtime" in job.params:  # the long jobs, which load torch in any case
+        from vda.stages.check_models import check_models
+
         check_models(plan.settings)
     ledger, code = Ledger(plan), CODE[job.stage]
     if LINK.exists() and ledger.digests.tree(LINK, code) != ledger.digests.tree(PACKAGE, code):

@@ -3,12 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+from safetensors.numpy import save_file
+
 from vda.corpus.candidates import with_candidates
 from vda.corpus.dialogs import tokenize_dialogs
 from vda.corpus.questions import tokenize_questions
 from vda.corpus.tokenizer import build_tokenizer
 from vda.files import load_json
 from vda.formats.dataset import Dataset, read_dataset
+from vda.formats.glove import read_word_vectors
+from vda.progress import say
 from vda.stages.plan import PICTURES
 from vda.stages.runner import Work
 
@@ -21,17 +26,24 @@ def run(work: Work) -> None:
 
     tokenizer = build_tokenizer(_training_texts(data), text.min_word_count, text.max_tokens)
     tokenizer.save(str(work.out / "tokenizer.json"))
+    if source.files.word_vectors:
+        path, vocabulary = Path(source.root, source.files.word_vectors), tokenizer.get_vocab()
+        found = read_word_vectors(path, vocabulary, work.settings.model.embedding)
+        say(f"{path.name} has {len(found):,} of the {len(vocabulary):,} words")
+        rows, vectors = np.array([vocabulary[word] for word in found]), np.stack([*found.values()])
+        save_file({"rows": rows, "vectors": vectors}, work.out / "word_vectors.safetensors")
     if data.questions:
         tokenize_questions(data.questions, data.pictures, tokenizer).save(work.out / "questions")
     if data.dialogs:
         train, val = data.dialogs["train"], data.dialogs["val"]
-        for name, file, sources, relevance, references in (
-            ("train_dialogs", train, [train], {}, {}),
-            ("val_dialogs", val, [train, val], data.relevance, data.references),
+        for side, sources, references in (
+            ("train", [train], {}),
+            ("val", [train, val], data.references),
         ):
+            file, relevance = data.dialogs[side], data.relevance.get(side, {})
             complete, pictures = with_candidates(file, sources, text.seed), data.pictures[file.path]
             tokenize_dialogs(complete, pictures, tokenizer, relevance, references).save(
-                work.out / name
+                work.out / f"{side}_dialogs"
             )
 
 

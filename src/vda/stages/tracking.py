@@ -113,7 +113,9 @@ class Tracker:
     def _create(self, experiment: str, run: Run, recipe: Recipe, tags: dict[str, str]) -> str:
         from mlflow.entities import Param
 
-        facts = run._asdict() | {"data": self.plan.settings.data.name}
+        facts = {k: v for k, v in run._asdict().items() if k != "task"} | {
+            "data": self.plan.settings.data.name
+        }
         identity = {key: str(value) for key, value in facts.items() if value is not None}
         created = self._client.create_run(experiment, tags=identity | tags, run_name=run.name)
         settings = identity | _flat(recipe["settings"], ".")

@@ -7,7 +7,7 @@ import torch
 
 from vda.corpus.batches import QuestionBatches
 from vda.metrics.vqa import accuracy, summarize
-from vda.models.vqa.base import VqaModel
+from vda.nn import VqaModel
 from vda.progress import track
 from vda.training.devices import device_of
 

@@ -1,6 +1,7 @@
 """Where the work runs, and making it repeatable there."""
 
 import os
+from itertools import chain
 
 import torch
 
@@ -32,4 +33,4 @@ def inference_dtype(device: torch.device) -> torch.dtype:
 
 
 def device_of(model: torch.nn.Module) -> torch.device:
-    return next(model.parameters()).device
+    return next(chain(model.parameters(), model.buffers())).device

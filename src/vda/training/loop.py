@@ -13,7 +13,8 @@ from torch import Tensor
 
 from vda.corpus.batches import Batch, Batches
 from vda.errors import VdaError
-from vda.models.base import Model
+from vda.nn.model import Model
+from vda.nn.pretrained import Backbone
 from vda.progress import say, track
 from vda.training.devices import device_of
 
@@ -29,6 +30,7 @@ Log = Callable[[int, dict[str, float]], None]
 class Schedule:
     epochs: int
     learning_rate: float
+    fine_tune_rate: float | None = None  # of a pretrained text encoder, if it has its own
 
 
 def train(
@@ -42,13 +44,11 @@ def train(
     label: str = "train",
 ) -> int:
     """Leave `model` at the epoch with the best held-out score, and return that epoch."""
-    critic = model.critic()
-    critic_weights = list(critic.parameters()) if critic else []
-    weights = [w for w in model.parameters() if all(w is not other for other in critic_weights)]
-    optimizer, critic_optimizer = (
-        torch.optim.Adam([{"params": group}], schedule.learning_rate, fused=True)
-        for group in (weights, critic_weights)
-    )
+    model.study(batches)
+    if not list(model.parameters()):
+        log(1, {"held_out": held_out_score()})
+        return 0
+    optimizer, critic_optimizer = _optimizers(model, schedule)
     steps, step = schedule.epochs * len(batches), 0
     best_score, best_epoch, best_weights = -math.inf, 0, {}
 
@@ -58,8 +58,8 @@ def train(
         epoch_batches = batches.shuffled(np.random.default_rng([seed, epoch]))
         for batch in track(epoch_batches, f"{label}, epoch {epoch}", len(batches)):
             progress, step = step / steps, step + 1
-            rate = schedule.learning_rate * min(step / steps / WARM_UP, 1 - progress)
-            optimizer.param_groups[0]["lr"] = rate
+            for group in optimizer.param_groups:
+                group["lr"] = group["peak"] * min(step / steps / WARM_UP, 1 - progress)
 
             objective = model.objective(batch.to(device_of(model)), progress)
             losses = {name: term.value for name, term in objective.terms.items()}
@@ -80,17 +80,33 @@ def train(
         score = held_out_score()
         log(step, {"held_out": score})
         say(f"{label}, epoch {epoch} of {schedule.epochs}: held-out score {score:.2f}")
-        if score > best_score:
+        if score >= best_score:
             best_score, best_epoch, best_weights = score, epoch, deepcopy(model.state_dict())
 
     model.load_state_dict(best_weights)
     return best_epoch
 
 
+def _optimizers(model: Model, schedule: Schedule) -> tuple[torch.optim.Adam, torch.optim.Adam]:
+    """The main one, whose groups each have a peak rate, and the critic's."""
+    critic = list(part.parameters()) if (part := model.critic()) else []
+    pretrained = [w for m in model.modules() if isinstance(m, Backbone) for w in m.parameters()]
+    apart, rate = {id(w) for w in critic + pretrained}, schedule.learning_rate
+    groups = [
+        {"params": [w for w in model.parameters() if id(w) not in apart], "peak": rate},
+        {"params": pretrained, "peak": schedule.fine_tune_rate or rate},
+    ]
+    return (
+        torch.optim.Adam(groups, rate, fused=True),
+        torch.optim.Adam([{"params": critic}], rate, fused=True),
+    )
+
+
 def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
     optimizer.zero_grad()
     loss.backward()
-    torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], GRADIENT_NORM)
+    weights = [w for group in optimizer.param_groups for w in group["params"]]
+    torch.nn.utils.clip_grad_norm_(weights, GRADIENT_NORM)
     optimizer.step()
 
 

@@ -1,6 +1,5 @@
 """A trained model on disk: its weights, its tokenizer, and the JSON that rebuilds it."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +9,8 @@ from tokenizers import Tokenizer
 
 from vda.errors import InputError
 from vda.files import load_json, require_version, save_json
-from vda.models.base import Model
+from vda.models.blueprint import Blueprint
+from vda.nn.model import Model
 
 VERSION = 1
 M = TypeVar("M", bound=Model)
@@ -21,28 +21,39 @@ class Card:
     model: str
     architecture: dict[str, Any]  # the constructor's arguments
     extractor: str  # the fingerprint of the regions that it was trained on
-    answers: list[str] | None  # of a VQA model
-    epoch: int  # the one that was chosen
+    answers: list[str] | None = None  # of a VQA model
+    epoch: int = 0  # the one that was chosen
 
 
 def save_model(folder: Path, model: Model, card: Card, tokenizer: Tokenizer) -> None:
-    # Cloned, because safetensors refuses the embedding table that several encoders share.
-    weights = {name: value.cpu().clone() for name, value in model.state_dict().items()}
+    state = model.state_dict()
+    weights = {name: state[name].cpu().clone() for name in _stored_as(model).values()}
     save_file(weights, folder / "weights.safetensors")
     tokenizer.save(str(folder / "tokenizer.json"))
     save_json(folder / "model.json", {"version": VERSION} | asdict(card), indent=1)
 
 
-def load_model(folder: Path, models: Mapping[str, type[M]], extractor: str) -> M:
-    """The model, ready to evaluate on regions from `extractor`."""
+def load_card(folder: Path) -> Card:
     content = load_json(folder / "model.json")
     require_version(folder / "model.json", content.pop("version", None), VERSION)
-    card = Card(**content)
+    return Card(**content)
+
+
+def load_model(folder: Path, blueprint: Blueprint[M], extractor: str) -> M:
+    """The model, ready to evaluate on regions from `extractor`."""
+    card = load_card(folder)
     if card.extractor != extractor:
         raise InputError(
             f"{folder} was trained on regions from {card.extractor}, and these are from "
             f"{extractor}. Train it again."
         )
-    model = models[card.model](**card.architecture)
-    model.load_state_dict(load_file(folder / "weights.safetensors"))
+    model, weights = blueprint.build(card.architecture), load_file(folder / "weights.safetensors")
+    model.load_state_dict({name: weights[stored] for name, stored in _stored_as(model).items()})
     return model.eval()
+
+
+def _stored_as(model: Model) -> dict[str, str]:
+    """Weights that several parts share are stored once, under their first name."""
+    first: dict[int, str] = {}
+    state = model.state_dict(keep_vars=True)
+    return {name: first.setdefault(id(value), name) for name, value in state.items()}

@@ -1,16 +1,17 @@
 """Running a dialog model over dialogs, and ranking their candidates."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from vda.corpus.batches import DialogBatches
 from vda.errors import VdaError
 from vda.metrics.ranking import ranks_from_scores, retrieval, tie_breakers
-from vda.models.dialog.base import DialogModel
-from vda.nn import Text
+from vda.nn import DialogBatch, DialogModel, Text
 from vda.progress import track
 from vda.training.devices import device_of
 
@@ -35,16 +36,34 @@ def candidate_scores(model: DialogModel, batches: DialogBatches) -> dict[str, np
     """(N, R, C) for the model's MAIN output, and for each of its variants."""
     device = device_of(model)
     table = batches.candidates.to(device)
-    parts = table.tokens.split(CANDIDATES_AT_ONCE)
-    candidates = torch.cat([model.candidate_encoder(Text(tokens)) for tokens in parts])
+    score = model.writer.scores if model.writer else _by_dot_product(model, table)
     scores = defaultdict(list)
     for batch in track(batches, "rank", len(batches)):
         batch = replace(batch, candidates=table).to(device)
-        reading, options = model(batch), candidates[batch.options]  # (B, R, C, D)
+        reading = model(batch)
         for name, output in ({MAIN: reading.output} | reading.variants).items():
-            # Not a matrix product, whose rounding can depend on a candidate's position.
-            scores[name].append((options * output[:, :, None]).sum(dim=-1).cpu().numpy())
+            scores[name].append(score(output, batch).cpu().numpy())
     return {name: np.concatenate(values) for name, values in scores.items()}
+
+
+@torch.inference_mode()
+def free_answers(model: DialogModel, batches: DialogBatches) -> list[list[int]]:
+    """The tokens that the model's writer gives for each round that was asked."""
+    assert model.writer
+    written = []
+    for batch in track(batches, "write", len(batches)):
+        batch = batch.to(device_of(model))
+        written += model.writer.write(model(batch).output[batch.asked]).tokens.tolist()
+    return written
+
+
+def _by_dot_product(model: DialogModel, table: Text) -> Callable[[Tensor, DialogBatch], Tensor]:
+    """Encodes the table once. No matrix product follows: its rounding can depend on position."""
+    starts = range(0, len(table.tokens), CANDIDATES_AT_ONCE)
+    encoded = torch.cat(
+        [model.candidate_encoder(table[n : n + CANDIDATES_AT_ONCE]) for n in starts]
+    )
+    return lambda output, batch: (encoded[batch.options] * output[:, :, None]).sum(dim=-1)
 
 
 def rank(model: DialogModel, batches: DialogBatches) -> dict[str, Ranked]:

@@ -3,10 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vda.models.dialog.base import DialogModel, Reading
-from vda.nn import Text, TextEncoder
-from vda.nn.batches import DialogBatch
-from vda.nn.region_gate import with_boxes
+from vda.nn import DialogBatch, DialogModel, Reading, Text, TextEncoder, with_boxes
 
 
 class LateFusion(DialogModel):

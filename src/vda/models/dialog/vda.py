@@ -1,13 +1,12 @@
 """The paper's dialog model: Bernoulli attention over the history, a learned prior, and Eq. 10."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from vda.models.base import Term
-from vda.models.dialog.base import Reading, ranking_loss
 from vda.models.dialog.vda_soft import Context, SoftVda
-from vda.nn import BernoulliAttention, gaussian_kl
-from vda.nn.batches import DialogBatch
+from vda.nn import BernoulliAttention, DialogBatch, Reading, Term, gaussian_kl
 
 
 class VariationalVda(SoftVda):
@@ -16,31 +15,14 @@ class VariationalVda(SoftVda):
     def __init__(
         self,
         *,
-        words: int,
-        region_width: int,
-        embedding: int,
         width: int,
-        layers: int,
-        keep_regions: int,
-        dropout: float,
-        club_weight: float,
-        beta: float,
         p_min: float,
         p_max: float,
         draws: int,
         kl_weight: float | None,
+        **soft: Any,
     ) -> None:
-        super().__init__(
-            words=words,
-            region_width=region_width,
-            embedding=embedding,
-            width=width,
-            layers=layers,
-            keep_regions=keep_regions,
-            dropout=dropout,
-            club_weight=club_weight,
-            beta=beta,
-        )
+        super().__init__(width=width, **soft)
         self.kl_weight = 1 / width if kl_weight is None else kl_weight
         self.bernoulli = BernoulliAttention(p_min=p_min, p_max=p_max, draws=draws)
         self.posterior_query = nn.Linear(2 * width, width)
@@ -75,9 +57,9 @@ class VariationalVda(SoftVda):
         q = self.bernoulli.gaussian(self.posterior(context, candidates, batch), context.values)
         p = self.bernoulli.gaussian(self.prior(context, batch), context.values)
         with torch.no_grad():
-            under_prior = ranking_loss(self.respond(p.sample(), context), candidates, batch)
+            under_prior = self.answer_loss(self.respond(p.sample(), context), batch, candidates)
         return {
-            "answer": Term(ranking_loss(self.respond(q.sample(), context), candidates, batch)),
+            "answer": Term(self.answer_loss(self.respond(q.sample(), context), batch, candidates)),
             "kl": Term(gaussian_kl(q, p)[batch.asked].mean(), self.kl_weight),
             "answer_under_prior": Term(under_prior, weight=0),
         }

@@ -5,11 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vda.models.base import Objective, Term
 from vda.models.core import Core
-from vda.models.dialog.base import DialogModel, Reading, ranking_loss
-from vda.nn import Factors, Text, TextEncoder
-from vda.nn.batches import DialogBatch
+from vda.nn import DialogBatch, DialogModel, Factors, Objective, Reading, Term
+from vda.nn.dialog_model import ranking_loss
 
 AGES = 10  # turns older than this are not told apart
 
@@ -40,15 +38,26 @@ class SoftVda(DialogModel):
         layers: int,
         keep_regions: int,
         dropout: float,
+        text_encoder: str | None,
+        fine_tune: bool,
         club_weight: float,
         beta: float,
     ) -> None:
         super().__init__()
         self.club_weight, self.beta = club_weight, beta
-        self.core = Core(words, region_width, embedding, width, layers, keep_regions, dropout)
-        self.history_encoder, self.candidate_encoder = (
-            TextEncoder(self.core.embedding, width, layers=layers) for _ in range(2)
+        self.core = Core(
+            words=words,
+            region_width=region_width,
+            embedding=embedding,
+            width=width,
+            layers=layers,
+            keep_regions=keep_regions,
+            dropout=dropout,
+            text_encoder=text_encoder,
+            fine_tune=fine_tune,
         )
+        self.history_encoder = self.core.new_encoder(sentences=2)  # a question and its answer
+        self.candidate_encoder = self.core.new_encoder()
         self.query, self.key = (nn.Linear(width, width) for _ in range(2))
         self.value = nn.Sequential(
             nn.Linear(width, width), nn.LayerNorm(width), nn.Dropout(dropout)
@@ -82,10 +91,14 @@ class SoftVda(DialogModel):
 
         A key also says how old its turn is, since a pronoun tends to mean the latest mention.
         """
-        rounds = torch.arange(query.shape[1], device=query.device)
-        age = (rounds[:, None] - rounds).clamp(0, AGES - 1)  # (R, H)
-        by_age = (query @ self.age.T).take_along_dim(age[None], dim=-1)
+        by_age = (query @ self.age.T).take_along_dim(self.ages(query)[None], dim=-1)
         return (query @ context.keys.mT + by_age) / query.shape[-1] ** 0.5
+
+    @staticmethod
+    def ages(rounds: Tensor) -> Tensor:
+        """How old each entry is in each round: (B, R, D) -> (R, H)."""
+        time = torch.arange(rounds.shape[1], device=rounds.device)
+        return (time[:, None] - time).clamp(0, AGES - 1)
 
     def respond(self, za: Tensor, context: Context) -> Tensor:
         """head(regions, zc, zs) + W₂ za, with zc + W₁ za as the regions' query: (B, R, D)."""
@@ -95,7 +108,8 @@ class SoftVda(DialogModel):
     def answer_terms(
         self, context: Context, candidates: Tensor, batch: DialogBatch
     ) -> dict[str, Term]:
-        return {"answer": Term(ranking_loss(self.read(context, batch).output, candidates, batch))}
+        output = self.read(context, batch).output
+        return {"answer": Term(self.answer_loss(output, batch, candidates))}
 
     def objective(self, batch: DialogBatch, progress: float) -> Objective:
         """The answer's terms + β · I_dis, in which the style head ranks the same candidates."""
@@ -103,7 +117,7 @@ class SoftVda(DialogModel):
         candidates = self.candidate_encoder(batch.candidates)
         style_loss = ranking_loss(self.core.style_head(context.z.style), candidates, batch)
         z = Factors(*(factor[batch.asked] for factor in context.z))
-        question = Text(batch.question.tokens[batch.asked])
+        question = batch.question[batch.asked]
 
         terms = self.answer_terms(context, candidates, batch)
         terms |= self.core.disentanglement(z, question, style_loss, self.beta, self.club_weight)

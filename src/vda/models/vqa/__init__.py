@@ -1,11 +1,29 @@
 """Models that answer one question about a picture."""
 
-from vda.models.vqa.base import VqaModel
+from pathlib import Path
+
+from vda.models.blueprint import Blueprint, own_class
+from vda.models.vqa.advreg import AdvReg
+from vda.models.vqa.lmh import Lmh
+from vda.models.vqa.prior import Prior
+from vda.models.vqa.question_only import QuestionOnly
+from vda.models.vqa.rubi import Rubi
 from vda.models.vqa.updn import UpDn
 from vda.models.vqa.vda import Vda
+from vda.nn import VqaModel
 
 MODELS: dict[str, type[VqaModel]] = {
+    "prior": Prior,
+    "question-only": QuestionOnly,
     "updn": UpDn,
+    "advreg": AdvReg,
+    "rubi": Rubi,
+    "lmh": Lmh,
     "vda-noreg": Vda,  # trained with no γ
     "vda": Vda,
 }
+
+
+def find(name: str, folder: Path) -> Blueprint[VqaModel]:
+    """One of MODELS, or the user's NAME.py in `folder`."""
+    return Blueprint(MODELS.get(name) or own_class(folder / f"{name}.py", (VqaModel,), MODELS))

@@ -2,11 +2,8 @@
 
 from torch import Tensor, nn
 
-from vda.models.base import Objective, Term
 from vda.models.core import Core
-from vda.models.vqa.base import Answers, VqaModel
-from vda.nn import Factors
-from vda.nn.batches import QuestionBatch
+from vda.nn import Answers, Factors, Objective, QuestionBatch, Term, VqaModel
 from vda.nn.losses import entropy, soft_cross_entropy
 
 BETA_START = 0.1  # the share of β in force at the first step
@@ -28,6 +25,8 @@ class Vda(VqaModel):
         layers: int,
         keep_regions: int,
         dropout: float,
+        text_encoder: str | None,
+        fine_tune: bool,
         club_weight: float,
         beta: float,
         beta_ramp: float,
@@ -36,7 +35,17 @@ class Vda(VqaModel):
         super().__init__()
         self.club_weight, self.gamma = club_weight, gamma
         self.beta, self.beta_ramp = beta, beta_ramp
-        self.core = Core(words, region_width, embedding, width, layers, keep_regions, dropout)
+        self.core = Core(
+            words=words,
+            region_width=region_width,
+            embedding=embedding,
+            width=width,
+            layers=layers,
+            keep_regions=keep_regions,
+            dropout=dropout,
+            text_encoder=text_encoder,
+            fine_tune=fine_tune,
+        )
         self.classifier = nn.Linear(width, answers)
         self.style_classifier = nn.Linear(width, answers)
 

@@ -1,11 +1,13 @@
-"""What the training loop asks of a model."""
+"""What the training loop asks of a model, and what every VQA model offers."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from torch import Tensor, nn
+
+from vda.nn.batches import QuestionBatch
+from vda.nn.losses import soft_cross_entropy
 
 Batch = TypeVar("Batch")
 
@@ -36,8 +38,19 @@ class Model(nn.Module, Generic[Batch]):
         """The part that has an optimizer of its own, such as CLUB's q."""
         return None
 
+    def study(self, batches: Iterable[Batch]) -> None:
+        """Take fixed statistics of the training data, before the first step."""
 
-def arguments_for(model: type[Model], offered: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of the offered values that the model's constructor names."""
-    wanted = inspect.signature(model).parameters
-    return {name: value for name, value in offered.items() if name in wanted}
+
+class Answers(NamedTuple):
+    logits: Tensor  # (B, A)
+    style: Tensor | None = None  # zs, (B, D), from a model that has one
+
+
+class VqaModel(Model[QuestionBatch]):
+    def forward(self, batch: QuestionBatch) -> Answers:
+        """Never reads `batch.targets`."""
+        raise NotImplementedError
+
+    def objective(self, batch: QuestionBatch, progress: float) -> Objective:
+        return Objective({"answer": Term(soft_cross_entropy(self(batch).logits, batch.targets))})

@@ -1,0 +1,76 @@
+"""Sentences to write, each with what it is written from: another sentence, or a picture."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+
+from vda.corpus.batches import Batches, Sentences
+from vda.corpus.tokenizer import SPECIAL, encode
+from vda.files import Stored
+from vda.nn.batches import PairBatch
+from vda.regions.store import RegionSource
+
+SORTED_AT_ONCE = 50  # batches, so that a batch holds sentences of similar length
+
+
+class Example(NamedTuple):
+    source: str  # a sentence, or a picture's key
+    references: list[str]  # the first is the one to learn
+
+
+@dataclass(frozen=True)
+class Pairs(Stored):
+    sources: list[str]
+    references: list[list[str]]
+    source_tokens: np.ndarray  # (N, S); S is 0 for pictures
+    target_tokens: np.ndarray  # (N, T)
+
+
+def build_subwords(texts: Iterable[str], size: int, max_tokens: int) -> Tokenizer:
+    """Byte-pair encoding that keeps case and spacing, so that what is written is plain text."""
+    tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
+    tokenizer.normalizer = normalizers.NFC()
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Metaspace(), pre_tokenizers.Punctuation()]
+    )
+    tokenizer.decoder = decoders.Metaspace()
+    trainer = trainers.BpeTrainer(
+        vocab_size=size, min_frequency=2, special_tokens=list(SPECIAL), show_progress=False
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+    tokenizer.enable_truncation(max_tokens)
+    return tokenizer
+
+
+def tokenize_pairs(
+    examples: Sequence[Example], source: Tokenizer | None, target: Tokenizer
+) -> Pairs:
+    sources, references = [e.source for e in examples], [e.references for e in examples]
+    source_tokens = encode(source, sources) if source else np.zeros((len(sources), 0), np.int32)
+    return Pairs(sources, references, source_tokens, encode(target, [r[0] for r in references]))
+
+
+@dataclass
+class PairBatches(Batches[PairBatch]):
+    pairs: Pairs
+    store: RegionSource | None  # None where the sources are sentences
+
+    def __post_init__(self) -> None:
+        self.sources = Sentences(self.pairs.source_tokens)
+        self.targets = Sentences(self.pairs.target_tokens)
+        if self.store:
+            self.picture = self.store.rows(self.pairs.sources)
+
+    def shuffled(self, random: np.random.Generator) -> Iterator[PairBatch]:
+        rows = random.permutation(self.rows)
+        lengths = np.count_nonzero(self.pairs.target_tokens[rows], axis=-1)
+        pool = np.arange(len(rows)) // (SORTED_AT_ONCE * self.size)
+        chunks = self._chunks(rows[np.lexsort((lengths, pool))])
+        return (self.batch(chunks[n], random) for n in random.permutation(len(chunks)))
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> PairBatch:
+        source = self.store.read(self.picture[rows]) if self.store else self.sources[rows]
+        return PairBatch(source, self.targets[rows])

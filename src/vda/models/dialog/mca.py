@@ -1,0 +1,94 @@
+"""MCA-I-H (Agarwal et al., 2020): modular co-attention over the image and over the history."""
+
+import torch
+from torch import Tensor, nn
+
+from vda.errors import InputError
+from vda.nn import DialogBatch, DialogModel, Reading, TextEncoder, with_boxes
+from vda.nn.attention import masked_softmax, pool
+
+
+class Flatten(nn.Module):
+    """Pools a stream by softmax weights from an MLP: (N, L, D) -> (N, 2D)."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.weigh = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, 1, bias=False)
+        )
+        self.project = nn.Linear(width, 2 * width)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        return self.project(pool(masked_softmax(self.weigh(x).squeeze(-1), mask), x))
+
+
+class Mca(nn.Module):
+    """MCA(X, Q). Blocks encode Q. Others then attend within X, and from X to the final Q."""
+
+    def __init__(self, width: int, blocks: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.encoders, self.decoders = (
+            nn.ModuleList(
+                block(width, heads, 4 * width, dropout, batch_first=True) for _ in range(blocks)
+            )
+            for block in (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)
+        )
+        self.flatten_x, self.flatten_q = (Flatten(width, dropout) for _ in range(2))
+        self.output = nn.Sequential(nn.LayerNorm(2 * width), nn.Linear(2 * width, width))
+
+    def forward(self, streams: list[tuple[Tensor, Tensor]], q: Tensor, q_mask: Tensor) -> Tensor:
+        """One X, (B, L, D), and its mask for each round; q (B, R, T, D) -> (B, R, D)."""
+        flat = q.flatten(0, 1)
+        for block in self.encoders:
+            flat = block(flat, src_key_padding_mask=~q_mask.flatten(0, 1))
+        q, pooled = flat.view_as(q), []
+        for (x, mask), words, said in zip(streams, q.unbind(1), q_mask.unbind(1), strict=True):
+            for block in self.decoders:
+                x = block(x, words, tgt_key_padding_mask=~mask, memory_key_padding_mask=~said)
+            pooled.append(self.flatten_x(x, mask))
+        return self.output(torch.stack(pooled, dim=1) + self.flatten_q(q, q_mask))
+
+
+class McaImageHistory(DialogModel):
+    """e = Linear([MCA₁(V, Q); MCA₂(H, Q)]). `layers` is that of the candidates' LSTM."""
+
+    def __init__(
+        self,
+        *,
+        words: int,
+        region_width: int,
+        embedding: int,
+        width: int,
+        layers: int,
+        dropout: float,
+        blocks: int = 6,
+        heads: int = 8,
+    ) -> None:
+        super().__init__()
+        if blocks < 1 or heads < 1 or width % heads:
+            raise InputError(
+                f"params.yaml: mca-i-h has {blocks} blocks, and {heads} heads for a width of "
+                f"{width}. In model.overrides give it a block or more, and heads that divide it."
+            )
+        table = nn.Embedding(words, embedding)
+        self.question_encoder, self.history_encoder = (TextEncoder(table, width) for _ in range(2))
+        self.candidate_encoder = TextEncoder(table, width, layers=layers)
+        self.project = nn.Linear(region_width + 4, width)
+        self.image, self.history = (Mca(width, blocks, heads, dropout) for _ in range(2))
+        self.fuse = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * width, width))
+
+    def forward(self, batch: DialogBatch) -> Reading:
+        q, q_mask = self.question_encoder.states(batch.question), batch.question.mask
+        q_mask[..., 0] = True  # past a dialog's end too, so that attention stays finite
+        regions = self.project(with_boxes(batch.regions)), batch.regions.mask
+
+        # The LSTM reads the dialog once. Each round's history is a beginning of it.
+        states = self.history_encoder.states(batch.history.joined())
+        ends = batch.history.lengths.cumsum(dim=1)  # (B, R)
+        place = torch.arange(states.shape[1], device=states.device)
+        histories = [
+            (states[:, :longest], place[:longest] < end[:, None])
+            for end, longest in zip(ends.T, ends.amax(dim=0).tolist(), strict=True)
+        ]
+        seen = self.image([regions] * len(histories), q, q_mask)
+        return Reading(self.fuse(torch.cat([seen, self.history(histories, q, q_mask)], dim=-1)))

@@ -1,0 +1,89 @@
+"""The Multi-View Attention Network (Park et al., 2021)."""
+
+import torch
+from torch import Tensor, nn
+
+from vda.nn import DialogBatch, DialogModel, Reading, TextEncoder, with_boxes
+from vda.nn.attention import Gated, GatedAttention, masked_softmax, pool
+from vda.nn.bidirectional import BidirectionalEncoder, Words
+
+
+class SelfGate(nn.Module):
+    """gate([x; y]) = sigmoid(W [x; y]) * [x; y]."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.gate = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, width), nn.Sigmoid())
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        both = torch.cat([x, y], dim=-1)
+        return self.gate(both) * both
+
+
+class Mvan(DialogModel):
+    """Reads the history by sentence and by word, and aligns both views with the regions."""
+
+    def __init__(
+        self,
+        *,
+        words: int,
+        region_width: int,
+        embedding: int,
+        width: int,
+        layers: int,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        table, region_width = nn.Embedding(words, embedding), region_width + 4
+        self.question_encoder, self.history_encoder = (
+            BidirectionalEncoder(table, width, layers, dropout) for _ in range(2)
+        )
+        self.candidate_encoder = TextEncoder(table, width, layers=layers)
+
+        def g(inputs: int) -> Gated:
+            return Gated(inputs, width, dropout, nn.LeakyReLU)
+
+        self.sentence_query, self.sentence_key = g(2 * width), g(2 * width)
+        self.w = nn.Linear(width, 1, bias=False)
+        self.context_gate = SelfGate(4 * width, dropout)
+        self.word_query, self.word_key = g(2 * width), g(2 * width)
+        self.topic_gate = SelfGate(2 * embedding, dropout)
+        self.region_query, self.topic_key = g(region_width), g(2 * embedding)
+        self.align = nn.Sequential(
+            nn.Linear(region_width + 2 * embedding, 2 * width),
+            nn.ReLU(),
+            nn.Linear(2 * width, 4 * width),
+            nn.ReLU(),
+        )
+        self.look = GatedAttention(8 * width, 4 * width, width, 0, nn.LeakyReLU)
+        self.fuse = nn.Sequential(nn.Dropout(dropout), nn.Linear(8 * width, width), nn.ReLU())
+
+    def forward(self, batch: DialogBatch) -> Reading:
+        question = self.question_encoder(batch.question)
+        history = self.history_encoder(batch.history)
+        a, c = self.context(question, history, batch.visible)
+        topics = self.topics(question, history, a)
+
+        v = with_boxes(batch.regions)[:, None]  # (B, 1, K, region width)
+        logits = self.region_query(v) @ self.topic_key(topics).mT  # (B, R, K, T)
+        about = masked_softmax(logits, question.mask[:, :, None]) @ topics
+        m = self.align(torch.cat([v.expand(*about.shape[:-1], -1), about], dim=-1))
+        x = torch.cat([m, c[:, :, None].expand_as(m)], dim=-1)  # (B, R, K, 8D)
+        return Reading(self.fuse(pool(self.look(x, c, batch.regions.mask[:, None]), x)), a)
+
+    def context(self, question: Words, history: Words, visible: Tensor) -> tuple[Tensor, Tensor]:
+        """The view by sentence: a, (B, R, H), and c = gate([q; Σ_j a_j h_j]), (B, R, 4D)."""
+        query, keys = self.sentence_query(question.sentence), self.sentence_key(history.sentence)
+        a = masked_softmax((query * self.w.weight) @ keys.mT, visible)
+        return a, self.context_gate(question.sentence, a @ history.sentence)
+
+    def topics(self, question: Words, history: Words, a: Tensor) -> Tensor:
+        """The view by word: t_i = gate([embedding_i; Σ_j a_j u_ij]), (B, R, T, 2E).
+
+        u_ij averages the embeddings of entry j, as question word i attends to its words.
+        """
+        query, keys = self.word_query(question.states), self.word_key(history.states)
+        logits = torch.einsum("brid,bjwd->brijw", query, keys)
+        weights = masked_softmax(logits, history.mask[:, None, None]) * a[:, :, None, :, None]
+        u = torch.einsum("brijw,bjwe->brie", weights, history.embeddings)
+        return self.topic_gate(question.embeddings, u)

@@ -1,0 +1,6 @@
+"""Models that write a sentence: a translation of another, or a picture's caption."""
+
+from vda.models.blueprint import Blueprint
+from vda.models.text.writer import Writer
+
+BLUEPRINT = Blueprint(Writer)

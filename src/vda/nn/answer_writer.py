@@ -1,0 +1,55 @@
+"""The generative answer decoder, which fits any dialog model."""
+
+import torch
+from torch import Tensor, nn
+
+from vda.nn.batches import DialogBatch, Text
+from vda.nn.language_model import LanguageModel, Source
+
+SENTENCES_AT_ONCE = 1024
+BEAM, MAX_TOKENS = 5, 20
+
+
+class AnswerWriter(nn.Module):
+    """The language model, with the dialog model's output for a round as its one fixed vector."""
+
+    def __init__(
+        self, *, words: int, embedding: int, width: int, layers: int, dropout: float
+    ) -> None:
+        super().__init__()
+        self.language = LanguageModel(
+            words=words,
+            embedding=embedding,
+            width=width,
+            layers=layers,
+            dropout=dropout,
+            attention="none",
+            late=True,
+        )
+
+    def loss(self, output: Tensor, batch: DialogBatch) -> Tensor:
+        """−log p(y) per token of the true answers: (B, R, D) -> ()."""
+        answers = batch.candidates[batch.answer[batch.asked]]
+        return self.language.loss(Source.fixed(output[batch.asked]), answers.trimmed())
+
+    def scores(self, output: Tensor, batch: DialogBatch) -> Tensor:
+        """Σ_t log p(w_t) of each option, its end included, with no length penalty: (B, R, C).
+
+        Options run in the order of their lengths and rows, so their positions change no rounding.
+        """
+        options, place = batch.options.sort(dim=-1)
+        options, vectors = options.flatten(), output.flatten(0, 1)
+        log_p = output.new_empty(len(options))
+        for part in batch.candidates.lengths[options].argsort(stable=True).split(SENTENCES_AT_ONCE):
+            source = Source.fixed(vectors[part // place.shape[-1]])
+            text = batch.candidates[options[part]].trimmed()
+            log_p[part] = -self.language(source, text).cost.sum(dim=-1)
+        return torch.empty_like(place, dtype=log_p.dtype).scatter(
+            -1, place, log_p.view(place.shape)
+        )
+
+    def write(self, output: Tensor) -> Text:
+        """A free answer for each of some rounds: (N, D) -> (N, T)."""
+        return self.language.write(
+            Source.fixed(output), beam=BEAM, max_tokens=MAX_TOKENS, length_penalty=0
+        )

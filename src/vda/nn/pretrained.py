@@ -1,0 +1,89 @@
+"""Pretrained text encoders from Hugging Face, fine-tuned or frozen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vda.errors import InputError
+from vda.nn.attention import pool
+from vda.nn.batches import Text
+
+NO_PIECE = -1  # since 0 is a real piece in some vocabularies
+MAX_PIECES = 64
+AT_ONCE = 256
+
+
+def from_hub(part: str, name: str, **options: Any) -> Any:
+    """`part` is AutoConfig, AutoTokenizer or AutoModel, and `name` a hub name or a folder."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, part).from_pretrained(name, trust_remote_code=False, **options)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The text encoder {name!r} could not be loaded ({str(error).splitlines()[0]}). Check "
+            "the network, or set model.text_encoder to a Hugging Face name or a folder."
+        ) from None
+
+
+def word_pieces(name: str, texts: Sequence[str]) -> np.ndarray:
+    """(len(texts), MAX_PIECES), padded behind. An empty text has no pieces."""
+    tokenizer = from_hub("AutoTokenizer", name)
+    pieces = np.full((len(texts), MAX_PIECES), NO_PIECE, np.int32)
+    for start in range(0, len(texts), AT_ONCE):
+        chunk = list(texts[start : start + AT_ONCE])
+        found = tokenizer(chunk, truncation=True, max_length=MAX_PIECES).input_ids
+        for row, (text, ids) in enumerate(zip(chunk, found, strict=True), start):
+            if text:
+                pieces[row, : len(ids)] = ids
+    return pieces
+
+
+class Backbone(nn.Module):
+    """The mean of a transformer's last states over a sentence."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.transformer = from_hub("AutoModel", name, use_safetensors=True, dtype=torch.float32)
+
+    def forward(self, pieces: Tensor) -> Tensor:
+        """(..., T) -> (..., E). Distinct sentences run once, beside others of their length."""
+        distinct, row = pieces.flatten(0, -2).unique(dim=0, return_inverse=True)
+        order = (distinct != NO_PIECE).sum(dim=-1).argsort(stable=True)
+        vectors = torch.cat([self._mean_state(part) for part in distinct[order].split(AT_ONCE)])
+        return vectors.index_select(0, order.argsort()[row]).unflatten(0, pieces.shape[:-1])
+
+    def _mean_state(self, pieces: Tensor) -> Tensor:
+        lengths = (pieces != NO_PIECE).sum(dim=-1, keepdim=True).clamp(min=1)
+        pieces = pieces[:, : int(lengths.max())].long()
+        mask = pieces != NO_PIECE
+        states = self.transformer(pieces.clamp(min=0), attention_mask=mask).last_hidden_state
+        return pool(mask / lengths, states)
+
+
+class PretrainedEncoder(nn.Module):
+    """A small head on pretrained sentence vectors. It reads `sentences` of them side by side.
+
+    With a backbone, `text.pretrained` holds word pieces. Without, it holds the frozen vectors.
+    """
+
+    def __init__(self, backbone: Backbone | None, size: int, width: int, sentences: int) -> None:
+        super().__init__()
+        self.backbone, self.norm = backbone, nn.LayerNorm(size)
+        self.head = nn.Sequential(
+            nn.Linear(sentences * size, 2 * width),
+            nn.GELU(),
+            nn.Linear(2 * width, width),
+            nn.Tanh(),
+        )
+
+    def forward(self, text: Text) -> Tensor:
+        """(..., T) -> (..., D)."""
+        assert text.pretrained is not None, "the batches were made for a recurrent encoder"
+        vectors = self.backbone(text.pretrained) if self.backbone else text.pretrained.float()
+        return self.head(self.norm(vectors).flatten(text.tokens.ndim - 1))

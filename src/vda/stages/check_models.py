@@ -1,0 +1,92 @@
+"""The checks of params.yaml that need the models, and so torch."""
+
+from inspect import Parameter
+from typing import Annotated, Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from vda.errors import InputError
+from vda.models import dialog, vqa
+from vda.models.blueprint import Blueprint
+from vda.models.core import Core
+from vda.nn.pretrained import from_hub
+from vda.settings import Model, Pretrain, Settings, Transfer
+from vda.stages.plan import OWN
+
+Planned = dict[tuple[str, str], Blueprint]  # by name and task
+
+FROM_THE_DATA = {"words": 2, "region_width": 1, "answers": 2, "question_types": 1, "gamma": None}
+FOR_ALL = {"overrides", "epochs", "batch_size", "held_out", "negatives", "checkpoint"}
+SHARED = Model.model_fields | Pretrain.model_fields | Transfer.model_fields
+
+
+def check_models(settings: Settings, *, thoroughly: bool = False) -> None:
+    """`thoroughly` also builds each model and looks for the text encoder, which takes seconds."""
+    sweep = settings.sweep
+    planned: Planned = {
+        (name, "vqa"): vqa.find(name, OWN) for name, _ in sweep.vqa_variants.values()
+    }
+    planned |= {(name, "dialog"): dialog.find(name, OWN) for name in sweep.dialog_models}
+    for name, changes in settings.model.overrides.items():
+        _check_override(name, changes, planned)
+    for name in sweep.transferred:
+        _check_transfer(settings, name, planned)
+    for (name, task), blueprint in planned.items():
+        offered = settings.offered_to(name, task) | FROM_THE_DATA
+        for key, parameter in blueprint.parameters.items():
+            if parameter.default is Parameter.empty and key not in offered:
+                raise InputError(
+                    f"The model {name} takes the argument {key!r}, which is no setting. Give it a "
+                    "default, or a value under model.overrides in params.yaml."
+                )
+        if thoroughly:
+            if encoder := blueprint.architecture(offered).get("text_encoder"):
+                from_hub("AutoConfig", encoder)
+            else:
+                blueprint.build(offered)
+
+
+def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> None:
+    """Those of a model that exists may stay in the file while the sweep leaves it out."""
+    blueprints = [
+        found for (model, _), found in planned.items() if model.removesuffix("-gen") == name
+    ]
+    blueprints += [family.find(name, OWN) for family in (vqa, dialog) if name in family.MODELS]
+    if not blueprints:
+        if (OWN / f"{name}.py").exists():
+            return
+        raise InputError(f"params.yaml: model.overrides.{name} is no model. Correct or remove it.")
+    taken = {key: p.annotation for found in blueprints for key, p in found.parameters.items()}
+    allowed = (taken.keys() | {"learning_rate"}) - FROM_THE_DATA.keys() - FOR_ALL
+    for key, value in changes.items():
+        place = f"params.yaml: model.overrides.{name}.{key}"
+        if key not in allowed:
+            raise InputError(f"{place} is not a setting. Choose from {', '.join(sorted(allowed))}.")
+        kind: Any = (
+            Annotated[SHARED[key].annotation, *SHARED[key].metadata, key]
+            if key in SHARED
+            else taken[key]
+        )
+        try:
+            if kind is not Parameter.empty and not isinstance(kind, str):
+                TypeAdapter(kind).validate_python(value, strict=True)
+        except ValidationError as error:
+            raise InputError(f"{place} is {value!r}. {error.errors()[0]['msg']}.") from None
+
+
+def _check_transfer(settings: Settings, name: str, planned: Planned) -> None:
+    source, _ = settings.sweep.vqa_variants[settings.transfer.checkpoint.partition("/")[2]]
+    if not planned[source, "vqa"].kind.has_core:
+        raise InputError(f"params.yaml: transfer.from names {source}. Name a vda model.")
+    if not planned[name, "dialog"].kind.has_core:
+        raise InputError(
+            f"params.yaml: sweep.transferred lists {name!r}, which has none of the pretrained "
+            "network. Move it to sweep.from_scratch."
+        )
+    theirs, ours = settings.offered_to(source, "vqa"), settings.offered_to(name, "dialog")
+    for key in Core.SHAPED_BY:
+        if theirs[key] != ours[key]:
+            raise InputError(
+                f"params.yaml: {name} starts from {source}, but model.overrides gives them another "
+                f"{key} each. Make the two agree."
+            )
