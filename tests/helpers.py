@@ -16,6 +16,7 @@ from vda.models.blueprint import Blueprint
 from vda.nn import VqaModel
 
 CHECKOUT = Path(__file__).parents[1]
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TABLES = ("table1.csv", "table2.csv", "table3.csv")
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"} | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

@@ -1,11 +1,15 @@
 """Where the work runs, and making it repeatable there."""
 
+import ctypes
 import os
+import platform
 from itertools import chain
 
 import torch
 
 from vda.errors import InputError
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
@@ -20,7 +24,15 @@ def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
     torch.set_deterministic_debug_mode("warn")
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.manual_seed(seed)
+    _keep_freed_memory()
     return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each step's tensors back, and the next step would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**25)  # the most that it allows
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
 def inference_dtype(device: torch.device) -> torch.dtype:
