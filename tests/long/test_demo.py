@@ -4,17 +4,30 @@ import json
 
 import pytest
 
-from helpers import rows, sh
+from helpers import edit_params, rows, sh
 
 pytestmark = pytest.mark.long
+
+SEEING = ["updn", "advreg", "vda-noreg", "rubi", "lmh", "vda"]
+DIALOG = ["lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda"]
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
+    """The default run, and then the VQA models that it leaves out."""
     project = tmp_path_factory.mktemp("demo")
     sh(project, "vda", "init", ".", "--preset", "demo")
+    sh(project, "snakemake", "--cores", 8, "reports/table2.csv")
     sh(project, "snakemake", "--cores", 8)
+    assert [row["model"] for row in rows(project, "table1.csv")] == [*SEEING[:3], *["vda"] * 3]
+    edit_params(project, {"sweep.vqa_models": ["prior", "question-only", *SEEING[:-1]]})
+    sh(project, "snakemake", "--cores", 8, "reports/table1.csv")
     return project
+
+
+def row_of(project, table, model):
+    [row] = [row for row in rows(project, table) if row["model"] == model]
+    return row
 
 
 def test_the_detector_finds_the_objects(demo):
@@ -22,13 +35,27 @@ def test_the_detector_finds_the_objects(demo):
 
 
 def test_vqa_answers_come_from_the_picture(demo):
-    table = rows(demo, "table1.csv")
-    assert [row["model"] for row in table] == ["updn", "vda-noreg", "vda", "vda", "vda"]
-    for row in table:
+    floor = float(row_of(demo, "table1.csv", "question-only")["v2_overall"])
+    seeing = [row for row in rows(demo, "table1.csv") if row["model"] in SEEING]
+    assert {row["model"] for row in seeing} == set(SEEING)
+    for row in seeing:
+        assert float(row["v2_overall"]) > floor, row
         assert float(row["v2_overall"]) >= float(row["v2_shuffled_regions"]) + 15, row
+
+
+@pytest.mark.parametrize("model", DIALOG)
+def test_dialog_models_learn(demo, model):
+    assert float(row_of(demo, "table2.csv", model)["mrr"]) > 50
+    assert float(row_of(demo, "table3.csv", model)["mrr"]) > 50
+
+
+@pytest.mark.parametrize("model", DIALOG)
+def test_dialog_models_gain_from_the_history(demo, model):
+    row = row_of(demo, "table2.csv", model)
+    assert float(row["mrr"]) > float(row["mrr_no_history"])
 
 
 @pytest.mark.parametrize("model", ["vda-soft", "vda"])
 def test_follow_up_answers_come_from_the_history(demo, model):
-    [row] = [row for row in rows(demo, "table2.csv") if row["model"] == model]
+    row = row_of(demo, "table2.csv", model)
     assert float(row["r1_follow_ups"]) >= float(row["r1_follow_ups_no_history"]) + 20

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from helpers import CHECKOUT, ENVIRONMENT, rows, sh
+from helpers import CHECKOUT, ENVIRONMENT, edit_params, rows, sh
 
 pytestmark = pytest.mark.long
 
@@ -18,17 +18,24 @@ def scripts(tmp_path_factory):
     return folder / "bin"
 
 
-def run_small(scripts, source, data, folder):
-    """Install vda from `source`, and build every report of a new project."""
-    path = {"PATH": f"{scripts}{os.pathsep}{ENVIRONMENT['PATH']}"}
-    sh(folder, scripts / "pip", "uninstall", "--yes", "vda")
-    sh(folder, scripts / "pip", "install", source)
-    sh(folder, scripts / "vda", "init", "P", "--preset", "small", "--data", data, **path)
-    project = folder / "P"
-    assert (project / "src/vda").resolve().is_relative_to(scripts.parent)
-    sh(project, scripts / "snakemake", "--cores", 8, **path)
-    assert len(rows(project, "table1.csv")) == 5
-    assert len(rows(project, "table3.csv")) == 3
+def run(scripts, folder, command, *arguments):
+    path = f"{scripts}{os.pathsep}{ENVIRONMENT['PATH']}"
+    sh(folder, scripts / command, *arguments, PATH=path)
+
+
+def new_project(scripts, source, data, folder):
+    run(scripts, folder, "pip", "uninstall", "--yes", "vda")
+    run(scripts, folder, "pip", "install", source)
+    run(scripts, folder, "vda", "init", "P", "--preset", "small", "--data", data)
+    assert (folder / "P/src/vda").resolve().is_relative_to(scripts.parent)
+    return folder / "P"
+
+
+def build_all(scripts, project):
+    """Table 2, by model."""
+    run(scripts, project, "snakemake", "--cores", 8)
+    assert rows(project, "table1.csv")
+    assert len(rows(project, "table3.csv")) == len(rows(project, "table2.csv"))
     assert (project / "reports/figures/tsne.png").stat().st_size
     return {row["model"]: row for row in rows(project, "table2.csv")}
 
@@ -36,13 +43,25 @@ def run_small(scripts, source, data, folder):
 def test_photos_from_a_wheel(scripts, real_data, tmp_path):
     sh(CHECKOUT, sys.executable, "-m", "build", "--outdir", tmp_path)
     [wheel] = tmp_path.glob("*.whl")
-    table = run_small(scripts, wheel, real_data / "coco-mini", tmp_path)
+    project = new_project(scripts, wheel, real_data / "coco-mini", tmp_path)
+    table = build_all(scripts, project)
+    assert list(table) == ["lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda"]
     assert float(table["vda"]["mrr"]) > 25
     assert table["vda"]["ndcg"] == ""  # this sample has no dense annotations
+
+    others = ["prior", "question-only", "updn", "advreg", "rubi", "lmh", "vda-noreg"]
+    edit_params(project, {"sweep.vqa_models": others, "stages.writing": ["captions"]})
+    build_all(scripts, project)
+    assert {row["model"] for row in rows(project, "table1.csv")} == {*others, "vda"}
+    assert len(rows(project, "captions.csv")) == 2
 
 
 def test_text_from_a_git_url(scripts, real_data, tmp_path):
     """This installs the last commit, without any change made since."""
-    table = run_small(scripts, f"git+{CHECKOUT.as_uri()}", real_data / "text-only", tmp_path)
+    project = new_project(scripts, f"git+{CHECKOUT.as_uri()}", real_data / "text-only", tmp_path)
+    edit_params(
+        project, {"sweep.gammas": [0.5], "sweep.vqa_models": ["updn"], "sweep.from_scratch": ["lf"]}
+    )
+    table = build_all(scripts, project)
     assert float(table["vda"]["mrr"]) >= 36
     assert float(table["vda"]["ndcg"]) >= 30

@@ -1,0 +1,15 @@
+"""Multi30K, from German to English."""
+
+import pytest
+
+from helpers import rows, sh
+
+pytestmark = pytest.mark.long
+
+
+def test_attention_reaches_25_bleu(real_data, tmp_path):
+    sh(tmp_path, "vda", "init", ".", "--preset", "small", "--data", real_data / "multi30k")
+    sh(tmp_path, "snakemake", "--cores", 2, "reports/translation.csv")
+    bleu = {row["model"]: float(row["bleu"]) for row in rows(tmp_path, "translation.csv")}
+    assert list(bleu) == ["no-attention", "additive"]
+    assert bleu["additive"] >= 25
