@@ -140,7 +140,7 @@ stages:
       model: ${sweep.vqa_models}
       seed: ${sweep.seeds}
     cmd: vda pretrain ${item.model} --split ${item.split} --seed ${item.seed}
-    params: [model, pretrain, runtime]
+    params: [model, pretrain, regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -172,7 +172,7 @@ stages:
       model: ${sweep.vqa_models}
       seed: ${sweep.seeds}
     cmd: vda evaluate vqa ${item.model} --split ${item.split} --seed ${item.seed}
-    params: [runtime]
+    params: [regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -201,7 +201,7 @@ stages:
       gamma: ${sweep.gammas}
       seed: ${sweep.seeds}
     cmd: vda pretrain vda --gamma ${item.gamma} --split ${item.split} --seed ${item.seed}
-    params: [model, pretrain, runtime]
+    params: [model, pretrain, regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -232,7 +232,7 @@ stages:
       gamma: ${sweep.gammas}
       seed: ${sweep.seeds}
     cmd: vda evaluate vqa vda --gamma ${item.gamma} --split ${item.split} --seed ${item.seed}
-    params: [runtime]
+    params: [regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -260,7 +260,7 @@ stages:
       model: ${sweep.from_scratch}
       seed: ${sweep.seeds}
     cmd: vda transfer ${item.model} --seed ${item.seed}
-    params: [model, transfer, runtime]
+    params: [model, transfer, regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -291,7 +291,7 @@ stages:
       model: ${sweep.from_scratch}
       seed: ${sweep.seeds}
     cmd: vda evaluate dialog ${item.model} --seed ${item.seed}
-    params: [runtime]
+    params: [regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -319,7 +319,7 @@ stages:
       model: ${sweep.transferred}
       seed: ${sweep.seeds}
     cmd: vda transfer ${item.model} --seed ${item.seed}
-    params: [model, transfer, runtime]
+    params: [model, transfer, regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -351,7 +351,7 @@ stages:
       model: ${sweep.transferred}
       seed: ${sweep.seeds}
     cmd: vda evaluate dialog ${item.model} --seed ${item.seed}
-    params: [runtime]
+    params: [regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -379,7 +379,7 @@ stages:
       model: ${sweep.dense}
       seed: ${sweep.seeds}
     cmd: vda dense ${item.model} --seed ${item.seed}
-    params: [dense, transfer.held_out, runtime]
+    params: [model, dense, transfer.held_out, regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -408,7 +408,7 @@ stages:
       model: ${sweep.dense}
       seed: ${sweep.seeds}
     cmd: vda evaluate dialog ${item.model}-dense --seed ${item.seed}
-    params: [runtime]
+    params: [regions.extractor, runtime]
     deps:
       - data/corpus
       - data/regions
@@ -493,7 +493,7 @@ stages:
       model: ${sweep.writers}
       seed: ${sweep.seeds}
     cmd: vda train ${item.task} ${item.model} --seed ${item.seed}
-    params: [writing, runtime]
+    params: [writing, regions.extractor, runtime]
     deps:
       - data/pairs/${item.task}
       - data/regions
@@ -522,7 +522,7 @@ stages:
       model: ${sweep.writers}
       seed: ${sweep.seeds}
     cmd: vda evaluate writer ${item.task} ${item.model} --seed ${item.seed}
-    params: [decoding, runtime]
+    params: [decoding, regions.extractor, runtime]
     deps:
       - data/pairs/${item.task}
       - data/regions

@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 
 from vda.corpus.pairs import Pairs
 from vda.formats.layout import discover
+from vda.formats.parallel import read_parallel
 from vda.models import dialog, vqa
 from vda.settings import load_settings
 from vda.stages.plan import Plan
@@ -64,12 +65,17 @@ def test_each_further_model_is_one_word(project, run_in_process):
 def test_a_pretrained_encoder_serves_both_stages(project, run_in_process, fine_tune):
     changes = {"model.text_encoder": MINILM, "model.fine_tune": fine_tune, "sweep.vqa_models": []}
     changes |= {"stages.splits": ["cp"], "sweep.transferred": ["vda"], "stages.figures": []}
+    changes |= {"sweep.dense": ["vda"], "dense.epochs": 1}
     run_in_process(project, changes | {"pretrain.epochs": 1, "transfer.epochs": 1})
-    [row] = rows(project, "table3.csv")
+    row, _ = rows(project, "table3.csv")
     assert row["mrr_changed"] != row["mrr_changed_when_clean"]
     weights = load_file(project / "data/models/dialog/vda/seed0/weights.safetensors")
     assert any("transformer" in name for name in weights) == fine_tune
     assert (project / "data/tmp/sentences").exists() != fine_tune
+    dense = load_file(project / "data/models/dialog/vda-dense/seed0/weights.safetensors")
+    moved = {name: np.abs(dense[name] - weights[name]).max() for name in weights}
+    assert all(step < 2e-4 for name, step in moved.items() if "transformer" in name)
+    assert max(moved.values()) > 5e-4
 
 
 def test_recurrent_models_start_from_the_word_vectors(project, run_in_process):
@@ -136,6 +142,21 @@ def test_parallel_text_reaches_its_table_with_no_edit_but_the_size(vda, tmp_path
     assert float(attending["bleu"]) == pytest.approx(official.score, abs=0.006)
     assert "Nothing to be done" in sh(project, "snakemake", "--cores", 1)
     assert Pairs.load(project / "data/pairs/translation/held_out").sources[0] == "Zwei."
+
+
+def test_captions_of_absent_pictures_are_left_out(own_scenes, vda, tmp_path):
+    notes = {"annotations": [{"image_id": 999, "caption": "A cat."}]}
+    (own_scenes / "captions_train2014.json").write_text(json.dumps(notes))
+    assert vda("check", own_scenes)[0] == 2
+    assert "left out: captions_train2014" in vda("init", tmp_path / "p", "--data", own_scenes)[1]
+    assert load_settings(tmp_path / "p/params.yaml").data.files.train_captions is None
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_stray_carriage_return_shifts_no_pair(tmp_path, end):
+    for name, lines in ("de", ["a\rb", "c"]), ("en", ["d", "e\rf"]):
+        (tmp_path / name).write_bytes(end.join(lines).encode())
+    assert read_parallel(tmp_path / "de", tmp_path / "en") == [("a b", "d"), ("c", "e f")]
 
 
 def test_english_is_the_target_wherever_it_sorts(tmp_path):

@@ -57,6 +57,15 @@ def test_a_softmax_of_ones_own_is_vda_soft(world, tmp_path):
     torch.testing.assert_close(own(batch).output, soft(batch).output)
 
 
+def test_a_fault_in_a_constructor_is_found_before_any_job(vda, tmp_path):
+    vda("init", tmp_path)
+    (tmp_path / "models/mine.py").write_text(SOFTMAX + "    def __init__(self): nn.Linear(1, 1)\n")
+    edit_params(tmp_path, {"sweep.from_scratch": ["mine"]})
+    output = sh(tmp_path, "snakemake", "--cores", 1, status=2)
+    assert "models/mine.py, line 8: NameError" in output
+    assert "Traceback" not in output
+
+
 def test_an_attention_that_forgets_the_mask_still_sees_no_later_turn(world, tmp_path):
     (tmp_path / "mine.py").write_text(SOFTMAX.replace(".masked_fill(~visible, -1e9)", ""))
     model, batch = build(dialog.find("mine", tmp_path), world), next(iter(world.dialog_batches))

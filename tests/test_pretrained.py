@@ -108,7 +108,7 @@ def test_word_vectors_as_they_are_published(tmp_path):
         "4 2\nRed 1 2\r\n\nred 3 4\n. . . 5 6\n.\t7\t8 \nx 9 9\n"
     )
     found = read_word_vectors(path, {"red", ".", "4", "blue"}, 2)
-    assert {word: vector.tolist() for word, vector in found.items()} == {"red": [1, 2], ".": [7, 8]}
+    assert {word: vector.tolist() for word, vector in found.items()} == {"red": [3, 4], ".": [7, 8]}
 
 
 @pytest.mark.parametrize(
@@ -117,6 +117,7 @@ def test_word_vectors_as_they_are_published(tmp_path):
         ("x 1 2\nred 1 2 3\n", r"line 2: 3 numbers, and model\.embedding is 2"),
         ("red 1 two\n", "line 1: not a word and its numbers"),
         ("red 1 nan\n", "line 1: not a word and its numbers"),
+        ("red 1 2\nx 1", "line 2: truncated"),
         ("red,1,2\n", "none of the training words"),
     ],
 )

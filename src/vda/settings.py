@@ -58,7 +58,7 @@ class Data(Section):
 
 class Sweep(Section):
     seeds: Entries[Index] = Field(min_length=1)
-    gammas: Entries[Annotated[int | float, Field(ge=0)]]  # 1 stays "1" in paths, as DVC has it
+    gammas: Entries[Annotated[float | int, Field(ge=0)]]  # 1 stays "1" in paths, as DVC has it
     vqa_models: Entries[Name]
     from_scratch: Entries[Name]
     transferred: Entries[Name]
@@ -240,6 +240,8 @@ def load_settings(path: Path = PARAMS) -> Settings:
         raise InputError(f"{path}{line}: not valid YAML ({problem}). Mend it there.") from None
     except ValidationError as error:
         raise InputError(_explain(path, text, error)) from None
+    except ValueError as error:
+        raise InputError(f"{path}: a value reads as a date ({error}). Put it in quotes.") from None
     if conflicts := _conflicts(settings):
         raise InputError(*(f"{path}: {conflict}." for conflict in conflicts))
     return settings

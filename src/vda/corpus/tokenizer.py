@@ -42,6 +42,6 @@ def encode(tokenizer: Tokenizer, texts: Sequence[str]) -> np.ndarray:
         for row, encoding in enumerate(
             tokenizer.encode_batch(list(islice(remaining, CHUNK))), start
         ):
-            ids = encoding.ids or [UNKNOWN]
+            ids = [word or UNKNOWN for word in encoding.ids or [PAD]]  # a text may spell "<pad>"
             tokens[row, : len(ids)] = ids
     return tokens

@@ -10,13 +10,18 @@ from vda.formats.records import open_text
 
 
 def read_word_vectors(path: Path, wanted: Container[str], width: int) -> dict[str, np.ndarray]:
-    """Those of the `wanted` words, which are in lower case. A word's first spelling counts."""
+    """Those of the `wanted` words, in lower case. Another case stands in for an absent one."""
     found: dict[str, np.ndarray] = {}
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
             word, *numbers = line.split() or [""]
             is_header = number == 1 and word.isdigit() and len(numbers) == 1  # as word2vec writes
-            if is_header or word.lower() not in wanted or word.lower() in found:
+            if found and word and len(numbers) < width:
+                raise InputError(
+                    f"{path}, line {number}: truncated, with {len(numbers)} of {width} numbers. "
+                    "Copy or download it again."
+                )
+            if is_header or word.lower() not in wanted:
                 continue
             try:
                 vector = np.array(numbers, np.float32)
@@ -31,7 +36,8 @@ def read_word_vectors(path: Path, wanted: Container[str], width: int) -> dict[st
                     f"{path}, line {number}: {len(vector)} numbers, and model.embedding is "
                     f"{width}. Make the two agree."
                 )
-            found[word.lower()] = vector
+            if word.islower() or word.lower() not in found:
+                found[word.lower()] = vector
     if not found:
         raise InputError(
             f"{path} has none of the training words. Name a text file with, on each line, a word "

@@ -8,9 +8,7 @@ from vda.formats.records import read_text
 
 def read_parallel(source: Path, target: Path) -> list[tuple[str, str]]:
     """Lines that are empty in both files are skipped, and so are empty lines at a file's end."""
-    sources, targets = (
-        [line.strip() for line in read_text(path).rstrip().split("\n")] for path in (source, target)
-    )
+    sources, targets = _sentences(source), _sentences(target)
     if len(sources) != len(targets):
         raise InputError(
             f"{source} has {len(sources):,} lines, and {target} has {len(targets):,}. "
@@ -27,3 +25,9 @@ def read_parallel(source: Path, target: Path) -> list[tuple[str, str]]:
     if not (pairs := [pair for pair in lines if all(pair)]):
         raise InputError(f"{source} is empty. Write a sentence a line.")
     return pairs
+
+
+def _sentences(path: Path) -> list[str]:
+    """Only a line feed ends one: a stray carriage return would shift every later pair."""
+    text = read_text(path, newline="\n").rstrip()
+    return [line.replace("\r", " ").strip() for line in text.split("\n" if "\n" in text else "\r")]

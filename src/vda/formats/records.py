@@ -38,14 +38,14 @@ def readable(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with readable(path), opener(path, "rt", encoding="utf-8-sig") as file:
+    with readable(path), opener(path, "rt", encoding="utf-8-sig", newline=newline) as file:
         yield file
 
 
-def read_text(path: Path) -> str:
-    with open_text(path) as file:
+def read_text(path: Path, newline: str | None = None) -> str:
+    with open_text(path, newline) as file:
         return file.read()
 
 

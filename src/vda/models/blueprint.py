@@ -54,11 +54,7 @@ def own_class(path: Path, bases: tuple[type, ...], ours: Collection[str]) -> Any
         # Not by its loader, whose bytecode would change the folder that DVC watches.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        line = frames[-1].lineno if frames else getattr(error, "lineno", 1)
-        raise InputError(
-            f"{path}, line {line}: {type(error).__name__}: {error}. Mend it there."
-        ) from None
+        raise fault_in(path, error) from None
     found = {
         kind
         for _, kind in inspect.getmembers(module, inspect.isclass)
@@ -68,6 +64,13 @@ def own_class(path: Path, bases: tuple[type, ...], ours: Collection[str]) -> Any
         wanted = " or ".join(f"vda.nn.{base.__name__}" for base in bases)
         raise InputError(f"{path} defines {len(found)} subclasses of {wanted}. Define one.")
     return found.pop()
+
+
+def fault_in(path: Path, error: Exception) -> InputError:
+    """What the user's code raised, with its line."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+    line = frames[-1].lineno if frames else getattr(error, "lineno", 1)
+    return InputError(f"{path}, line {line}: {type(error).__name__}: {error}. Mend it there.")
 
 
 def _parameters(kind: type) -> dict[str, inspect.Parameter]:

@@ -152,5 +152,6 @@ class LanguageModel(nn.Module):
         a = masked_softmax(energies, source.mask[:, None])
         if self.attention != "hard":
             return a, a
-        column = torch.distributions.Categorical(a).sample() if self.training else a.argmax(dim=-1)
+        draw = torch.rand_like(a).log().neg() if self.training else 1  # an exponential race
+        column = (a / draw).argmax(dim=-1)
         return a, one_hot(column, a.shape[-1]).to(a.dtype)

@@ -1,5 +1,6 @@
 """The checks of params.yaml that need the models, and so torch."""
 
+import json
 from inspect import Parameter
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from vda.errors import InputError
 from vda.models import dialog, vqa
-from vda.models.blueprint import Blueprint
+from vda.models.blueprint import Blueprint, fault_in
 from vda.models.core import Core
 from vda.nn.pretrained import from_hub
 from vda.settings import Model, Pretrain, Settings, Transfer
@@ -15,7 +16,14 @@ from vda.stages.plan import OWN
 
 Planned = dict[tuple[str, str], Blueprint]  # by name and task
 
-FROM_THE_DATA = {"words": 2, "region_width": 1, "answers": 2, "question_types": 1, "gamma": None}
+# Stand-ins, since the data may not exist yet.
+FROM_THE_DATA = {
+    "words": 256,
+    "region_width": 256,
+    "answers": 256,
+    "question_types": 64,
+    "gamma": None,
+}
 FOR_ALL = {"overrides", "epochs", "batch_size", "held_out", "negatives", "checkpoint"}
 SHARED = Model.model_fields | Pretrain.model_fields | Transfer.model_fields
 
@@ -43,7 +51,17 @@ def check_models(settings: Settings, *, thoroughly: bool = False) -> None:
             if encoder := blueprint.architecture(offered).get("text_encoder"):
                 from_hub("AutoConfig", encoder)
             else:
-                blueprint.build(offered)
+                _try_to_build(name, blueprint, offered)
+
+
+def _try_to_build(name: str, blueprint: Blueprint, offered: dict[str, Any]) -> None:
+    try:
+        blueprint.build(offered)
+    except Exception as error:
+        own = OWN / f"{name.removesuffix('-gen')}.py"
+        if isinstance(error, InputError) or not own.exists():
+            raise
+        raise fault_in(own, error) from None
 
 
 def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> None:
@@ -69,7 +87,7 @@ def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> Non
         )
         try:
             if kind is not Parameter.empty and not isinstance(kind, str):
-                TypeAdapter(kind).validate_python(value, strict=True)
+                TypeAdapter(kind).validate_json(json.dumps(value, default=str), strict=True)
         except ValidationError as error:
             raise InputError(f"{place} is {value!r}. {error.errors()[0]['msg']}.") from None
 

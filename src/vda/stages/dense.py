@@ -22,9 +22,8 @@ from vda.training.ranking import MAIN, rank
 def run(work: Work) -> None:
     settings, store, start = work.settings, open_regions(work), work.run.before_dense
     device = prepare(**settings.runtime.model_dump(), seed=work.run.seed)
-    model = load_model(start.model_folder, dialog.find(start.model, OWN), store.extractor).to(
-        device
-    )
+    blueprint = dialog.find(start.model, OWN)
+    model = load_model(start.model_folder, blueprint, store.extractor).to(device)
     card, dialogs = load_card(start.model_folder), Dialogs.load(CORPUS / "train_dialogs")
 
     annotated, rounds = dialogs.dense.T
@@ -41,7 +40,7 @@ def run(work: Work) -> None:
         ranks = rank(model, held_out)[MAIN].ranks
         return ndcg(ranks[np.arange(len(ranks)), rounds[held]], dialogs.relevance[held])
 
-    rate = settings.dense.learning_rate
+    backbone_rate = settings.offered_to(start.model, "dialog")["fine_tune_rate"]
     fit(
         work,
         model,
@@ -49,6 +48,6 @@ def run(work: Work) -> None:
         open_tokenizer(),
         DenseBatches(np.flatnonzero(~held), settings.dense.batch_size, held_out),
         held_out_ndcg,
-        Schedule(settings.dense.epochs, rate),
+        Schedule(settings.dense.epochs, settings.dense.learning_rate, backbone_rate),
         through=DenseTuning(model),
     )

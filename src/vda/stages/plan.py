@@ -25,6 +25,8 @@ PAIRS = Path("data/pairs")
 RESOLVED = Path("data/resolved")
 OWN = Path("models")  # the user's
 
+TO_RUN_A_MODEL = ("regions.extractor", "runtime")  # with "none", old shards must not be read
+
 
 class Run(NamedTuple):
     """One trained model. Only a VQA model has a split or a γ."""
@@ -159,7 +161,7 @@ class Plan:
         for model, seed in product(sweep.dense, sweep.seeds):
             run = Run("dialog", f"{model}-dense", seed)
             yield _training(
-                run, "dense", ("dense", "transfer.held_out"), run.before_dense.model_folder
+                run, "dense", ("model", "dense", "transfer.held_out"), run.before_dense.model_folder
             )
             yield _evaluation(run, NOISE)
 
@@ -175,7 +177,7 @@ class Plan:
                     "train_writer",
                     f"train {command}",
                     run.model_folder,
-                    ("writing", "runtime"),
+                    ("writing", *TO_RUN_A_MODEL),
                     needs,
                     run=run,
                 )
@@ -183,7 +185,7 @@ class Plan:
                     "evaluate_writer",
                     f"evaluate writer {command}",
                     run.score_folder,
-                    ("decoding", "runtime"),
+                    ("decoding", *TO_RUN_A_MODEL),
                     (*needs, run.model_folder),
                     run=run,
                 )
@@ -226,9 +228,8 @@ class Plan:
 
 def _training(run: Run, stage: str, params: tuple[str, ...], *needs: Path) -> Job:
     command = f"{stage} {run.before_dense.arguments}"
-    return Job(
-        stage, command, run.model_folder, (*params, "runtime"), (CORPUS, REGIONS, *needs), run=run
-    )
+    params, needs = (*params, *TO_RUN_A_MODEL), (CORPUS, REGIONS, *needs)
+    return Job(stage, command, run.model_folder, params, needs, run=run)
 
 
 def _evaluation(run: Run, test: Path) -> Job:
@@ -236,4 +237,4 @@ def _evaluation(run: Run, test: Path) -> Job:
         f"evaluate {run.task} {run.arguments}",
         (CORPUS, REGIONS, test, run.model_folder),
     )
-    return Job(f"evaluate_{run.task}", command, run.score_folder, ("runtime",), needs, run=run)
+    return Job(f"evaluate_{run.task}", command, run.score_folder, TO_RUN_A_MODEL, needs, run=run)

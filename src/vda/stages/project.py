@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ COPIED = (
     "models/README.md",
     *(".gitignore", ".dvcignore", ".dvc/.gitignore", ".dvc/config"),
 )
+OPTIONAL = ("train_captions", "val_captions", "train_relevance")  # no default job needs them
 
 
 def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
@@ -81,6 +83,15 @@ def _use_data(params: Any, root: Path, folder: Path) -> list[str]:
         )
     layout = discover(root)
     data, pictures = survey(root, layout)
+    faulty = {
+        role: path
+        for role in OPTIONAL
+        if (path := getattr(layout, role)) and (data.questions or data.dialogs)
+        if any(problem.startswith(str(root / path)) for problem in data.problems)
+    }
+    if faulty:
+        layout = replace(layout, **dict.fromkeys(faulty))
+        data, pictures = survey(root, layout)
     data.require_sound()
     name = re.sub(r"^\W+|[^\w .+-]", "", root.name) or "data"
     _merge(
@@ -101,9 +112,10 @@ def _use_data(params: Any, root: Path, folder: Path) -> list[str]:
         _merge(params["sweep"], {"from_scratch": [], "transferred": []})
     if data.parallel:
         params["stages"]["writing"].append("translation")
-    if data.captions and not data.dialogs and layout.has_captions and pictures:
+    if not (data.questions or data.dialogs) and layout.has_captions and pictures:
         params["stages"]["writing"].append("captions")
-    return list(describe(root, data, pictures))
+    left_out = [f"left out: {path}; `vda check` lists its problems" for path in faulty.values()]
+    return [*describe(root, data, pictures), *left_out]
 
 
 def _preset(name: str) -> dict[str, Any]:
