@@ -7,6 +7,12 @@ regions:
   most: 36
 text: {min_word_count: 3}
 split: {crossover: 0, min_answer_count: 3}
-model: {embedding: 96, width: 128, keep_regions: 32, dropout: 0.2}
+model:
+  embedding: 96
+  width: 128
+  keep_regions: 32
+  dropout: 0.2
+  overrides:
+    mca-i-h: {blocks: 1, heads: 2}
 pretrain: {epochs: 3}
 transfer: {epochs: 3, negatives: 24}

@@ -3,7 +3,7 @@ data: {name: tiny-scenes}
 sweep: {gammas: [0.5], vqa_models: [updn], from_scratch: []}
 scenes: {train_images: 120, val_images: 30}
 detector: {steps: 20}
-model: {embedding: 16, width: 32}
+model: {embedding: 16, width: 32, overrides: {mca-i-h: {blocks: 1, heads: 2}}}
 pretrain: {epochs: 2}
 transfer: {epochs: 2}
 writing: {embedding: 16, width: 32, epochs: 2}

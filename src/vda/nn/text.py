@@ -7,6 +7,8 @@ from torch.nn.functional import cross_entropy, pad
 from vda.nn.batches import PAD, Text
 from vda.nn.trie import prefix_trie
 
+FORGET_BIAS = 3.0  # keeps 95% of the cell
+
 
 class TextEncoder(nn.Module):
     """A recurrent network's state after a sentence's last word.
@@ -47,6 +49,14 @@ class TextEncoder(nn.Module):
         """The state after every word: (..., T) -> (..., T, D)."""
         states, _ = self.rnn(self.embedding(text.tokens.flatten(0, -2)))
         return states.unflatten(0, text.tokens.shape[:-1])
+
+
+def with_long_memory(encoder: TextEncoder) -> TextEncoder:
+    """Open an LSTM's forget gates. As torch starts them, they halve the cell at every word."""
+    for name, bias in encoder.rnn.named_parameters():
+        if name.startswith("bias_ih"):
+            nn.init.constant_(bias.detach().chunk(4)[1], FORGET_BIAS)
+    return encoder
 
 
 class TextDecoder(nn.Module):

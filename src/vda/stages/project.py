@@ -124,7 +124,7 @@ def _preset(name: str) -> dict[str, Any]:
 
 def _merge(params: Any, changes: Mapping[str, Any]) -> None:
     for key, value in changes.items():
-        if key not in params:
+        if key not in params or key == "overrides":
             params[key] = value
         elif isinstance(value, dict):
             _merge(params[key], value)

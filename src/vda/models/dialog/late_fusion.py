@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from vda.nn import DialogBatch, DialogModel, Reading, Text, TextEncoder, with_boxes
+from vda.nn.text import with_long_memory
 
 
 class LateFusion(DialogModel):
@@ -19,9 +20,9 @@ class LateFusion(DialogModel):
     ) -> None:
         super().__init__()
         table = nn.Embedding(words, embedding)
-        self.question_encoder, self.history_encoder, self.candidate_encoder = (
-            TextEncoder(table, width, layers=layers) for _ in range(3)
-        )
+        self.question_encoder = TextEncoder(table, width, layers=layers)
+        self.history_encoder = with_long_memory(TextEncoder(table, width, layers=layers))
+        self.candidate_encoder = TextEncoder(table, width, layers=layers)
         self.project = nn.Linear(region_width + 4, width)
         self.attend = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, 1))
         self.fuse = nn.Sequential(

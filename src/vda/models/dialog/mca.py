@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from vda.errors import InputError
 from vda.nn import DialogBatch, DialogModel, Reading, TextEncoder, with_boxes
 from vda.nn.attention import masked_softmax, pool
+from vda.nn.text import with_long_memory
 
 
 class Flatten(nn.Module):
@@ -33,6 +34,11 @@ class Mca(nn.Module):
             )
             for block in (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)
         )
+        for part in self.modules():  # leave only the dropout before each residual sum
+            if isinstance(part, nn.MultiheadAttention):
+                part.dropout = 0.0
+            elif isinstance(part, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
+                part.dropout.p = 0.0
         self.flatten_x, self.flatten_q = (Flatten(width, dropout) for _ in range(2))
         self.output = nn.Sequential(nn.LayerNorm(2 * width), nn.Linear(2 * width, width))
 
@@ -71,7 +77,8 @@ class McaImageHistory(DialogModel):
                 f"{width}. In model.overrides give it a block or more, and heads that divide it."
             )
         table = nn.Embedding(words, embedding)
-        self.question_encoder, self.history_encoder = (TextEncoder(table, width) for _ in range(2))
+        self.question_encoder = TextEncoder(table, width)
+        self.history_encoder = with_long_memory(TextEncoder(table, width))
         self.candidate_encoder = TextEncoder(table, width, layers=layers)
         self.project = nn.Linear(region_width + 4, width)
         self.image, self.history = (Mca(width, blocks, heads, dropout) for _ in range(2))
