@@ -164,7 +164,7 @@ def test_a_number_means_a_picture_of_the_files_own_collection():
         ("blocks: 1", "blocks: one", "mca-i-h.blocks is 'one'"),
         ("blocks: 1", "dropout: 2", "mca-i-h.dropout is 2"),
         ("mca-i-h: {", "mca: {", "model.overrides.mca is no model"),
-        ("mca-i-h: {blocks: 1, heads: 2}", "vda-soft: {width: 8}", "another width each"),
+        ("mvan: {width", "vda-soft: {width", "another width each"),
         ("writing: []", "writing: [translation]", "translation needs parallel text"),
         ("from: cp/vda-0.5", "from: cp/updn", "transfer.from names updn"),
     ],

@@ -79,7 +79,7 @@ def test_hard_attentions_gradient_agrees_with_exact_enumeration(late, monkeypatc
     def draw(*rows):
         columns = torch.tensor(rows)
         steps = iter([columns] if late else columns.split(1, dim=1))
-        monkeypatch.setattr("torch.distributions.Categorical.sample", lambda _: next(steps))
+        monkeypatch.setattr("vda.nn.language_model.draw", lambda _: next(steps))
 
     def gradient(loss):
         return torch.cat(

@@ -67,7 +67,7 @@ def test_a_pretrained_encoder_serves_both_stages(project, run_in_process, fine_t
     changes |= {"stages.splits": ["cp"], "sweep.transferred": ["vda"], "stages.figures": []}
     changes |= {"sweep.dense": ["vda"], "dense.epochs": 1}
     run_in_process(project, changes | {"pretrain.epochs": 1, "transfer.epochs": 1})
-    row, _ = rows(project, "table3.csv")
+    _, row = rows(project, "table3.csv")
     assert row["mrr_changed"] != row["mrr_changed_when_clean"]
     weights = load_file(project / "data/models/dialog/vda/seed0/weights.safetensors")
     assert any("transformer" in name for name in weights) == fine_tune
@@ -100,9 +100,8 @@ def test_captions_from_the_dialogs(project, run_in_process):
     output = sh(project, "snakemake", "--cores", 1, "reports/captions.csv", status=2)
     assert "Add it to stages.writing" in output
     writers = ["no-attention", "hard-late"]
-    run_in_process(
-        project, {"stages.writing": ["captions"], "sweep.writers": writers, "writing.epochs": 25}
-    )
+    longer = {"writing.epochs": 20, "writing.batch_size": 8}
+    run_in_process(project, {"stages.writing": ["captions"], "sweep.writers": writers, **longer})
     table = rows(project, "captions.csv")
     assert [row["model"] for row in table] == writers
     assert all(float(row["bleu"]) > 50 for row in table)  # they all start alike

@@ -152,6 +152,10 @@ class LanguageModel(nn.Module):
         a = masked_softmax(energies, source.mask[:, None])
         if self.attention != "hard":
             return a, a
-        draw = torch.rand_like(a).log().neg() if self.training else 1  # an exponential race
-        column = (a / draw).argmax(dim=-1)
+        column = draw(a) if self.training else a.argmax(dim=-1)
         return a, one_hot(column, a.shape[-1]).to(a.dtype)
+
+
+def draw(a: Tensor) -> Tensor:
+    """A column with the probabilities a, by an exponential race. A NaN passes on to the loss."""
+    return (a / -torch.rand_like(a).log()).argmax(dim=-1)
