@@ -117,7 +117,8 @@ def test_each_step_equals_its_formula(attention, late):
 
     def context(h):
         r = model.V(h)
-        energies = F @ r if attention == "dot" else model.v((model.W(F) + r).tanh())[:, 0]
+        dot, additive = F @ r / F.shape[-1] ** 0.5, model.v((model.W(F) + r).tanh())[:, 0]
+        energies = dot if attention == "dot" else additive
         return energies.softmax(dim=0) @ F
 
     costs = []

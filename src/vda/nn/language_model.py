@@ -146,7 +146,7 @@ class LanguageModel(nn.Module):
         if self.attention == "none":
             energies = h.new_zeros(*h.shape[:2], keys.shape[1])
         elif self.attention == "dot":
-            energies = self.V(h) @ keys.mT
+            energies = self.V(h) @ keys.mT / keys.shape[-1] ** 0.5  # or the softmax saturates
         else:
             energies = self.v((keys[:, None] + self.V(h)[:, :, None]).tanh()).squeeze(-1)
         a = masked_softmax(energies, source.mask[:, None])
