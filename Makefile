@@ -3,7 +3,7 @@ CORES ?= 8
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: all install test test-long lint
+.PHONY: all install detectron2 test test-long lint
 
 all: install  ## build every report
 	$(BIN)/snakemake --cores $(CORES)
@@ -16,10 +16,16 @@ $(INSTALLED): pyproject.toml
 	$(BIN)/python -m pip install --editable '.[dev]'
 	touch $@
 
+detectron2: .conda/detectron2/.created  ## its own environment; needs micromamba
+
+.conda/detectron2/.created: workflow/envs/detectron2.yaml
+	micromamba create --yes --quiet --prefix ./$(@D) --file $<
+	touch $@
+
 test: install
 	$(BIN)/pytest
 
-test-long: install  ## learning thresholds and real-data runs
+test-long: install  ## learning thresholds, real-data runs, crashes and SLURM
 	$(BIN)/pytest -m long
 
 lint: install

@@ -14,10 +14,13 @@ stages:
 
   index:
     cmd: vda index
-    params: [data.images]
+    params: [data.images, regions.extractor, regions.stores]
     deps:
       - ${data.root}
+      - data/imported
       - src/vda/formats/pictures.py
+      - src/vda/nn/batches.py
+      - src/vda/regions/store.py
       - src/vda/stages/index.py
     outs:
       - data/pictures
@@ -95,11 +98,13 @@ stages:
       - data/pictures
       - data/detectors
       - src/vda/formats/coco.py
+      - src/vda/formats/pickles.py
       - src/vda/formats/pictures.py
       - src/vda/formats/records.py
       - src/vda/nn/batches.py
       - src/vda/regions
       - src/vda/stages/extract.py
+      - src/vda/stages/extract_detectron2.py
       - src/vda/training/devices.py
     outs:
       - data/regions/${item.shard}
@@ -160,7 +165,10 @@ stages:
       - src/vda/stages/pretrain.py
       - src/vda/training/answering.py
       - src/vda/training/devices.py
+      - src/vda/training/checkpoint.py
+      - src/vda/training/descent.py
       - src/vda/training/loop.py
+      - src/vda/training/team.py
       - src/vda/training/model_folder.py
       - src/vda/training/sentences.py
     outs:
@@ -220,7 +228,10 @@ stages:
       - src/vda/stages/pretrain.py
       - src/vda/training/answering.py
       - src/vda/training/devices.py
+      - src/vda/training/checkpoint.py
+      - src/vda/training/descent.py
       - src/vda/training/loop.py
+      - src/vda/training/team.py
       - src/vda/training/model_folder.py
       - src/vda/training/sentences.py
     outs:
@@ -279,7 +290,10 @@ stages:
       - src/vda/stages/inputs.py
       - src/vda/stages/transfer.py
       - src/vda/training/devices.py
+      - src/vda/training/checkpoint.py
+      - src/vda/training/descent.py
       - src/vda/training/loop.py
+      - src/vda/training/team.py
       - src/vda/training/model_folder.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
@@ -339,7 +353,10 @@ stages:
       - src/vda/stages/inputs.py
       - src/vda/stages/transfer.py
       - src/vda/training/devices.py
+      - src/vda/training/checkpoint.py
+      - src/vda/training/descent.py
       - src/vda/training/loop.py
+      - src/vda/training/team.py
       - src/vda/training/model_folder.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
@@ -396,7 +413,10 @@ stages:
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
       - src/vda/training/devices.py
+      - src/vda/training/checkpoint.py
+      - src/vda/training/descent.py
       - src/vda/training/loop.py
+      - src/vda/training/team.py
       - src/vda/training/model_folder.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
@@ -435,7 +455,7 @@ stages:
     matrix:
       name: ${stages.vqa_tables}
     cmd: vda report ${item.name}
-    params: [data.name, stages.splits, sweep.seeds, sweep.gammas, sweep.vqa_models]
+    params: [data.name, stages.splits, sweep.seeds, sweep.gammas, sweep.vqa_models, data.files]
     deps:
       - data/scores/vqa
       - src/vda/reports/tables.py
@@ -509,7 +529,10 @@ stages:
       - src/vda/stages/pair_inputs.py
       - src/vda/stages/train_writer.py
       - src/vda/training/devices.py
+      - src/vda/training/checkpoint.py
+      - src/vda/training/descent.py
       - src/vda/training/loop.py
+      - src/vda/training/team.py
       - src/vda/training/model_folder.py
       - src/vda/training/sentences.py
       - src/vda/training/writing.py

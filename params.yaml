@@ -10,6 +10,8 @@ data:
     train_annotations: vqa/v2_mscoco_train2014_annotations.json
     val_questions: vqa/v2_OpenEnded_mscoco_val2014_questions.json
     val_annotations: vqa/v2_mscoco_val2014_annotations.json
+    cp_train_questions: null  # the official VQA-CP v2; without them the split is rebuilt
+    cp_test_questions: null
     train_dialogs: visdial/visdial_1.0_train.json
     val_dialogs: visdial/visdial_1.0_val.json
     val_relevance: visdial/visdial_1.0_val_dense_annotations.json
@@ -47,7 +49,15 @@ stages:                     # one job for each entry, so [] switches a stage off
 
 runtime:
   device: auto              # auto, cpu or cuda
-  threads: 1                # of each job
+  threads: 1                # of each process
+
+resume:
+  seconds: 60               # between a training's checkpoints
+
+cluster:                    # what a job asks SLURM for
+  gpus: false               # true: one for each process of a job that runs a network
+  networks: {memory_gb: 4, minutes: 60}
+  others: {memory_gb: 2, minutes: 20}
 
 scenes:
   seed: 0
@@ -60,8 +70,11 @@ detector:
   steps: 1500
 
 regions:
-  extractor: torchvision    # torchvision, detr or none
-  weights: scenes           # torchvision: scenes or coco; detr: a Hugging Face name or a folder
+  extractor: torchvision    # torchvision, detr, detectron2, imported or none
+  weights: scenes           # torchvision: scenes or coco; detr: a hub name or a folder; detectron2: zoo or a file
+  config: COCO-Detection/faster_rcnn_R_101_C4_3x  # detectron2: a model-zoo name or a file
+  python: .conda/detectron2/bin/python  # detectron2: of workflow/envs/detectron2.yaml
+  stores: []                # imported: names that `vda import-features` gave
   short_side: 384           # pixels; the scenes' detector has a size of its own
   threshold: 0.5            # keep the regions this confident, within the least and the most
   least: 2
@@ -99,16 +112,20 @@ model:
 
 pretrain:
   epochs: 6
+  max_steps: null           # a number ends training there, for a trial
   batch_size: 128           # questions
   learning_rate: 0.003
+  processes: 1              # that share each batch, with a GPU each
   beta: 1.0
   beta_ramp: 0.5            # the share of training over which β rises from a tenth of its value
 
 transfer:
   from: cp/vda-0.5          # SPLIT/MODEL, or SPLIT/vda-γ
-  epochs: 8
+  epochs: 6
+  max_steps: null
   batch_size: 16            # dialogs
   learning_rate: 0.003
+  processes: 1
   held_out: 0.05
   negatives: null           # wrong candidates sampled per training round; null for all
   beta: 0.5
@@ -119,8 +136,10 @@ transfer:
 
 dense:
   epochs: 2
+  max_steps: null
   batch_size: 16            # annotated rounds
   learning_rate: 0.001
+  processes: 1
 
 pairs:
   vocabulary: 4000          # subwords of each language
@@ -133,8 +152,10 @@ writing:
   layers: 1
   dropout: 0.2
   epochs: 6
+  max_steps: null
   batch_size: 64            # sentences
   learning_rate: 0.003
+  processes: 1
 
 decoding:
   beam: 5

@@ -37,6 +37,17 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def detectron2():
+    """Its interpreter, and a way to run detectron2_side.py with it."""
+    python = CHECKOUT / ".conda/detectron2/bin/python"
+    if not python.exists():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("detectron2's environment is missing; `make detectron2` creates it")
+    script = CHECKOUT / "tests/detectron2_side.py"
+    return SimpleNamespace(python=python, run=lambda at, *words: sh(at, python, script, *words))
+
+
+@pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     root = tmp_path_factory.mktemp("scenes")
     generate(root, seed=0, train_images=40, val_images=12, questions_per_image=8)
@@ -59,10 +70,10 @@ def world(scenes, tmp_path_factory):
     texts = [q.text for q in data.questions["train"].questions] + val.answers
     texts += [text for d in val.dialogs for r in d.rounds for text in (d.caption, r.question)]
     tokenizer = build_tokenizer(texts, min_count=1, max_tokens=20)
-    questions = tokenize_questions(data.questions, data.pictures, tokenizer)
+    questions = tokenize_questions(data, tokenizer)
     split = make_split(questions, "v2", seed=0, crossover=0, held_out=0.1, min_answer_count=1)
     dialogs = tokenize_dialogs(
-        val, data.pictures[val.path], tokenizer, data.relevance["val"], data.references
+        val, data.pictures["dialogs", "val"], tokenizer, data.relevance["val"], data.references
     )
 
     torch.manual_seed(0)
@@ -80,6 +91,21 @@ def world(scenes, tmp_path_factory):
         question_batches=QuestionBatches(split.train, 32, questions, split, store),
         dialog_batches=DialogBatches(np.arange(12), 12, dialogs, store),
     )
+
+
+@pytest.fixture(scope="session")
+def small_detr(tmp_path_factory):
+    """A folder with DETR's architecture, narrow and random."""
+    from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+
+    torch.manual_seed(0)
+    backbone = ResNetConfig(hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"])
+    sizes = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 6}
+    model = DetrForObjectDetection(DetrConfig(backbone_config=backbone, **sizes))
+    for weights in model.parameters():
+        torch.nn.init.normal_(weights, std=0.3)
+    model.save_pretrained(folder := tmp_path_factory.mktemp("detr"))
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -105,6 +131,8 @@ def by_dvc(tmp_path_factory):
 def vda(monkeypatch, capsys):
     """Run the command in this process: (exit status, output, errors)."""
     from vda.cli import main
+
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
 
     def run(*arguments):
         monkeypatch.setattr("sys.argv", ["vda", *map(str, arguments)])

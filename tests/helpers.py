@@ -10,7 +10,6 @@ from functools import reduce
 from pathlib import Path
 
 import torch
-from ruamel.yaml import YAML
 
 from vda.models.blueprint import Blueprint
 from vda.nn import VqaModel
@@ -41,6 +40,26 @@ def sh(folder, *command, status=0, **environment):
     return done.stdout
 
 
+def assert_refused(result, text):
+    status, _, errors = result
+    assert status == 2
+    [message] = errors.splitlines()
+    assert text in message
+
+
+def run_in_process(vda):
+    """Every job of the project in the working folder. Returns all that they said."""
+    from vda.settings import load_settings
+    from vda.stages.plan import Plan
+
+    said = ""
+    for job in Plan(load_settings()).jobs:
+        status, _, errors = vda(*job.command.split())
+        assert status == 0, errors
+        said += errors
+    return said
+
+
 def jobs_run(output):
     """What the jobs of a run said that they wrote."""
     return set(re.findall(r"^wrote (\S+)$", output, re.MULTILINE))
@@ -56,6 +75,8 @@ def commit(project):
 
 
 def edit_params(project, changes):
+    from ruamel.yaml import YAML  # here, since the GPU tests run without it
+
     yaml = YAML()
     params = yaml.load(project / "params.yaml")
     for key, value in changes.items():

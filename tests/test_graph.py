@@ -17,6 +17,7 @@ from helpers import edit_params, sh, write_parallel
 # These decide which job runs and how it is reported, never what it computes.
 PLUMBING = {"vda.errors", "vda.files", "vda.progress", "vda.settings"}
 PLUMBING |= {"vda.stages.plan", "vda.stages.runner", "vda.stages.tracking"}
+PLUMBING |= {"vda.stages.processes"}
 
 
 def snakemake_graph(project):
@@ -63,8 +64,14 @@ def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
             assert {key for dep in stage.params for key in dep.params} == set(job.params)
             raw = [] if job.raw is None else [load_settings().data.root]
             code = [f"src/vda/{path}" for path in CODE[job.stage]]
-            watched = "models" if job.own else "params.yaml"
-            assert deps == {watched, *map(str, job.needs), *raw, *code}
+            watched = {"resolve": "models", "index": "data/imported"}.get(job.stage, "params.yaml")
+            assert deps | {"params.yaml"} == {
+                "params.yaml",
+                watched,
+                *map(str, job.needs),
+                *raw,
+                *code,
+            }
             filled = {out.def_path for other in index.stages for out in other.outs}
             assert all(
                 Path(d).exists() or any(Path(f).is_relative_to(d) for f in filled) for d in deps

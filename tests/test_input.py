@@ -10,7 +10,7 @@ from vda.formats.picture_index import PictureIndex
 from vda.formats.records import Fault
 from vda.formats.visdial import read_dialogs
 
-from helpers import edit_params, sh
+from helpers import assert_refused, edit_params, sh
 
 QUESTIONS = "vqa/v2_OpenEnded_mscoco_train2014_questions.json"
 ANNOTATIONS = "vqa/v2_mscoco_train2014_annotations.json"
@@ -58,13 +58,6 @@ RECORD_FAULTS = {
     "broken text": (in_question(question="\ud83d"), "half of a character"),
     "wrong file": (lambda root: (root / DIALOGS).write_text("[]"), "not in the VisDial layout"),
 }
-
-
-def assert_refused(result, text):
-    status, _, errors = result
-    assert status == 2
-    [message] = errors.splitlines()
-    assert text in message
 
 
 @pytest.mark.parametrize("fault", FAULTS | RECORD_FAULTS)

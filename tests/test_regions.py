@@ -100,17 +100,10 @@ def test_unreachable_coco_weights_say_where_to_put_them(monkeypatch, tmp_path):
         coco_detector(64)
 
 
-def test_detr_regions_do_not_depend_on_the_other_pictures_of_a_batch():
-    from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+def test_detr_regions_do_not_depend_on_the_other_pictures_of_a_batch(small_detr):
+    from vda.regions.detr import DetrExtractor, pretrained_detr
 
-    from vda.regions.detr import DetrExtractor
-
-    torch.manual_seed(0)
-    backbone = ResNetConfig(hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"])
-    sizes = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 6}
-    model = DetrForObjectDetection(DetrConfig(backbone_config=backbone, **sizes))
-    for weights in model.parameters():
-        torch.nn.init.normal_(weights, std=0.3)
+    model = pretrained_detr(str(small_detr))
     random = np.random.default_rng(0)
     pictures = [Image.fromarray(random.integers(0, 255, (40, w, 3), "uint8")) for w in (40, 90, 40)]
     extractor = DetrExtractor(model, Selection(4, 4, 0), 64, CPU, torch.float32)

@@ -14,7 +14,17 @@ from vda.stages.code import PACKAGE
 from vda.stages.plan import Plan
 from vda.stages.receipts import Ledger
 
-from helpers import ENVIRONMENT, commit, copy_project, edit_params, jobs_run, rows, sh, tables
+from helpers import (
+    ENVIRONMENT,
+    commit,
+    copy_project,
+    edit_params,
+    jobs_run,
+    rows,
+    run_in_process,
+    sh,
+    tables,
+)
 
 SNAKEMAKE, DVC = ("snakemake", "--cores", "8"), ("dvc", "repro")
 ONE_MORE_GAMMA = {
@@ -146,13 +156,14 @@ def test_changed_raw_data_reruns_what_depends_on_it(done):
     assert rows(project, "table2.csv") != old
 
 
-def test_after_kill_9_the_same_command_goes_on(by_snakemake, tmp_path):
-    project = copy_project(by_snakemake, tmp_path)
-    shutil.rmtree(project / "data/models/dialog")
+def test_after_kill_9_the_same_command_goes_on(by_snakemake, vda, tmp_path, monkeypatch):
+    project, model = copy_project(by_snakemake, tmp_path), "data/models/dialog/vda/seed0"
+    shutil.rmtree(project / model)
+    edit_params(project, {"resume.seconds": 0.2})
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     run = subprocess.Popen(SNAKEMAKE, cwd=project, env=ENVIRONMENT, start_new_session=True, **quiet)
     try:
-        while not (project / "data/tmp/models-dialog-vda-seed0").exists():
+        while not any(project.glob("data/resume/*/*/checkpoint.pt")):
             assert run.poll() is None
             time.sleep(0.02)
         os.killpg(run.pid, signal.SIGSTOP)
@@ -160,8 +171,16 @@ def test_after_kill_9_the_same_command_goes_on(by_snakemake, tmp_path):
     finally:
         os.killpg(run.pid, signal.SIGKILL)
         run.wait()
-    assert "data/models/dialog/vda/seed0" in jobs_run(sh(project, *SNAKEMAKE))
+
+    monkeypatch.chdir(changed := copy_project(project, tmp_path / "changed"))
+    edit_params(changed, {"transfer.learning_rate": 0.002})
+    status, _, said = vda("transfer", "vda")
+    assert (status, "resuming" in said) == (0, False)
+
+    assert "vda/seed0: resuming after step" in sh(project, *SNAKEMAKE)
     assert tables(project) == tables(by_snakemake)
+    for name in ("weights.safetensors", "curves.json"):
+        assert (project / model / name).read_bytes() == (by_snakemake / model / name).read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -205,8 +224,6 @@ def test_blind_json_lines_dialogs_reach_a_table(world, vda, tmp_path, monkeypatc
         (tmp_path / f"own/visdial/{side}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     assert vda("init", tmp_path / "p", "--preset", "tiny", "--data", tmp_path / "own")[0] == 0
     monkeypatch.chdir(tmp_path / "p")
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    for job in Plan(load_settings()).jobs:
-        assert vda(*job.command.split())[0] == 0
+    run_in_process(vda)
     found = [(row["model"], row["ndcg"], row["data"]) for row in rows(tmp_path / "p", "table3.csv")]
     assert found == [("vda-soft", "", "own"), ("vda", "", "own")]

@@ -84,9 +84,54 @@ def check(root: Annotated[Path, Argument(help="A folder of data.")]) -> None:
             print(line)
         data.require_sound()
     except InputError as error:
-        sys.stderr.writelines(f"error: {problem}\n" for problem in error.problems)
-        sys.exit(error.exit_status)
+        _list_problems(error)
     print("No problems found.")
+
+
+@app.command()
+def download(
+    root: Annotated[Path, Argument(help="The folder for the data.")],
+    groups: Annotated[
+        list[str] | None,
+        Argument(help="By default vqa, visdial and images. There are also features and vqa-cp."),
+    ] = None,
+    mirror: Annotated[
+        str | None, Option(metavar="URL", help="A folder that has the files by their own names.")
+    ] = None,
+    address: Annotated[
+        list[str] | None,
+        Option(metavar="FILE=URL", help="One file's address, which may end in #sha256=HEX."),
+    ] = None,
+) -> None:
+    """Download the official files. After an interruption, the same command goes on."""
+    from vda.stages.download import download
+
+    try:
+        download(root, groups or [], mirror, address or [])
+    except InputError as error:
+        _list_problems(error)
+
+
+@app.command()
+def import_features(
+    file: Annotated[Path, Argument(help="A TSV, HDF5 or .npz file, or a folder of .npz files.")],
+    name: Annotated[str | None, Option(help="Of the store. By default the file's.")] = None,
+    detector: Annotated[
+        str | None, Option(help="A label. Only stores with the same one can be used together.")
+    ] = None,
+    collection: Annotated[
+        Literal["coco", "val2018", "test2018"] | None,
+        Option(help="Whose pictures the ids mean. VisDial's published files say so themselves."),
+    ] = None,
+    ids: Annotated[
+        Path | None, Option(help="The imgid2idx pickle, if it is not beside the file.")
+    ] = None,
+) -> None:
+    """Turn another tool's region features into a store of this project."""
+    from vda.stages.imports import import_store
+
+    for line in import_store(file, name, ids, collection, detector):
+        print(line)
 
 
 @score.command("vqa")
@@ -230,6 +275,11 @@ def evaluate_writer(task: Writing, model: Model, seed: Seed = 0) -> None:
 def report(name: Literal["table1", "table2", "table3", "tsne", "captions", "translation"]) -> None:
     """Write a table or a figure into reports/."""
     _run(f"data/reports/{name}")
+
+
+def _list_problems(error: InputError) -> None:
+    sys.stderr.writelines(f"error: {problem}\n" for problem in error.problems)
+    sys.exit(error.exit_status)
 
 
 def _plan() -> "Plan":

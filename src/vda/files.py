@@ -21,14 +21,26 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield partial
+        sync(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def save_json(path: Path, content: Any, *, indent: int | None = None) -> None:
+def sync(path: Path) -> None:
+    """Wait until the file is on the disk. A network disk says only now that it is full."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    """Libraries that write for themselves report a full disk each in their own way."""
     with atomic(path) as partial:
-        partial.write_text(json.dumps(content, indent=indent) + "\n")
+        partial.write_bytes(content)
+
+
+def save_json(path: Path, content: Any, *, indent: int | None = None) -> None:
+    write_bytes(path, f"{json.dumps(content, indent=indent)}\n".encode())
 
 
 def load_json(path: Path) -> Any:
@@ -51,8 +63,8 @@ class Stored:
         save_json(
             stem.with_suffix(".json"), {k: v for k, v in vars(self).items() if k not in arrays}
         )
-        with atomic(stem.with_suffix(".safetensors")) as partial:
-            partial.write_bytes(save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
+        content = save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
+        write_bytes(stem.with_suffix(".safetensors"), content)
 
     @classmethod
     def load(cls, stem: Path) -> Self:

@@ -15,7 +15,7 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:
+def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import track as bar
@@ -26,6 +26,6 @@ def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:
     for done, item in enumerate(items, 1):
         yield item
         if (now := time.monotonic()) - last_line > SECONDS_BETWEEN_LINES:
-            left = timedelta(seconds=round((now - start) / done * (total - done)))
-            say(f"{label}: {done:,} of {total:,}, {left} left")
+            left = timedelta(seconds=round((now - start) / done * ((total or done) - done)))
+            say(f"{label}: {done:,}" + (f" of {total:,}, {left} left" if total else ""))
             last_line = now

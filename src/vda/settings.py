@@ -15,6 +15,7 @@ from vda.formats.layout import Layout
 from vda.formats.records import read_text
 
 PARAMS = Path("params.yaml")
+MAX_BYTES = 100_000
 T = TypeVar("T")
 
 
@@ -93,6 +94,21 @@ class Runtime(Section):
     threads: Count
 
 
+class Resume(Section):
+    seconds: Weight
+
+
+class Request(Section):
+    memory_gb: Count
+    minutes: Count
+
+
+class Cluster(Section):
+    gpus: bool
+    networks: Request
+    others: Request
+
+
 class Scenes(Section):
     seed: Index
     train_images: Count
@@ -106,18 +122,21 @@ class Detector(Section):
 
 
 class Regions(Section):
-    extractor: Literal["torchvision", "detr", "none"]
+    extractor: Literal["torchvision", "detr", "detectron2", "imported", "none"]
     weights: str
+    config: str
+    python: str
+    stores: Entries[Name]
     short_side: int = Field(ge=32)
     threshold: Share
     least: Count
-    most: Count
+    most: int = Field(ge=1, le=1000)
 
 
 class Text(Section):
     seed: Index
     min_word_count: Count
-    max_tokens: Count
+    max_tokens: int = Field(ge=1, le=1000)
 
 
 class Split(Section):
@@ -151,8 +170,10 @@ class Model(Sizes):
 
 class Training(Section):
     epochs: Count
+    max_steps: Count | None
     batch_size: Count
     learning_rate: Rate
+    processes: Count
 
 
 class Pretrain(Training):
@@ -173,7 +194,7 @@ class Transfer(Training):
 
 class Pairs(Section):
     vocabulary: Count
-    max_tokens: Count
+    max_tokens: int = Field(ge=1, le=1000)
     held_out: ProperShare
 
 
@@ -192,6 +213,8 @@ class Settings(Section):
     sweep: Sweep
     stages: Stages
     runtime: Runtime
+    resume: Resume
+    cluster: Cluster
     scenes: Scenes
     detector: Detector
     regions: Regions
@@ -231,13 +254,15 @@ def writer_design(name: str, task: str) -> dict[str, Any]:
 def load_settings(path: Path = PARAMS) -> Settings:
     if not path.exists():
         raise InputError(f"{path} is missing. Go to a project's root, or make one with `vda init`.")
-    text = read_text(path)
+    text = read_text(path, limit=MAX_BYTES)
     try:
         settings = Settings.model_validate(YAML(typ="safe", pure=True).load(text))  # 1.2, as in DVC
     except YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         line = f", line {mark.line + 1}" if mark else ""
         raise InputError(f"{path}{line}: not valid YAML ({problem}). Mend it there.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply. `vda init` writes a sound one.") from None
     except ValidationError as error:
         raise InputError(_explain(path, text, error)) from None
     except ValueError as error:
@@ -290,7 +315,13 @@ def _conflicts(settings: Settings) -> list[str]:
             stages.generate and data.root != "data/scenes"
         ),
         "the extractor needs data.images and stages.shards. Fill them, or set it to none": (
-            sees and not (data.images and stages.shards)
+            sees and regions.extractor != "imported" and not (data.images and stages.shards)
+        ),
+        "regions.stores is empty. List stores that `vda import-features` has made": (
+            regions.extractor == "imported" and not regions.stores
+        ),
+        "regions.stores would not be read. Set regions.extractor to imported, or empty it": (
+            regions.extractor != "imported" and regions.stores
         ),
         "torchvision's regions.weights are scenes or coco. Choose one": (
             torchvision and regions.weights not in ("scenes", "coco")

@@ -1,7 +1,12 @@
 # The published sizes, for the full data sets on GPUs.
 stages: {shards: [0, 1, 2, 3, 4, 5, 6, 7]}
 runtime: {threads: 4}
-regions: {extractor: torchvision, weights: coco, short_side: 800, least: 36, most: 36}
+resume: {seconds: 600}
+cluster:
+  gpus: true
+  networks: {memory_gb: 16, minutes: 2880}
+  others: {memory_gb: 12, minutes: 60}
+regions: {extractor: detectron2, weights: zoo, short_side: 600, threshold: 0.2, least: 36, most: 36}
 text: {min_word_count: 5}
 split: {crossover: 0, min_answer_count: 9, held_out: 0.02}
 model:

@@ -23,21 +23,36 @@ if config:
     refuse("--config would not reach the jobs. Change the setting in params.yaml.")
 try:
     PLAN = Plan(load_settings())
-    STALE = Ledger(PLAN).stale()
+    # A cluster's node reads this file again, to run the one job that it was sent.
+    STALE = Ledger(PLAN).stale() if workflow.is_main_process else set()
 except InputError as error:
     refuse(error)
 
 # Newer than every output, and never twice with the same content, so it forces a job to run.
 FORCE = SCRATCH / "force"
-FORCE.parent.mkdir(parents=True, exist_ok=True)
-FORCE.write_text(str(time.time_ns()))
+if workflow.is_main_process:
+    FORCE.parent.mkdir(parents=True, exist_ok=True)
+    FORCE.write_text(str(time.time_ns()))
 LOCK = FileLock(SCRATCH / "snakemake.lock")
 
 # Snakemake believes any --cores. This resource holds the running threads to the real ones.
 CPUS = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-THREADS = PLAN.settings.runtime.threads
+THREADS, CLUSTER = PLAN.settings.runtime.threads, PLAN.settings.cluster
 if "cpus" not in workflow.global_resources:
-    workflow.register_resource("cpus", max(CPUS, THREADS))
+    widest = max((PLAN.processes(job.stage) for job in PLAN.jobs), default=1)
+    workflow.register_resource("cpus", max(CPUS, THREADS * widest))
+
+
+def asking(request, cpus, gpus=0, processes=1):
+    memory = 1024 * request.memory_gb * processes
+    return {"cpus": cpus, "mem_mb": memory, "runtime": request.minutes, "gpu": gpus}
+
+
+def for_a_network(processes=1):
+    return asking(CLUSTER.networks, THREADS * processes, processes * CLUSTER.gpus, processes)
+
+
+LIGHT = asking(CLUSTER.others, cpus=1)
 
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 

@@ -10,7 +10,7 @@ rule generate:
         "logs/generate.log",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda generate |& tee {log}"
 
@@ -24,7 +24,7 @@ rule detector:
         "logs/detector.log",
     threads: THREADS
     resources:
-        cpus=THREADS,
+        **for_a_network(),
     shell:
         "vda detector |& tee {log}"
 
@@ -38,7 +38,7 @@ rule index:
         "logs/index.log",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda index |& tee {log}"
 
@@ -52,7 +52,7 @@ rule extract:
         "logs/extract/{shard}.log",
     threads: THREADS
     resources:
-        cpus=THREADS,
+        **for_a_network(),
     shell:
         "vda extract {wildcards.shard} |& tee {log}"
 
@@ -66,7 +66,7 @@ rule tokenize:
         "logs/tokenize.log",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda tokenize |& tee {log}"
 
@@ -80,7 +80,7 @@ rule split:
         "logs/split/{split}.log",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda split {wildcards.split} |& tee {log}"
 
@@ -94,6 +94,6 @@ rule noise:
         "logs/noise.log",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda noise |& tee {log}"

@@ -10,7 +10,7 @@ rule resolve:
         "logs/resolve/{kind}/{model}.log",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda resolve {wildcards.kind} {wildcards.model} |& tee {log}"
 
@@ -22,9 +22,9 @@ rule pretrain:
         "data/models/vqa/{split}/{model}/seed{seed}/receipt.json",
     log:
         "logs/pretrain/{split}/{model}/seed{seed}.log",
-    threads: THREADS
+    threads: THREADS * PLAN.processes("pretrain")
     resources:
-        cpus=THREADS,
+        **for_a_network(PLAN.processes("pretrain")),
     shell:
         "vda pretrain {wildcards.model} --split {wildcards.split} --seed {wildcards.seed} |& tee {log}"
 
@@ -36,9 +36,10 @@ rule pretrain_gamma:
         "data/models/vqa/{split}/vda-{gamma}/seed{seed}/receipt.json",
     log:
         "logs/pretrain/{split}/vda-{gamma}/seed{seed}.log",
-    threads: THREADS
+    priority: 1  # the transferred models wait for one of these
+    threads: THREADS * PLAN.processes("pretrain")
     resources:
-        cpus=THREADS,
+        **for_a_network(PLAN.processes("pretrain")),
     shell:
         "vda pretrain vda --gamma {wildcards.gamma} --split {wildcards.split} --seed {wildcards.seed} |& tee {log}"
 
@@ -52,9 +53,11 @@ rule transfer:
         "logs/transfer/{model}/seed{seed}.log",
     wildcard_constraints:
         model=r"[^/]+(?<!-dense)",
-    threads: THREADS
+    # The slowest start first, so that no core waits long for the last.
+    priority: lambda wildcards: {"mca-i-h": 3, "rva": 2}.get(wildcards.model, 1)
+    threads: THREADS * PLAN.processes("transfer")
     resources:
-        cpus=THREADS,
+        **for_a_network(PLAN.processes("transfer")),
     shell:
         "vda transfer {wildcards.model} --seed {wildcards.seed} |& tee {log}"
 
@@ -66,9 +69,9 @@ rule dense:
         "data/models/dialog/{model}-dense/seed{seed}/receipt.json",
     log:
         "logs/dense/{model}/seed{seed}.log",
-    threads: THREADS
+    threads: THREADS * PLAN.processes("dense")
     resources:
-        cpus=THREADS,
+        **for_a_network(PLAN.processes("dense")),
     shell:
         "vda dense {wildcards.model} --seed {wildcards.seed} |& tee {log}"
 
@@ -82,7 +85,7 @@ rule evaluate_vqa:
         "logs/evaluate/vqa/{split}/{model}/seed{seed}.log",
     threads: THREADS
     resources:
-        cpus=THREADS,
+        **for_a_network(),
     shell:
         "vda evaluate vqa {wildcards.model} --split {wildcards.split} --seed {wildcards.seed} |& tee {log}"
 
@@ -96,7 +99,7 @@ rule evaluate_gamma:
         "logs/evaluate/vqa/{split}/vda-{gamma}/seed{seed}.log",
     threads: THREADS
     resources:
-        cpus=THREADS,
+        **for_a_network(),
     shell:
         "vda evaluate vqa vda --gamma {wildcards.gamma} --split {wildcards.split} --seed {wildcards.seed} |& tee {log}"
 
@@ -110,6 +113,6 @@ rule evaluate_dialog:
         "logs/evaluate/dialog/{model}/seed{seed}.log",
     threads: THREADS
     resources:
-        cpus=THREADS,
+        **for_a_network(),
     shell:
         "vda evaluate dialog {wildcards.model} --seed {wildcards.seed} |& tee {log}"

@@ -13,7 +13,7 @@ rule table:
         name=r"table\d",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda report {wildcards.name} |& tee {log}"
 
@@ -30,6 +30,6 @@ rule figure:
         name="tsne",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda report {wildcards.name} |& tee {log}"

@@ -10,7 +10,7 @@ rule pair:
         "logs/pair/{task}.log",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda pair {wildcards.task} |& tee {log}"
 
@@ -22,9 +22,9 @@ rule train_writer:
         "data/models/{task}/{model}/seed{seed}/receipt.json",
     log:
         "logs/train/{task}/{model}/seed{seed}.log",
-    threads: THREADS
+    threads: THREADS * PLAN.processes("train_writer")
     resources:
-        cpus=THREADS,
+        **for_a_network(PLAN.processes("train_writer")),
     shell:
         "vda train {wildcards.task} {wildcards.model} --seed {wildcards.seed} |& tee {log}"
 
@@ -38,7 +38,7 @@ rule evaluate_writer:
         "logs/evaluate/{task}/{model}/seed{seed}.log",
     threads: THREADS
     resources:
-        cpus=THREADS,
+        **for_a_network(),
     shell:
         "vda evaluate writer {wildcards.task} {wildcards.model} --seed {wildcards.seed} |& tee {log}"
 
@@ -54,6 +54,6 @@ rule writer_report:
         "logs/report/{task}.log",
     threads: 1
     resources:
-        cpus=1,
+        **LIGHT,
     shell:
         "vda report {wildcards.task} |& tee {log}"

@@ -47,9 +47,13 @@ class Batches(Generic[Batch]):
         """In order, for evaluation."""
         return (self.batch(rows, None) for rows in self._chunks(self.rows))
 
-    def shuffled(self, random: np.random.Generator) -> Iterator[Batch]:
-        """One epoch of training."""
-        return (self.batch(rows, random) for rows in self._chunks(random.permutation(self.rows)))
+    def epoch(self, random: np.random.Generator) -> list[np.ndarray]:
+        """The rows of each batch in one epoch of training."""
+        return self._chunks(random.permutation(self.rows))
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """How many terms each row adds to the mean that a loss is."""
+        return np.ones(len(rows))
 
     def over(self, rows: np.ndarray, size: int) -> Self:
         """Other rows of the same corpus, which is not prepared again."""
@@ -111,6 +115,9 @@ class DialogBatches(Batches[DialogBatch]):
         other = super().over(rows, size)
         other._gather_candidates()
         return other
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        return (self.dialogs.question[rows] != NOTHING).sum(axis=-1)
 
     def _gather_candidates(self) -> None:
         offered = np.zeros(len(self.dialogs.tokens), bool)

@@ -1,6 +1,6 @@
 """Sentences to write, each with what it is written from: another sentence, or a picture."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,12 +64,15 @@ class PairBatches(Batches[PairBatch]):
         if self.store:
             self.picture = self.store.rows(self.pairs.sources)
 
-    def shuffled(self, random: np.random.Generator) -> Iterator[PairBatch]:
+    def epoch(self, random: np.random.Generator) -> list[np.ndarray]:
         rows = random.permutation(self.rows)
         lengths = np.count_nonzero(self.pairs.target_tokens[rows], axis=-1)
         pool = np.arange(len(rows)) // (SORTED_AT_ONCE * self.size)
         chunks = self._chunks(rows[np.lexsort((lengths, pool))])
-        return (self.batch(chunks[n], random) for n in random.permutation(len(chunks)))
+        return [chunks[n] for n in random.permutation(len(chunks))]
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        return np.count_nonzero(self.pairs.target_tokens[rows], axis=-1) + 1  # with the end
 
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> PairBatch:
         source = self.store.read(self.picture[rows]) if self.store else self.sources[rows]

@@ -1,8 +1,6 @@
 """All the VQA questions of a data set, as arrays."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from random import Random
 from typing import Self
 
@@ -11,7 +9,7 @@ from tokenizers import Tokenizer
 
 from vda.corpus.tokenizer import encode
 from vda.files import Stored
-from vda.formats.vqa import QuestionFile
+from vda.formats.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class Questions(Stored):
     answer_texts: list[str]  # every distinct answer, as people wrote it
     tokens: np.ndarray  # (N, T)
     in_train_file: np.ndarray  # (N,)
+    in_cp_test: np.ndarray  # (N,), by the official VQA-CP; all False without it
     consensus: np.ndarray  # (N,), rows of `answer_texts`
     answers: np.ndarray  # (N, people), rows of `answer_texts`; −1 where fewer people answered
 
@@ -40,10 +39,8 @@ class Questions(Stored):
         return replace(self, pictures=[other.get(picture, picture) for picture in self.pictures])
 
 
-def tokenize_questions(
-    files: Mapping[str, QuestionFile], pictures: Mapping[Path, list[str]], tokenizer: Tokenizer
-) -> Questions:
-    train, val = files["train"], files["val"]
+def tokenize_questions(data: Dataset, tokenizer: Tokenizer) -> Questions:
+    train, val = data.questions["train"], data.questions["val"]
     questions = train.questions + val.questions
     notes = [question.annotation for question in questions]
     texts = sorted({text for note in notes for text in (note.consensus, *note.answers)})
@@ -54,12 +51,13 @@ def tokenize_questions(
     return Questions(
         ids=[question.id for question in questions],
         texts=[question.text for question in questions],
-        pictures=pictures[train.path] + pictures[val.path],
+        pictures=data.pictures["questions", "train"] + data.pictures["questions", "val"],
         question_types=[note.question_type for note in notes],
         answer_types=[note.answer_type for note in notes],
         answer_texts=texts,
         tokens=encode(tokenizer, [question.text for question in questions]),
         in_train_file=np.arange(len(questions)) < len(train.questions),
+        in_cp_test=np.array([question.id in data.cp_test for question in questions]),
         consensus=np.array([row_of[note.consensus] for note in notes], np.int32),
         answers=answers,
     )

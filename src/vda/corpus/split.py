@@ -33,9 +33,11 @@ def make_split(
     held_out: float,
     min_answer_count: int,
 ) -> Split:
-    """`name` is "v2" for the files' own sides, or "cp" for changing priors."""
+    """`name` is "v2" for the files' own sides, or "cp" for changing priors, official or rebuilt."""
     meanings = [normalize(text) for text in questions.answer_texts]
-    if name == "cp":
+    if name == "cp" and questions.in_cp_test.any():
+        in_test = questions.in_cp_test
+    elif name == "cp":
         consensus = (meanings[answer] for answer in questions.consensus)
         groups = list(zip(questions.question_types, consensus, strict=True))
         in_test = changing_priors(groups, seed, crossover)

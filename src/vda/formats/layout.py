@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vda.errors import InputError
 from vda.formats.pictures import files_under
+from vda.formats.tables import SUFFIXES, suffix
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Layout:
     train_annotations: str | None
     val_questions: str | None
     val_annotations: str | None
+    cp_train_questions: str | None
+    cp_test_questions: str | None
     train_dialogs: str | None
     val_dialogs: str | None
     val_relevance: str | None
@@ -38,18 +41,25 @@ class Layout:
 
     def lacking(self) -> list[str]:
         """The roles that are empty, although another file needs them."""
-        questions = ["train_questions", "train_annotations", "val_questions", "val_annotations"]
-        dialogs = ["train_dialogs", "val_dialogs"]
+        dialogs, cp = ["train_dialogs", "val_dialogs"], ["cp_train_questions", "cp_test_questions"]
+        asked = [
+            [f"{side}_questions", f"{side}_annotations"][: 1 if is_table(path) else 2]
+            for side, path in (("train", self.train_questions), ("val", self.val_questions))
+        ]
+        questions = [*asked[0], *asked[1]]
         train, val, test = ([f"{s}_source", f"{s}_target"] for s in ("train", "val", "test"))
         needs = [
-            (questions, questions),
-            ([*dialogs, "val_relevance", "val_references", "train_relevance"], dialogs),
+            (asked[1] if is_table(self.train_questions) else questions, questions),
+            (cp, [*cp, *questions]),
+            (dialogs, dialogs[:1] if is_table(self.train_dialogs) else dialogs),
+            (["val_relevance", "val_references", "train_relevance"], dialogs),
             (train + val + test, train),
             (val if self.test_source or self.test_target else train + val, val),
             (test, test),
         ]
         filled = {role for role, path in vars(self).items() if path}
-        return [r for some, needed in needs if filled & {*some} for r in needed if r not in filled]
+        wanted = (role for some, needed in needs if filled & {*some} for role in needed)
+        return [role for role in dict.fromkeys(wanted) if role not in filled]
 
     @property
     def has_captions(self) -> bool:
@@ -57,13 +67,24 @@ class Layout:
         return bool(self.train_dialogs or (self.train_captions and self.val_captions))
 
 
+def is_table(path: str | None) -> bool:
+    """Users' own files need no annotations beside them, and no file for validation."""
+    return suffix(path or "") in SUFFIXES
+
+
+def _tables(stem: str) -> list[str]:
+    return [stem + ending for ending in SUFFIXES]
+
+
 NAMES = {
-    "train_questions": ["v2_OpenEnded_mscoco_train2014_questions.json"],
+    "train_questions": ["v2_OpenEnded_mscoco_train2014_questions.json", *_tables("vqa/train")],
     "train_annotations": ["v2_mscoco_train2014_annotations.json"],
-    "val_questions": ["v2_OpenEnded_mscoco_val2014_questions.json"],
+    "val_questions": ["v2_OpenEnded_mscoco_val2014_questions.json", *_tables("vqa/val")],
     "val_annotations": ["v2_mscoco_val2014_annotations.json"],
-    "train_dialogs": ["visdial_1.0_train.json", "visdial/train.jsonl", "visdial/train.json"],
-    "val_dialogs": ["visdial_1.0_val.json", "visdial/val.jsonl", "visdial/val.json"],
+    "cp_train_questions": ["vqacp_v2_train_questions.json"],
+    "cp_test_questions": ["vqacp_v2_test_questions.json"],
+    "train_dialogs": ["visdial_1.0_train.json", *_tables("visdial/train"), "visdial/train.json"],
+    "val_dialogs": ["visdial_1.0_val.json", *_tables("visdial/val"), "visdial/val.json"],
     "val_relevance": ["visdial_1.0_val_dense_annotations.json"],
     "val_references": ["visdial_1.0_val_references.json"],
     "train_relevance": ["visdial_1.0_train_dense_sample.json"],
@@ -99,7 +120,7 @@ def discover(root: Path) -> Layout:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Name the folder that holds the data.")
     every = files_under(root)
-    files = [path for path in every if ".json" in path.name.lower()]
+    files = [path for path in every if suffix(path) in (".json", *SUFFIXES)]
     candidates, expected = _parallel_text(every)
     for role, names in NAMES.items():
         pattern = re.compile(rf"/({'|'.join(map(re.escape, names))})(\.gz)?$", re.IGNORECASE)
@@ -117,7 +138,8 @@ def discover(root: Path) -> Layout:
     if not layout.paths:
         problems.append(
             f"{root} holds no questions, dialogs or parallel text. Add the VQA v2 or VisDial files "
-            "under their official names, visdial/train.jsonl and visdial/val.jsonl, or "
+            "under their official names, a table of your own as vqa/train.csv or "
+            "visdial/train.csv (or .tsv, or .jsonl), or "
             "train.LANGUAGE and val.LANGUAGE for two languages."
         )
     for role in layout.lacking():

@@ -44,7 +44,9 @@ class PictureIndex:
             matches = self._by_number.get((scope, image), [])
         else:
             key = PurePosixPath(image.replace("\\", "/")).as_posix()
-            matches = [key] if key in self._keys else self._by_name.get(key, [])
+            matches = [key] if key in self._keys else self._by_name.get(key) or self._imported(key)
+            if not matches and key.isascii() and key.isdigit() and len(key) < 20:
+                return self.find(int(key), collection)
         if not matches:
             raise Fault(f"image {image} is absent. Add its picture, or remove this record")
         if len(matches) > 1:
@@ -52,3 +54,9 @@ class PictureIndex:
                 f"image {image} could be {matches[0]} or {matches[1]}. Remove or rename one of them"
             )
         return matches[0]
+
+    def _imported(self, key: str) -> list[str]:
+        """An imported store knows a picture by its name without the ending, or by its number."""
+        stem = PurePosixPath(key).stem
+        number = re.fullmatch(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)", stem.lower())
+        return [name for name in (stem, number[1] if number else stem) if name in self._keys][:1]

@@ -4,11 +4,18 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from vda.errors import InputError
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp"}
+
+
+class UnreadableError(InputError):
+    def __init__(self, reasons: dict[Path, str]) -> None:
+        self.reasons = reasons
+        listed = "; ".join(f"{path} cannot be read ({why})" for path, why in reasons.items())
+        super().__init__(f"{listed}. Copy or download each again, or remove it.")
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -39,8 +46,29 @@ def open_picture(path: Path) -> Image.Image:
     """The picture, upright and in RGB."""
     try:
         with Image.open(path) as picture:
-            return ImageOps.exif_transpose(picture).convert("RGB")
+            return _in_rgb(ImageOps.exif_transpose(picture))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"{path} cannot be read as a picture ({error}). Copy or download it again."
-        ) from None
+        reason = "not a picture" if isinstance(error, UnidentifiedImageError) else str(error)
+        raise UnreadableError({path: reason}) from None
+
+
+def require_readable(paths: Iterable[Path]) -> None:
+    """One message names every picture that is not."""
+    reasons: dict[Path, str] = {}
+    for path in paths:
+        try:
+            open_picture(path)
+        except UnreadableError as error:
+            reasons |= error.reasons
+    if reasons:
+        raise UnreadableError(reasons)
+
+
+def _in_rgb(picture: Image.Image) -> Image.Image:
+    """Pillow alone would clip 16 bits to white, and show the colours hidden under transparency."""
+    if picture.mode.startswith("I"):
+        picture = picture.convert("I").point(lambda value: value * (1 / 257))
+    if picture.has_transparency_data:
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+    return picture.convert("RGB")

@@ -1,6 +1,7 @@
 """Reading JSON records so that every fault names its file, its place and its cure."""
 
 import gzip
+import io
 import json
 import re
 import zlib
@@ -14,6 +15,7 @@ from vda.errors import InputError
 T = TypeVar("T")
 Record = TypeVar("Record")
 
+MAX_BYTES = 2 * 10**9  # of a file that is read whole, once unzipped
 _KINDS = {int: "a whole number", str: "text", list: "a list", dict: "an object"}
 _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no tokenizer takes it
 
@@ -30,7 +32,8 @@ def readable(path: Path) -> Iterator[None]:
     except FileNotFoundError:
         raise InputError(f"{path} is missing. Put the file there, or correct its path.") from None
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}, byte {error.start}: not UTF-8. Save it as UTF-8.") from None
+        near = error.object[max(0, error.start - 20) : error.start + 20].decode(errors="replace")
+        raise InputError(f"{path}, near {near!r}: not UTF-8. Save it as UTF-8.") from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path} is truncated or not gzip. Copy or download it again.") from None
     except OSError as error:
@@ -39,14 +42,17 @@ def readable(path: Path) -> Iterator[None]:
 
 @contextmanager
 def open_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with readable(path), opener(path, "rt", encoding="utf-8-sig", newline=newline) as file:
-        yield file
+    """UTF-8, or the Unicode that a byte-order mark announces."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with readable(path), opener(path, "rb") as file:
+        yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), newline=newline)
 
 
-def read_text(path: Path, newline: str | None = None) -> str:
+def read_text(path: Path, newline: str | None = None, limit: int = MAX_BYTES) -> str:
     with open_text(path, newline) as file:
-        return file.read()
+        if path.stat().st_size > limit or len(text := file.read(limit + 1)) > limit:
+            raise InputError(f"{path} is past the limit of {limit:,} bytes. Make it smaller.")
+    return text
 
 
 def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
@@ -57,6 +63,8 @@ def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = 
             f"{path}, line {error.lineno}, column {error.colno}: truncated or not JSON "
             f"({error.msg}). Copy or download it again, or mend it there."
         ) from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path} has endless nesting or an endless number. Mend it.") from None
 
 
 def read_list(path: Path, key: str | None = None) -> list[Any]:
@@ -81,7 +89,7 @@ def field(record: Any, key: str, kind: type[T]) -> T:
     if type(record[key]) is not kind:
         raise Fault(f'"{key}" is {record[key]!r:.40}. Make it {_KINDS[kind]}')
     if kind is str:
-        _require_whole(key, record[key])
+        require_whole(key, record[key])
     return record[key]
 
 
@@ -89,11 +97,11 @@ def text_list(record: Any, key: str) -> list[str]:
     for text in (texts := field(record, key, list)):
         if not isinstance(text, str):
             raise Fault(f'"{key}" holds {text!r:.40}. Make each entry text')
-        _require_whole(key, text)
+        require_whole(key, text)
     return texts
 
 
-def _require_whole(key: str, text: str) -> None:
+def require_whole(key: str, text: str) -> None:
     if not text.isascii() and _SURROGATE.search(text):
         raise Fault(f'"{key}" holds half of a character, in {text!a:.60}. Remove it')
 

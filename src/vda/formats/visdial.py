@@ -1,6 +1,5 @@
-"""Dialogs, in the VisDial v1.0 layout or as JSON Lines."""
+"""Dialogs: in the VisDial v1.0 layout, one a line as JSON, or one round a row in a table."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,10 +14,12 @@ from vda.formats.records import (
     numbered,
     parse_each,
     read_json,
-    read_text,
     require_records,
     text_list,
 )
+from vda.formats.tables import Row, json_lines, read_rows, suffix
+
+MAX_ROUNDS, MAX_OPTIONS = 50, 1000
 
 
 class Round(NamedTuple):
@@ -32,6 +33,7 @@ class Dialog(NamedTuple):
     image: int | str | None  # an id or a file's name; None in data with no pictures
     caption: str
     rounds: list[Round]
+    line: int = 0  # where it starts, in a file of lines
 
 
 class DialogFile(NamedTuple):
@@ -46,8 +48,8 @@ class DialogFile(NamedTuple):
 
 
 def read_dialogs(path: Path) -> DialogFile:
-    is_lines = path.name.lower().removesuffix(".gz").endswith(".jsonl")
-    file = _read_lines(path) if is_lines else _read_official(path)
+    readers = {".jsonl": _read_lines, ".csv": _read_table, ".tsv": _read_table}
+    file = readers.get(suffix(path), _read_official)(path)
     if len(counts := file.option_counts) > 1:
         raise InputError(
             f"{path}: its rounds have from {min(counts)} to {max(counts)} answer_options. "
@@ -91,7 +93,31 @@ def _pack_options(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
+def _read_table(path: Path) -> DialogFile:
+    """Rows with one `dialog` id and one picture form a dialog. A row with no id stands alone."""
+    groups: dict[tuple[str | int, str], list[Row]] = {}
+    latest: dict[str | int, str] = {}  # a picture may be named in a dialog's first row only
+    for row in read_rows(path):
+        name = row.dialog or row.line
+        latest[name] = row.image or latest.get(name, "")
+        groups.setdefault((name, latest[name]), []).append(row)
+
+    def parse(rows: list[Row]) -> Dialog:
+        if len(captions := {row.caption for row in rows} - {""}) > 1:
+            raise Fault(f"dialog {rows[0].dialog} has {len(captions)} captions. Keep one")
+        _require_few(rows)
+        # Of several answers, the commonest is the one that was said.
+        rounds = [Round(r.question, max(r.answers, key=r.answers.count), None, None) for r in rows]
+        return Dialog(rows[0].image or None, "".join(captions), rounds, rows[0].line)
+
+    records = ((f"line {rows[0].line}", rows) for rows in groups.values())
+    return DialogFile(path, "", [], parse_each(path, records, parse))
+
+
 def _read_lines(path: Path) -> DialogFile:
+    lines = [(f"line {n}", (n, record)) for n, record in json_lines(path, numbers=None)]
+    if not any(isinstance(record.get("dialog"), list) for _, (_, record) in lines):
+        return _read_table(path)
     answers: list[str] = []
     numbers: dict[str, int] = {}
 
@@ -109,30 +135,20 @@ def _read_lines(path: Path) -> DialogFile:
         options = np.array([number(text) for text in texts], np.int32)
         return _with_options(record, question, answer, options, answers)
 
-    def parse_line(line: str) -> Dialog:
-        try:
-            return _dialog(json.loads(line), parse_round)
-        except json.JSONDecodeError as error:
-            raise Fault(
-                f"truncated or not JSON at column {error.colno}. Write one whole dialog a line"
-            ) from None
-
-    lines = [
-        (at, line) for at, line in numbered("line", read_text(path).split("\n")) if line.strip()
-    ]
-    dialogs = parse_each(path, require_records(path, lines, "dialogs"), parse_line)
+    dialogs = parse_each(path, lines, lambda at: _dialog(at[1], parse_round)._replace(line=at[0]))
     return DialogFile(path, "", answers, dialogs)
 
 
 def _dialog(record: Any, parse_round: Callable[[Any], Round]) -> Dialog:
-    caption = field(record, "caption", str)
+    records = _require_few(field(record, "dialog", list))
+    caption = "" if record.get("caption") is None else field(record, "caption", str)
     image: int | str | None = None
     if "image" in record:
         image = field(record, "image", str)
     elif "image_id" in record:
         image = field(record, "image_id", int)
     rounds = []
-    for place, item in numbered("round", field(record, "dialog", list)):
+    for place, item in numbered("round", records):
         try:
             rounds.append(parse_round(item))
         except Fault as fault:
@@ -145,10 +161,18 @@ def _dialog(record: Any, parse_round: Callable[[Any], Round]) -> Dialog:
 def _with_options(
     record: Any, question: str, answer: str, options: np.ndarray, answers: list[str]
 ) -> Round:
+    if len(options) > MAX_OPTIONS:
+        raise Fault(f'"answer_options" has {len(options):,} entries. Give at most {MAX_OPTIONS:,}')
     gt_index = _index(record, "gt_index", len(options))
     if answers[options[gt_index]] != answer:
         raise Fault(f'"gt_index" {gt_index} is not the option {answer!r}. Point it at the answer')
     return Round(question, answer, options, gt_index)
+
+
+def _require_few(rounds: list[Any]) -> list[Any]:
+    if len(rounds) > MAX_ROUNDS:
+        raise Fault(f"the dialog has {len(rounds):,} rounds. Split it into some of {MAX_ROUNDS}")
+    return rounds
 
 
 def _index(record: Any, key: str, size: int) -> int:

@@ -1,6 +1,8 @@
 """VQA v2 questions, annotations and results."""
 
+import re
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +16,11 @@ from vda.formats.records import (
     read_list,
     require_records,
 )
+from vda.formats.tables import Row, read_rows
 
 ANSWER_TYPES = ("yes/no", "number", "other")
+MAX_ANSWERS = 100  # to one question
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*|zero|one|two|three|four|five|six|seven|eight|nine|ten")
 
 
 class Annotation(NamedTuple):
@@ -27,9 +32,10 @@ class Annotation(NamedTuple):
 
 class Question(NamedTuple):
     id: int
-    image: int
+    image: int | str | None  # an id or a file's name; None in data with no pictures
     text: str
     annotation: Annotation
+    line: int = 0  # in a table
 
 
 class QuestionFile(NamedTuple):
@@ -44,8 +50,10 @@ def read_annotations(path: Path) -> dict[int, Annotation]:
     def parse(record: Any) -> None:
         question_id = _new_id(record, found)
         answers = tuple(sys.intern(field(a, "answer", str)) for a in field(record, "answers", list))
-        if not answers:
-            raise Fault(f"question {question_id} has no answers. Add them")
+        if not 1 <= len(answers) <= MAX_ANSWERS:
+            raise Fault(
+                f"question {question_id} has {len(answers)} answers. Give 1 to {MAX_ANSWERS}"
+            )
         if (answer_type := field(record, "answer_type", str)) not in ANSWER_TYPES:
             raise Fault(f'"answer_type" is {answer_type!r}. Use {", ".join(ANSWER_TYPES)}')
         found[question_id] = Annotation(
@@ -86,6 +94,39 @@ def read_questions(path: Path, annotations_path: Path) -> QuestionFile:
             )
         )
     return QuestionFile(path, str(header.get("data_subtype", "")), list(found.values()))
+
+
+def read_question_table(path: Path, first_id: int = 1) -> QuestionFile:
+    """Its questions are numbered in order. A question's type is its first two words."""
+
+    def parse(numbered_row: tuple[int, Row]) -> Question:
+        question_id, row = numbered_row
+        if len(row.answers) > MAX_ANSWERS:
+            raise Fault(f"it has {len(row.answers):,} answers. Give at most {MAX_ANSWERS}")
+        [(consensus, _)] = Counter(row.answers).most_common(1)
+        opening = " ".join(re.findall(r"\w+", row.question.lower())[:2])
+        note = Annotation(opening, _answer_type(row, consensus), consensus, row.answers)
+        return Question(question_id, row.image or None, row.question, note, row.line)
+
+    rows = ((f"line {row.line}", (n, row)) for n, row in enumerate(read_rows(path), first_id))
+    return QuestionFile(path, "", parse_each(path, rows, parse))
+
+
+def _answer_type(row: Row, consensus: str) -> str:
+    if row.answer_type:
+        if (stated := re.sub(r"yes[\W_]*no", "yes/no", row.answer_type.lower())) in ANSWER_TYPES:
+            return stated
+        raise Fault(f'"answer_type" is {row.answer_type!r}. Use {", ".join(ANSWER_TYPES)}')
+    answer = consensus.lower().rstrip(".!")
+    return (
+        "yes/no" if answer in ("yes", "no") else "number" if _NUMBER.fullmatch(answer) else "other"
+    )
+
+
+def read_question_ids(path: Path) -> set[int]:
+    """Of one side of the official VQA-CP, whose records are those of VQA v2."""
+    records = numbered("question", read_list(path, "questions"))
+    return set(parse_each(path, records, lambda record: field(record, "question_id", int)))
 
 
 def read_predictions(path: Path, annotations: dict[int, Annotation]) -> list[str]:

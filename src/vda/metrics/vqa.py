@@ -51,7 +51,7 @@ def normalize(answer: str) -> str:
 def accuracy(prediction: str, answers: Sequence[str]) -> float:
     """The mean, over leaving each person out, of min(1, agreeing people / 3)."""
     prediction, answers = _tidy(prediction), [_tidy(answer) for answer in answers]
-    if len(set(answers)) > 1:
+    if len(set(answers)) > 1 or len(answers) == 1:  # a lone answer is no official case
         prediction, answers = normalize(prediction), [normalize(answer) for answer in answers]
     return float(credit(np.array(answers.count(prediction)), np.array(len(answers))))
 

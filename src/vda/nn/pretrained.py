@@ -1,11 +1,13 @@
 """Pretrained text encoders from Hugging Face, fine-tuned or frozen."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from vda.errors import InputError
 from vda.nn.attention import pool
@@ -14,6 +16,7 @@ from vda.nn.batches import Text
 NO_PIECE = -1  # since 0 is a real piece in some vocabularies
 MAX_PIECES = 64
 AT_ONCE = 256
+KEPT_AT_MOST = 512  # sentences; with more, the backward pass computes their activations again
 
 
 def from_hub(part: str, name: str, **options: Any) -> Any:
@@ -55,7 +58,11 @@ class Backbone(nn.Module):
         """(..., T) -> (..., E). Distinct sentences run once, beside others of their length."""
         distinct, row = pieces.flatten(0, -2).unique(dim=0, return_inverse=True)
         order = (distinct != NO_PIECE).sum(dim=-1).argsort(stable=True)
-        vectors = torch.cat([self._mean_state(part) for part in distinct[order].split(AT_ONCE)])
+        parts = distinct[order].split(AT_ONCE)
+        # A dialog batch has up to 32,000 candidates. No GPU could keep all their activations.
+        recompute = torch.is_grad_enabled() and len(distinct) > KEPT_AT_MOST
+        encode = partial(checkpoint, self._mean_state, use_reentrant=False)
+        vectors = torch.cat([(encode if recompute else self._mean_state)(part) for part in parts])
         return vectors.index_select(0, order.argsort()[row]).unflatten(0, pieces.shape[:-1])
 
     def _mean_state(self, pieces: Tensor) -> Tensor:

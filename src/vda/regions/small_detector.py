@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
@@ -13,6 +13,7 @@ from torchvision.ops import Conv2dNormActivation, MultiScaleRoIAlign, box_iou
 from torchvision.transforms.functional import to_tensor
 
 from vda.errors import VdaError
+from vda.files import write_bytes
 from vda.formats.coco import Labelled
 from vda.formats.pictures import open_picture
 from vda.progress import track
@@ -91,7 +92,7 @@ def recall(model: FasterRCNN, examples: Sequence[Labelled]) -> float:
 
 
 def save_detector(model: FasterRCNN, folder: Path) -> None:
-    save_file(model.state_dict(), folder / WEIGHTS_FILE)
+    write_bytes(folder / WEIGHTS_FILE, save(model.state_dict()))
 
 
 def load_detector(folder: Path) -> FasterRCNN:

@@ -5,7 +5,9 @@ A shard of N pictures with at most K regions each holds
 with zeros past each picture's count, and the attributes `version` and `extractor`.
 """
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
@@ -20,32 +22,79 @@ from vda.nn.batches import Regions
 
 VERSION = 1
 SHARD_FILE = "regions.h5"
+BLOCK = 64  # pictures that are written together
+
+Found = Iterable[tuple[Tensor, Tensor]]  # features and boxes
 
 
 def write_shard(
+    path: Path, keys: Sequence[str], found: Found, *, most: int, width: int, extractor: str
+) -> None:
+    """`found` yields the features and the boxes of each of `keys`."""
+    with atomic(path) as partial:
+        fill_shard(partial, keys, lambda _: found, most=most, width=width, extractor=extractor)
+
+
+def fill_shard(
     path: Path,
     keys: Sequence[str],
-    detections: Iterable[tuple[Tensor, Tensor]],
+    find: Callable[[int], Found],
     *,
     most: int,
     width: int,
     extractor: str,
 ) -> None:
-    """`detections` yields the features and the boxes of each of `keys`."""
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
-        file.attrs.update(version=VERSION, extractor=extractor)
-        file.create_dataset("keys", data=np.array(keys, object), dtype=h5py.string_dtype())
-        counts = file.create_dataset("count", (len(keys),), np.int32)
-        arrays = [
-            file.create_dataset(name, (len(keys), most, size), np.float16)
-            for name, size in (("features", width), ("boxes", 4))
-        ]
-        for row, found in zip(range(len(keys)), detections, strict=True):
-            counts[row] = len(found[0])
-            for array, values in zip(arrays, found, strict=True):
-                padded = np.zeros(array.shape[1:], np.float16)
-                padded[: len(values)] = values.cpu().numpy()
-                array[row] = padded
+    """Write the shard, or finish it. `find(n)` yields the regions of `keys[n:]`.
+
+    A block's counts reach the disk after its regions, so a count of −1 marks what is left to do.
+    """
+    if not path.exists() or _fingerprint(path) != extractor:
+        _lay_out(path, keys, most, width, extractor)
+    with h5py.File(path) as shard:
+        unwritten = np.flatnonzero(shard["count"][:] < 0)
+        offsets = {name: shard[name].id.get_offset() for name in ("features", "boxes", "count")}
+    done = int(unwritten[0]) // BLOCK * BLOCK if len(unwritten) else len(keys)
+    pending = zip(keys[done:], find(done), strict=True)
+    with path.open("r+b") as file:
+        for start in range(done, len(keys), BLOCK):
+            arrays = _padded(list(islice(pending, BLOCK)), most, width)
+            for name, array in zip(offsets, arrays, strict=True):
+                file.seek(offsets[name] + start * array[0].nbytes)
+                file.write(array.data)
+                file.flush()
+                os.fsync(file.fileno())
+
+
+def _lay_out(path: Path, keys: Sequence[str], most: int, width: int, extractor: str) -> None:
+    """Through a Python file, so that a full disk is an ordinary OSError."""
+    with atomic(path) as partial, partial.open("w+b") as file, h5py.File(file, "w") as shard:
+        shard.attrs.update(version=VERSION, extractor=extractor)
+        shard.create_dataset("keys", data=np.array(keys, object), dtype=h5py.string_dtype())
+        shard.create_dataset("count", data=np.full(len(keys), -1, np.int32))
+        for name, size in ("features", width), ("boxes", 4):
+            array = shard.create_dataset(name, (len(keys), most, size), np.float16)
+            if keys:
+                array[-1] = 0  # which gives the array its place in the file
+
+
+def _fingerprint(path: Path) -> str:
+    with h5py.File(path) as shard:
+        return shard.attrs["extractor"]
+
+
+def _padded(
+    block: Sequence[tuple[str, tuple[Tensor, Tensor]]], most: int, width: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    features, boxes = (np.zeros((len(block), most, size), np.float16) for size in (width, 4))
+    counts = np.zeros(len(block), np.int32)
+    for row, (key, found) in enumerate(block):
+        counts[row] = count = len(found[0])
+        features[row, :count], boxes[row, :count] = (part.cpu().half().numpy() for part in found)
+        if not np.isfinite(features[row]).all():
+            raise InputError(
+                f"The features of {key} are not finite in float16. Check regions.weights."
+            )
+    return features, boxes, counts
 
 
 class RegionSource(Protocol):
@@ -60,24 +109,32 @@ class RegionSource(Protocol):
 
 class RegionStore:
     def __init__(self, shards: Iterable[Path]) -> None:
-        keys, counts, extractors = [], [], set()
+        self.keys: list[str] = []
         self._shards: list[tuple[np.ndarray, np.ndarray]] = []  # features and boxes
+        self._most, counts, first = 0, [], None
         for path in shards:
-            with h5py.File(path) as file:
+            with _open(path) as file:
                 require_version(path, file.attrs.get("version"), VERSION)
-                extractors.add(file.attrs["extractor"])
-                if len(extractors) > 1:
+                if first and file.attrs["extractor"] != self.extractor:
                     raise InputError(
-                        f"{path} comes from another extractor than the shards before it. "
-                        "Extract them all again."
+                        f"{path} comes from another extractor ({file.attrs['extractor']}) than "
+                        f"{first} ({self.extractor}). Use one. If imported files do share their "
+                        "detector, import them with the same --detector."
                     )
-                self._most, self.width = file["features"].shape[1:]
+                self.extractor: str = file.attrs["extractor"]
+                _, most, self.width = file["features"].shape
+                first, self._most = first or path, max(most, self._most)
                 if len(file["keys"]):
-                    keys += list(file["keys"].asstr()[:])
+                    self.keys += list(file["keys"].asstr()[:])
                     counts.append(file["count"][:])
                     self._shards.append((_map(path, file["features"]), _map(path, file["boxes"])))
-        [self.extractor] = extractors
-        self._row_of = {key: row for row, key in enumerate(keys)}
+        self._row_of = {key: row for row, key in enumerate(self.keys)}
+        if len(self._row_of) < len(self.keys):
+            twice = next(key for row, key in enumerate(self.keys) if self._row_of[key] != row)
+            raise InputError(
+                f"Two of regions.stores hold picture {twice}. Keep one, or import VisDial's own "
+                "pictures with --collection."
+            )
         self._starts = np.cumsum([0, *map(len, counts)])
         self._counts = np.concatenate(counts)
 
@@ -88,13 +145,13 @@ class RegionStore:
             raise InputError(f"The region store lacks {key}. Extract the regions again.") from None
 
     def read(self, rows: np.ndarray) -> Regions:
-        features = np.empty((len(rows), self._most, self.width), np.float16)
-        boxes = np.empty((len(rows), self._most, 4), np.float16)
+        features = np.zeros((len(rows), self._most, self.width), np.float16)
+        boxes = np.zeros((len(rows), self._most, 4), np.float16)
         shard_of = np.searchsorted(self._starts, rows, side="right") - 1
         for shard in np.unique(shard_of):
             here = shard_of == shard
             for out, stored in zip((features, boxes), self._shards[shard], strict=True):
-                out[here] = stored[rows[here] - self._starts[shard]]
+                out[here, : stored.shape[1]] = stored[rows[here] - self._starts[shard]]
         # A picture with no detection keeps one empty region, so that attention has a place to go.
         mask = np.arange(self._most) < self._counts[rows, None].clip(min=1)
         return Regions(*map(torch.from_numpy, (features, boxes, mask)))
@@ -114,6 +171,16 @@ class Blind:
         return Regions(
             torch.zeros(n, 1, 0), torch.zeros(n, 1, 4), torch.ones(n, 1, dtype=torch.bool)
         )
+
+
+def _open(path: Path) -> h5py.File:
+    try:
+        return h5py.File(path)
+    except OSError:
+        raise InputError(
+            f"{path} is missing or damaged. Make it with `vda import-features`, or correct "
+            "regions.stores."
+        ) from None
 
 
 def _map(path: Path, dataset: h5py.Dataset) -> np.ndarray:

@@ -20,11 +20,11 @@ class Result(NamedTuple):
     scores: Mapping[str, float | None]  # by column
 
 
-def table1(results: Sequence[Result], data: str) -> pd.DataFrame:
+def table1(results: Sequence[Result], data: str, official_cp: bool) -> pd.DataFrame:
     """Scores are named SPLIT_METRIC."""
     main = [f"{split}_{accuracy}" for split in SPLITS for accuracy in ACCURACIES]
     table = _table(results, ["model", "gamma", *main], data)
-    return table.assign(cp_split="rebuilt")  # so it is never taken for the official VQA-CP
+    return table.assign(cp_split="official" if official_cp else "rebuilt")
 
 
 def dialog_table(results: Sequence[Result], data: str) -> pd.DataFrame:

@@ -30,7 +30,7 @@ def new_model(
     if work.settings.data.files.word_vectors:
         _use_word_vectors(model, words, **load_file(CORPUS / "word_vectors.safetensors"))
     card = Card(run.model, blueprint.architecture(offered), store.extractor)
-    schedule = Schedule(offered["epochs"], offered["learning_rate"], offered["fine_tune_rate"])
+    schedule = Schedule(**{key: offered[key] for key in Schedule.__annotations__})
     return model.to(device), card, schedule
 
 

@@ -6,8 +6,10 @@ from pathlib import Path, PurePosixPath
 
 from vda.formats.dataset import Dataset, read_dataset
 from vda.formats.layout import Layout
-from vda.formats.pictures import list_pictures, open_picture
+from vda.formats.pictures import list_pictures, require_readable
 from vda.progress import track
+from vda.stages.extract_detectron2 import interpreter
+from vda.stages.index import picture_keys
 from vda.stages.plan import CORPUS, PICTURES, SCENES, Job, Plan
 
 
@@ -22,23 +24,28 @@ def survey(root: Path, layout: Layout) -> tuple[Dataset, list[str]]:
 
 
 def decode_pictures(root: Path, keys: list[str], data: Dataset) -> None:
-    """Add a problem to `data` for each picture that cannot be read."""
-    for key in track(keys, "check the pictures", len(keys)):
-        with data.gathering_problems():
-            open_picture(root / key)
+    """Add a problem to `data` that names every picture that cannot be read."""
+    with data.gathering_problems():
+        require_readable(track((root / key for key in keys), "check the pictures", len(keys)))
 
 
 def describe(root: Path, data: Dataset, folders: list[str]) -> Iterator[str]:
     """A line of counts for each file and folder."""
+
+    def where(path: Path, side: str, val_file: str | None) -> str:
+        return f"{'in' if side == 'train' or val_file else 'held out of'} {path.relative_to(root)}"
+
     for side, asked in data.questions.items():
         images = len({question.image for question in asked.questions})
-        name = asked.path.relative_to(root)
-        yield f"{side} questions: {len(asked.questions):,} about {images:,} images, in {name}"
+        place = where(asked.path, side, data.layout.val_questions)
+        yield f"{side} questions: {len(asked.questions):,} about {images:,} images, {place}"
+    if data.cp_test:
+        yield f"official VQA-CP: {len(data.cp_test):,} of the questions are on its test side"
     for side, held in data.dialogs.items():
         rounds = sum(len(dialog.rounds) for dialog in held.dialogs)
         options = "candidates given" if held.option_counts else "candidates to be built"
-        name = held.path.relative_to(root)
-        yield f"{side} dialogs: {len(held.dialogs):,} with {rounds:,} rounds, {options}, in {name}"
+        place = where(held.path, side, data.layout.val_dialogs)
+        yield f"{side} dialogs: {len(held.dialogs):,} with {rounds:,} rounds, {options}, {place}"
     for side, relevance in data.relevance.items():
         yield f"{side} dense relevance: {len(relevance):,} rounds"
     for side, written in data.captions.items():
@@ -54,15 +61,17 @@ def describe(root: Path, data: Dataset, folders: list[str]) -> Iterator[str]:
 
 def preflight(plan: Plan, stale: Collection[Job]) -> None:
     """Find now what would otherwise stop a job later. Data that passed before is not read."""
-    if any("runtime" in job.params for job in stale):
+    if any(job.runs_a_network for job in stale):
         from vda.stages.check_models import check_models
 
         check_models(plan.settings, thoroughly=True)
     changed, source = {job.folder for job in stale}, plan.settings.data
+    regions = plan.settings.regions
+    if regions.extractor == "detectron2" and any(job.stage == "extract" for job in stale):
+        interpreter(regions.python)
     if CORPUS in changed and SCENES not in changed:
-        root = Path(source.root)
-        keys = list_pictures(root, source.images)
-        data = read_dataset(root, source.files, keys if source.images else None)
-        if PICTURES in changed and not data.problems:
+        root, keys = Path(source.root), picture_keys(plan)
+        data = read_dataset(root, source.files, keys)
+        if PICTURES in changed and keys and not (data.problems or plan.imported_stores):
             decode_pictures(root, keys, data)
         data.require_sound()

@@ -18,7 +18,10 @@ _LEARNING = (
         "stages/inputs.py",
     ),
 )
-_FITTING = ("stages/fitting.py", "training/loop.py")
+_FITTING = (
+    *("stages/fitting.py", "training/loop.py", "training/descent.py"),
+    *("training/checkpoint.py", "training/team.py"),
+)
 _VQA = ("models/core.py", "models/vqa", "training/answering.py")
 _DIALOG = ("models/core.py", "models/dialog", "training/ranking.py")
 _WRITING = ("models/text", "training/writing.py", "stages/pair_inputs.py")
@@ -29,10 +32,11 @@ CODE = {
         *("stages/detector.py", "regions/small_detector.py", "training/devices.py"),
         *("formats/coco.py", "formats/pictures.py", "formats/records.py"),
     ),
-    "index": ("stages/index.py", "formats/pictures.py"),
+    "index": ("stages/index.py", "formats/pictures.py", "regions/store.py", "nn/batches.py"),
     "extract": (
         *("stages/extract.py", "regions", "nn/batches.py", "training/devices.py"),
-        *("formats/coco.py", "formats/pictures.py", "formats/records.py"),
+        *("formats/coco.py", "formats/pictures.py", "formats/records.py", "formats/pickles.py"),
+        "stages/extract_detectron2.py",
     ),
     "tokenize": (
         *("stages/tokenize.py", "corpus/candidates.py", "corpus/dialogs.py", "corpus/questions.py"),

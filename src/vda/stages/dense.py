@@ -40,14 +40,15 @@ def run(work: Work) -> None:
         ranks = rank(model, held_out)[MAIN].ranks
         return ndcg(ranks[np.arange(len(ranks)), rounds[held]], dialogs.relevance[held])
 
+    tuning = settings.dense
     backbone_rate = settings.offered_to(start.model, "dialog")["fine_tune_rate"]
     fit(
         work,
         model,
         card,
         open_tokenizer(),
-        DenseBatches(np.flatnonzero(~held), settings.dense.batch_size, held_out),
+        DenseBatches(np.flatnonzero(~held), tuning.batch_size, held_out),
         held_out_ndcg,
-        Schedule(settings.dense.epochs, settings.dense.learning_rate, backbone_rate),
+        Schedule(tuning.epochs, tuning.learning_rate, backbone_rate, tuning.max_steps),
         through=DenseTuning(model),
     )

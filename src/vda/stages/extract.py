@@ -5,40 +5,41 @@ from pathlib import Path
 import torch
 
 from vda.files import load_json
-from vda.formats.pictures import open_picture
+from vda.formats.pictures import UnreadableError, require_readable
 from vda.progress import track
+from vda.regions.extraction import extract_shard
 from vda.regions.extractor import Extractor, Selection
-from vda.regions.store import SHARD_FILE, write_shard
+from vda.regions.store import SHARD_FILE
 from vda.settings import Regions
+from vda.stages.extract_detectron2 import extract_elsewhere
 from vda.stages.plan import DETECTORS, PICTURES
 from vda.stages.runner import Work
 from vda.training.devices import inference_dtype, prepare
 
-PICTURES_AT_ONCE = {"cpu": 1, "cuda": 8}  # on a CPU, larger batches were slower
-
 
 def run(work: Work) -> None:
-    settings, shards = work.settings, work.settings.stages.shards
-    if settings.regions.extractor == "none":
+    regions, shards = work.settings.regions, work.settings.stages.shards
+    if regions.extractor in ("none", "imported"):
         return
-    device = prepare(**settings.runtime.model_dump())
-    extractor = _extractor(settings.regions, device)
-    shard = int(work.job.folder.name)
-    keys = load_json(PICTURES / "keys.json")[shards.index(shard) :: len(shards)]
-    root, size = Path(settings.data.root), PICTURES_AT_ONCE[device.type]
-    detections = (
-        found
-        for start in range(0, len(keys), size)
-        for found in extractor([open_picture(root / key) for key in keys[start : start + size]])
-    )
-    write_shard(
-        work.out / SHARD_FILE,
-        keys,
-        track(detections, f"extract shard {shard}", len(keys)),
-        most=settings.regions.most,
-        width=extractor.width,
-        extractor=extractor.fingerprint,
-    )
+    shard, runtime = int(work.job.folder.name), work.settings.runtime.model_dump()
+    root, every = Path(work.settings.data.root), load_json(PICTURES / "keys.json")
+    keys, label = every[shards.index(shard) :: len(shards)], f"extract shard {shard}"
+    path = work.resume / SHARD_FILE
+    try:
+        if regions.extractor == "detectron2":
+            request = {"root": str(root), "keys": keys, "path": str(path), "label": label}
+            extract_elsewhere(
+                regions.python, request | {"regions": regions.model_dump(), "runtime": runtime}
+            )
+        else:
+            extractor = _extractor(regions, device := prepare(**runtime))
+            extract_shard(
+                extractor, root, keys, path, most=regions.most, device=device, label=label
+            )
+    except UnreadableError:  # name the others too, of all the shards
+        require_readable(track((root / key for key in every), "check the pictures", len(every)))
+        raise
+    path.replace(work.out / SHARD_FILE)
 
 
 def _extractor(settings: Regions, device: torch.device) -> Extractor:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -12,6 +13,8 @@ from vda.files import save_json
 from vda.nn.model import Model
 from vda.stages.runner import Work
 from vda.stages.tracking import Tracker
+from vda.training import team
+from vda.training.checkpoint import Checkpoint
 from vda.training.loop import Schedule, train
 from vda.training.model_folder import Card, save_model
 
@@ -29,6 +32,19 @@ def fit(
 ) -> None:
     """`through` is a wrapper around `model` with another objective."""
     run, tracker, curves = work.run, Tracker(work.plan), defaultdict(list)
+    training = partial(
+        train,
+        through or model,
+        batches,
+        lambda: held_out_score() or 0.0,
+        schedule,
+        seed=run.seed,
+        label=run.name,
+        checkpoint=Checkpoint(work.resume / "checkpoint.pt", work.settings.resume.seconds),
+    )
+    if team.rank():  # the first process tracks and keeps the model
+        training(log=lambda step, values: None)
+        return
 
     def log(step: int, values: dict[str, float]) -> None:
         for name, value in values.items():
@@ -36,14 +52,6 @@ def fit(
         tracker.log_curves(run, work.recipe, curves)
 
     with tracker.training(run, work.recipe):
-        epoch = train(
-            through or model,
-            batches,
-            lambda: held_out_score() or 0.0,
-            schedule,
-            seed=run.seed,
-            log=log,
-            label=run.name,
-        )
+        epoch = training(log=log)
     save_model(work.out, model, replace(card, epoch=epoch), tokenizer)
     save_json(work.out / "curves.json", curves)

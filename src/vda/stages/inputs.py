@@ -23,7 +23,8 @@ QUESTIONS_AT_ONCE, DIALOGS_AT_ONCE = 512, 32  # in evaluation, where the size ch
 def open_regions(work: Work) -> RegionSource:
     if work.settings.regions.extractor == "none":
         return Blind()
-    return RegionStore(shard.folder / SHARD_FILE for shard in work.plan.within(REGIONS))
+    extracted = [shard.folder / SHARD_FILE for shard in work.plan.within(REGIONS)]
+    return RegionStore(work.plan.imported_stores or extracted)
 
 
 def open_questions(work: Work) -> tuple[Questions, Split]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vda.corpus.holdout import hold_out
 from vda.corpus.pairs import Example, build_subwords, tokenize_pairs
-from vda.files import load_json
+from vda.files import load_json, write_bytes
 from vda.formats.dataset import Dataset, read_dataset
 from vda.stages.plan import PICTURES
 from vda.stages.runner import Work
@@ -14,8 +14,7 @@ from vda.stages.runner import Work
 
 def run(work: Work) -> None:
     source, settings = work.settings.data, work.settings.pairs
-    keys = load_json(PICTURES / "keys.json") if source.images else None
-    data = read_dataset(Path(source.root), source.files, keys)
+    data = read_dataset(Path(source.root), source.files, load_json(PICTURES / "keys.json"))
     data.require_sound()
     translating = work.job.folder.name == "translation"
     sides = _translations(data) if translating else _captions(data)
@@ -27,10 +26,10 @@ def run(work: Work) -> None:
 
     sizes = settings.vocabulary, settings.max_tokens
     target = build_subwords((e.references[0] for e in train), *sizes)
-    target.save(str(work.out / "tokenizer.json"))
+    write_bytes(work.out / "tokenizer.json", target.to_str().encode())
     reader = build_subwords((e.source for e in train), *sizes) if translating else None
     if reader:
-        reader.save(str(work.out / "source_tokenizer.json"))
+        write_bytes(work.out / "source_tokenizer.json", reader.to_str().encode())
     for side, examples in sides.items():
         tokenize_pairs(examples, reader, target).save(work.out / side)
 
@@ -51,10 +50,10 @@ def _captions(data: Dataset) -> dict[str, list[Example]]:
     found: dict[str, dict[str, list[str]]] = {"train": defaultdict(list), "val": defaultdict(list)}
     for side, by_picture in found.items():
         if file := data.captions.get(side):
-            path, texts = file.path, file.texts
+            kind, texts = "captions", file.texts
         else:
-            path, texts = data.dialogs[side].path, [d.caption for d in data.dialogs[side].dialogs]
-        for picture, text in zip(data.pictures[path], texts, strict=True):
+            kind, texts = "dialogs", [d.caption for d in data.dialogs[side].dialogs]
+        for picture, text in zip(data.pictures[kind, side], texts, strict=True):
             by_picture[picture].append(text)
     return {
         "train": [Example(*item) for item in found["train"].items() if item[0] not in found["val"]],

@@ -11,10 +11,12 @@ from vda.settings import Settings
 
 RECEIPT = "receipt.json"
 SCRATCH = Path("data/tmp")
+RESUME = Path("data/resume")
 SCENES = Path("data/scenes")
 DETECTORS = Path("data/detectors")
 PICTURES = Path("data/pictures")
 REGIONS = Path("data/regions")
+IMPORTED = Path("data/imported")
 CORPUS = Path("data/corpus")
 SPLITS = Path("data/splits")
 NOISE = Path("data/noise/words")
@@ -70,7 +72,11 @@ class Job:
     raw: tuple[str, ...] | None = None  # what it reads under data.root
     exports: tuple[Path, ...] = ()  # its outputs outside `folder`
     run: Run | None = None
-    own: Path | None = None  # a file of the user's, which may not exist
+    own: tuple[Path, ...] = ()  # files of the user's, which may not exist
+
+    @property
+    def runs_a_network(self) -> bool:
+        return "runtime" in self.params
 
 
 class Plan:
@@ -104,6 +110,18 @@ class Plan:
     def runs(self, task: str = "") -> list[Run]:
         return [job.run for job in self.within(MODELS / task) if job.run]
 
+    def processes(self, stage: str) -> int:
+        """How many a job of this stage runs in."""
+        section = {"train_writer": "writing"}.get(stage, stage)
+        return getattr(getattr(self.settings, section, None), "processes", 1)
+
+    @property
+    def imported_stores(self) -> list[Path]:
+        """Those that the run selects."""
+        regions = self.settings.regions
+        names = regions.stores if regions.extractor == "imported" else []
+        return [IMPORTED / name / "regions.h5" for name in names]
+
     def pretraining(self, run: Run) -> Run | None:
         """The VQA model that a dialog model starts from."""
         if run.task != "dialog" or run.model not in self.settings.sweep.transferred:
@@ -116,8 +134,10 @@ class Plan:
         stages, data = self.settings.stages, self.settings.data
         if stages.generate:
             yield Job("generate", "generate", SCENES, ("scenes",))
-        yield Job("index", "index", PICTURES, ("data.images",), raw=tuple(data.images))
-        params: tuple[str, ...] = ("data.files", "text", "model.embedding")
+        params: tuple[str, ...] = ("data.images", "regions.extractor", "regions.stores")
+        stores = tuple(self.imported_stores)
+        yield Job("index", "index", PICTURES, params, raw=tuple(data.images), own=stores)
+        params = ("data.files", "text", "model.embedding")
         yield Job("tokenize", "tokenize", CORPUS, params, (PICTURES,), tuple(data.files.paths))
         for split in stages.splits:
             yield Job("split", f"split {split}", SPLITS / split, ("split",), (CORPUS,))
@@ -143,7 +163,7 @@ class Plan:
         for task, names in ("vqa", sweep.vqa_models), ("dialog", sweep.dialog_models):
             for name in names:
                 own = OWN / f"{name.removesuffix('-gen')}.py"
-                yield Job("resolve", f"resolve {task} {name}", RESOLVED / task / name, own=own)
+                yield Job("resolve", f"resolve {task} {name}", RESOLVED / task / name, own=(own,))
         for split, (model, gamma), seed in product(
             splits, sweep.vqa_variants.values(), sweep.seeds
         ):
@@ -210,7 +230,7 @@ class Plan:
             "sweep.dense",
         )
         for stage, names, params, task, export in (
-            ("table", stages.vqa_tables, vqa, "vqa", "reports/{}.csv"),
+            ("table", stages.vqa_tables, (*vqa, "data.files"), "vqa", "reports/{}.csv"),
             ("table", stages.dialog_tables, dialog, "dialog", "reports/{}.csv"),
             ("figure", stages.figures, vqa, "vqa", "reports/figures/{}.png"),
         ):

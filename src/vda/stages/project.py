@@ -16,17 +16,18 @@ from vda.formats.layout import discover
 from vda.settings import PARAMS
 from vda.stages.check import describe, survey
 from vda.stages.code import PACKAGE
-from vda.stages.plan import DETECTORS, REGIONS
+from vda.stages.plan import DETECTORS, IMPORTED, REGIONS
 from vda.stages.runner import LINK
 
 # A wheel carries the project's files inside the package; a checkout has them at its root.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 COPIED = (
     *("Snakefile", "dvc.yaml", "workflow/rules", "profiles", "data/README.md", "reports/README.md"),
-    "models/README.md",
+    *("models/README.md", "workflow/envs"),
     *(".gitignore", ".dvcignore", ".dvc/.gitignore", ".dvc/config"),
 )
 OPTIONAL = ("train_captions", "val_captions", "train_relevance")  # no default job needs them
+FEW = 2000  # training questions or rounds; with fewer, no word and no answer is too rare to keep
 
 
 def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
@@ -49,7 +50,7 @@ def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         copy = shutil.copytree if (TEMPLATE / name).is_dir() else shutil.copyfile
         copy(TEMPLATE / name, folder / name)
-    for kept in (DETECTORS, REGIONS):
+    for kept in (DETECTORS, IMPORTED, REGIONS):
         (folder / kept).mkdir(exist_ok=True)
         (folder / kept / ".gitkeep").touch()
     if not (folder / ".git").exists():
@@ -102,6 +103,10 @@ def _use_data(params: Any, root: Path, folder: Path) -> list[str]:
     _merge(params["stages"], {"generate": [], "detector": []})
     if not pictures:
         _merge(params, {"regions": {"extractor": "none"}, "stages": {"shards": []}})
+    if data.questions and len(data.questions["train"].questions) < FEW:
+        _merge(params, {"text": {"min_word_count": 1}, "split": {"min_answer_count": 1}})
+    if data.dialogs and sum(len(dialog.rounds) for dialog in data.dialogs["train"].dialogs) < FEW:
+        _merge(params["text"], {"min_word_count": 1})
     if not data.questions:
         _merge(params["stages"], {"splits": [], "vqa_tables": [], "figures": []})
         _merge(params["sweep"], {"vqa_models": []})

@@ -29,8 +29,7 @@ class Ledger:
         }
         if job.raw is not None:
             inputs["raw"] = digests.tree(Path(plan.settings.data.root), job.raw)
-        if job.own and job.own.is_file():
-            inputs["own"] = digests.file(job.own)
+        inputs |= {path.as_posix(): digests.file(path) for path in job.own if path.is_file()}
         return {
             "command": f"vda {job.command}",
             "settings": {key: plan.settings.lookup(key) for key in job.params},

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from vda.errors import InputError
 from vda.progress import say
 from vda.settings import Settings
 from vda.stages.code import CODE, PACKAGE
-from vda.stages.plan import SCRATCH, Job, Plan, Run
+from vda.stages.digests import digest_of
+from vda.stages.plan import RESUME, SCRATCH, Job, Plan, Run
 from vda.stages.receipts import Ledger
 
 LINK = Path("src/vda")  # where DVC sees the code
@@ -32,13 +34,18 @@ class Work:
         return self.plan.settings
 
     @property
+    def resume(self) -> Path:
+        """For unfinished work. It outlives a crash, and no other recipe ever sees it."""
+        return RESUME / self.out.name / digest_of(self.recipe)
+
+    @property
     def run(self) -> Run:
         assert self.job.run, "only training and evaluation are about one model"
         return self.job.run
 
 
 def run_job(plan: Plan, job: Job) -> None:
-    if "runtime" in job.params:  # the long jobs, which load torch in any case
+    if job.runs_a_network:  # the long jobs, which load torch in any case
         from vda.stages.check_models import check_models
 
         check_models(plan.settings)
@@ -60,9 +67,25 @@ def run_job(plan: Plan, job: Job) -> None:
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir()
         work = Work(plan, job, ledger.recipe(job), out)
-        import_module(f"vda.stages.{job.stage}").run(work)  # late, since most stages load torch
+        (_run_network if job.runs_a_network else _run_stage)(work)
         shutil.rmtree(job.folder, ignore_errors=True)
         job.folder.parent.mkdir(parents=True, exist_ok=True)
         out.replace(job.folder)
         ledger.sign(job, work.recipe)
+        shutil.rmtree(work.resume.parent, ignore_errors=True)
     say(f"wrote {(job.exports or [job.folder])[0]}")
+
+
+def _run_stage(work: Work) -> None:
+    import_module(f"vda.stages.{work.job.stage}").run(work)  # late, since most stages load torch
+
+
+def _run_network(work: Work) -> None:
+    from vda.stages.processes import in_processes, own_gpus
+
+    processes = work.plan.processes(work.job.stage)
+    with own_gpus(processes, work.settings.runtime.device) as on_gpus:
+        if processes == 1:
+            _run_stage(work)
+        else:
+            in_processes(processes, partial(_run_stage, work), on_gpus)

@@ -19,8 +19,9 @@ def run(work: Work) -> None:
             scores = scores["clean" if name == "table2" else "noisy"]
         return Result(run.model, run.gamma, run.seed, scores)
 
-    build = table1 if name == "table1" else dialog_table
-    save_table(build([result(run) for run in runs], data), *work.job.exports)
+    results, official = [*map(result, runs)], bool(work.settings.data.files.cp_test_questions)
+    table = table1(results, data, official) if name == "table1" else dialog_table(results, data)
+    save_table(table, *work.job.exports)
     tracker = Tracker(work.plan)
     for trained in runs:  # some may have come from DVC's cache, and never have run here
         tracker.enter(trained)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from vda.corpus.candidates import with_candidates
-from vda.corpus.dialogs import tokenize_dialogs
-from vda.corpus.questions import tokenize_questions
+from vda.corpus.dialogs import Dialogs, tokenize_dialogs
+from vda.corpus.questions import Questions, tokenize_questions
 from vda.corpus.tokenizer import build_tokenizer
-from vda.files import load_json
+from vda.files import load_json, write_bytes
 from vda.formats.dataset import Dataset, read_dataset
 from vda.formats.glove import read_word_vectors
 from vda.progress import say
@@ -20,20 +20,19 @@ from vda.stages.runner import Work
 
 def run(work: Work) -> None:
     source, text = work.settings.data, work.settings.text
-    keys = load_json(PICTURES / "keys.json") if source.images else None
-    data = read_dataset(Path(source.root), source.files, keys)
+    data = read_dataset(Path(source.root), source.files, load_json(PICTURES / "keys.json"))
     data.require_sound()
 
     tokenizer = build_tokenizer(_training_texts(data), text.min_word_count, text.max_tokens)
-    tokenizer.save(str(work.out / "tokenizer.json"))
+    write_bytes(work.out / "tokenizer.json", tokenizer.to_str().encode())
     if source.files.word_vectors:
         path, vocabulary = Path(source.root, source.files.word_vectors), tokenizer.get_vocab()
         found = read_word_vectors(path, vocabulary, work.settings.model.embedding)
         say(f"{path.name} has {len(found):,} of the {len(vocabulary):,} words")
         rows, vectors = np.array([vocabulary[word] for word in found]), np.stack([*found.values()])
-        save_file({"rows": rows, "vectors": vectors}, work.out / "word_vectors.safetensors")
+        write_bytes(work.out / "word_vectors.safetensors", save({"rows": rows, "vectors": vectors}))
     if data.questions:
-        tokenize_questions(data.questions, data.pictures, tokenizer).save(work.out / "questions")
+        _keep(tokenize_questions(data, tokenizer), work.out / "questions")
     if data.dialogs:
         train, val = data.dialogs["train"], data.dialogs["val"]
         for side, sources, references in (
@@ -41,10 +40,16 @@ def run(work: Work) -> None:
             ("val", [train, val], data.references),
         ):
             file, relevance = data.dialogs[side], data.relevance.get(side, {})
-            complete, pictures = with_candidates(file, sources, text.seed), data.pictures[file.path]
-            tokenize_dialogs(complete, pictures, tokenizer, relevance, references).save(
-                work.out / f"{side}_dialogs"
-            )
+            complete = with_candidates(file, sources, text.seed)
+            pictures = data.pictures["dialogs", side]
+            dialogs = tokenize_dialogs(complete, pictures, tokenizer, relevance, references)
+            _keep(dialogs, work.out / f"{side}_dialogs")
+
+
+def _keep(corpus: Questions | Dialogs, stem: Path) -> None:
+    corpus.save(stem)
+    if full := np.count_nonzero(corpus.tokens[:, -1]):
+        say(f"{stem.name}: {full:,} sentences reach text.max_tokens, and end there")
 
 
 def _training_texts(data: Dataset) -> Iterator[str]:

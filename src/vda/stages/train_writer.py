@@ -1,5 +1,6 @@
 """`vda train`: train a captioner or a translator."""
 
+from vda.files import write_bytes
 from vda.metrics.bleu import bleu
 from vda.models.text import BLUEPRINT
 from vda.regions.store import Blind
@@ -31,7 +32,7 @@ def run(work: Work) -> None:
         target,
         train,
         lambda: bleu(write(model, held_out, target, 1, 0), held_out.pairs.references),
-        Schedule(settings.epochs, settings.learning_rate),
+        Schedule(settings.epochs, settings.learning_rate, max_steps=settings.max_steps),
     )
     if source:
-        source.save(str(work.out / "source_tokenizer.json"))
+        write_bytes(work.out / "source_tokenizer.json", source.to_str().encode())

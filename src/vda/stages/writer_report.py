@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from PIL import Image
+
 from vda.files import load_json
 from vda.formats.pictures import open_picture
 from vda.reports.attention import draw_alignments, draw_glances
@@ -23,7 +25,9 @@ def run(work: Work) -> None:
     examples = load_json(shown.score_folder / "attention.json")
     note = f"{data.name}: the first test examples, by {shown.model}, seed {shown.seed}"
     if task == "captions":
-        pictures = [open_picture(Path(data.root, example["picture"])) for example in examples]
+        paths = [Path(data.root, example["picture"]) for example in examples]
+        blank = Image.new("RGB", (1, 1), "white")  # imported regions come without their pictures
+        pictures = [open_picture(path) if path.is_file() else blank for path in paths]
         draw_glances(examples, pictures, note, figure)
     else:
         draw_alignments(examples, note, figure)

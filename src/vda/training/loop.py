@@ -1,10 +1,9 @@
 """The one loop that trains every model."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
@@ -14,13 +13,13 @@ from torch import Tensor
 from vda.corpus.batches import Batch, Batches
 from vda.errors import VdaError
 from vda.nn.model import Model
-from vda.nn.pretrained import Backbone
 from vda.progress import say, track
+from vda.training import team
+from vda.training.checkpoint import Checkpoint, restore_generators
+from vda.training.descent import Descent
 from vda.training.devices import device_of
 
 WARM_UP = 0.05  # the share of the steps over which the learning rate rises; it then falls to 0
-GRADIENT_NORM = 5.0
-CRITIC_STEPS = 2  # per batch
 POINTS_PER_EPOCH = 10  # of each curve
 
 Log = Callable[[int, dict[str, float]], None]
@@ -31,6 +30,17 @@ class Schedule:
     epochs: int
     learning_rate: float
     fine_tune_rate: float | None = None  # of a pretrained text encoder, if it has its own
+    max_steps: int | None = None
+
+
+@dataclass
+class _State:
+    step: int = 0  # those taken
+    best_score: float = -math.inf
+    best_epoch: int = 0
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    logged: list[tuple[int, dict[str, float]]] = field(default_factory=list)
+    recent: dict[str, list[float]] = field(default_factory=dict)  # losses not yet logged
 
 
 def train(
@@ -42,80 +52,68 @@ def train(
     seed: int,
     log: Log,
     label: str = "train",
+    checkpoint: Checkpoint | None = None,
 ) -> int:
     """Leave `model` at the epoch with the best held-out score, and return that epoch."""
     model.study(batches)
     if not list(model.parameters()):
         log(1, {"held_out": held_out_score()})
         return 0
-    optimizer, critic_optimizer = _optimizers(model, schedule)
-    steps, step = schedule.epochs * len(batches), 0
-    best_score, best_epoch, best_weights = -math.inf, 0, {}
+    descent = Descent(model, schedule.learning_rate, schedule.fine_tune_rate)
+    steps, state = schedule.epochs * len(batches), _State()
+    steps = min(steps, schedule.max_steps or steps)
+    epochs = math.ceil(steps / len(batches))
+    between_points = math.ceil(len(batches) / POINTS_PER_EPOCH)
+    if team.rank():  # all start from the same weights, and then draw their own dropout
+        torch.manual_seed(seed + (team.rank() << 16))
+    if saved := checkpoint and checkpoint.load():
+        descent.load_state_dict(saved["descent"])
+        state = _State(**saved["state"])
+        say(f"{label}: resuming after step {state.step:,} of {steps:,}")
+        for point in state.logged:
+            log(*point)
 
-    for epoch in range(1, schedule.epochs + 1):
+    def record(values: dict[str, float]) -> None:
+        state.logged.append((state.step, values))
+        log(state.step, values)
+
+    for epoch in range(state.step // len(batches) + 1, epochs + 1):
         model.train()
-        recent = defaultdict(list)
-        epoch_batches = batches.shuffled(np.random.default_rng([seed, epoch]))
-        for batch in track(epoch_batches, f"{label}, epoch {epoch}", len(batches)):
-            progress, step = step / steps, step + 1
-            for group in optimizer.param_groups:
-                group["lr"] = group["peak"] * min(step / steps / WARM_UP, 1 - progress)
-
-            objective = model.objective(batch.to(device_of(model)), progress)
-            losses = {name: term.value for name, term in objective.terms.items()}
-            losses["total"] = objective.total()
-            _descend(optimizer, losses["total"])
-            if objective.critic_loss:
-                for _ in range(CRITIC_STEPS):
-                    losses["critic"] = objective.critic_loss()
-                    _descend(critic_optimizer, losses["critic"])
-
-            for name, value in _finite(losses, f"{label}, step {step}").items():
-                recent[f"loss/{name}"].append(value)
-            if step % math.ceil(len(batches) / POINTS_PER_EPOCH) == 0 or step % len(batches) == 0:
-                log(step, {name: fmean(values) for name, values in recent.items()})
-                recent.clear()
+        random = np.random.default_rng([seed, epoch])
+        remaining = batches.epoch(random)[state.step % len(batches) :][: steps - state.step]
+        end = state.step + len(remaining)
+        if saved:
+            restore_generators(saved, random)
+            saved = None
+        for rows in track(remaining, f"{label}, epoch {epoch}", len(remaining)):
+            if checkpoint and checkpoint.is_due():
+                checkpoint.save({"descent": descent.state_dict(), "state": vars(state)}, random)
+            progress, state.step = state.step / steps, state.step + 1
+            rate = min(state.step / steps / WARM_UP, 1 - progress)
+            mine, factor = team.divide(rows, batches.weights(rows))
+            batch = batches.batch(mine, random).to(device_of(model))
+            for name, value in descent.step(batch, progress, rate, factor).items():
+                _require_finite(name, value, f"{label}, step {state.step}")
+                state.recent.setdefault(f"loss/{name}", []).append(value)
+            if state.step % between_points == 0 or state.step == end:
+                record({name: fmean(values) for name, values in state.recent.items()})
+                state.recent.clear()
 
         model.eval()
-        score = held_out_score()
-        log(step, {"held_out": score})
-        say(f"{label}, epoch {epoch} of {schedule.epochs}: held-out score {score:.2f}")
-        if score >= best_score:
-            best_score, best_epoch, best_weights = score, epoch, deepcopy(model.state_dict())
+        score = team.gather(held_out_score())[0]
+        record({"held_out": score})
+        say(f"{label}, epoch {epoch} of {epochs}: held-out score {score:.2f}")
+        if score >= state.best_score:
+            state.best_score, state.best_epoch = score, epoch
+            state.best_weights = deepcopy(model.state_dict())
 
-    model.load_state_dict(best_weights)
-    return best_epoch
-
-
-def _optimizers(model: Model, schedule: Schedule) -> tuple[torch.optim.Adam, torch.optim.Adam]:
-    """The main one, whose groups each have a peak rate, and the critic's."""
-    critic = list(part.parameters()) if (part := model.critic()) else []
-    pretrained = [w for m in model.modules() if isinstance(m, Backbone) for w in m.parameters()]
-    apart, rate = {id(w) for w in critic + pretrained}, schedule.learning_rate
-    groups = [
-        {"params": [w for w in model.parameters() if id(w) not in apart], "peak": rate},
-        {"params": pretrained, "peak": schedule.fine_tune_rate or rate},
-    ]
-    return (
-        torch.optim.Adam(groups, rate, fused=True),
-        torch.optim.Adam([{"params": critic}], rate, fused=True),
-    )
+    model.load_state_dict(state.best_weights)
+    return state.best_epoch
 
 
-def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
-    optimizer.zero_grad()
-    loss.backward()
-    weights = [w for group in optimizer.param_groups for w in group["params"]]
-    torch.nn.utils.clip_grad_norm_(weights, GRADIENT_NORM)
-    optimizer.step()
-
-
-def _finite(losses: dict[str, Tensor], place: str) -> dict[str, float]:
-    values = dict(zip(losses, torch.stack(list(losses.values())).tolist(), strict=True))
-    for name, value in values.items():
-        if not math.isfinite(value):
-            raise VdaError(
-                f'{place}: the loss term "{name}" is {value}. '
-                "Lower the learning rate, or that term's weight, in params.yaml."
-            )
-    return values
+def _require_finite(name: str, value: float, place: str) -> None:
+    if not math.isfinite(value):
+        raise VdaError(
+            f'{place}: the loss term "{name}" is {value}. '
+            "Lower the learning rate, or that term's weight, in params.yaml."
+        )

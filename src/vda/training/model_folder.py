@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from tokenizers import Tokenizer
 
 from vda.errors import InputError
-from vda.files import load_json, require_version, save_json
+from vda.files import load_json, require_version, save_json, write_bytes
 from vda.models.blueprint import Blueprint
 from vda.nn.model import Model
 
@@ -28,8 +28,8 @@ class Card:
 def save_model(folder: Path, model: Model, card: Card, tokenizer: Tokenizer) -> None:
     state = model.state_dict()
     weights = {name: state[name].cpu().clone() for name in _stored_as(model).values()}
-    save_file(weights, folder / "weights.safetensors")
-    tokenizer.save(str(folder / "tokenizer.json"))
+    write_bytes(folder / "weights.safetensors", save(weights))
+    write_bytes(folder / "tokenizer.json", tokenizer.to_str().encode())
     save_json(folder / "model.json", {"version": VERSION} | asdict(card), indent=1)
 
 

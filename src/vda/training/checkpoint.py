@@ -1,0 +1,45 @@
+"""The state of an unfinished training, from which it goes on as if it had never stopped."""
+
+import io
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from vda.files import write_bytes
+from vda.training import team
+
+
+class Checkpoint:
+    def __init__(self, path: Path, seconds: float) -> None:
+        self.path, self.seconds = path, seconds
+        self._last = time.monotonic()
+
+    def is_due(self) -> bool:
+        """By the first process's clock, so that all agree."""
+        return team.gather(time.monotonic() - self._last >= self.seconds)[0]
+
+    def save(self, state: dict[str, Any], random: np.random.Generator) -> None:
+        """`state` holds tensors and plain values. Every process adds its random generators."""
+        gpu = [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
+        generators = team.gather(
+            (json.dumps(random.bit_generator.state), torch.get_rng_state(), gpu)
+        )
+        if team.rank() == 0:
+            torch.save(state | {"generators": generators}, content := io.BytesIO())
+            write_bytes(self.path, content.getbuffer())
+        self._last = time.monotonic()
+
+    def load(self) -> dict[str, Any] | None:
+        return torch.load(self.path, "cpu", weights_only=True) if self.path.exists() else None
+
+
+def restore_generators(state: dict[str, Any], random: np.random.Generator) -> None:
+    numpy, cpu, gpu = state["generators"][team.rank()]
+    random.bit_generator.state = json.loads(numpy)
+    torch.set_rng_state(cpu)
+    if gpu:
+        torch.cuda.set_rng_state(*gpu)

@@ -1,0 +1,66 @@
+"""One step of gradient descent, for a model and then for its critic."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vda.nn.model import Model, Objective
+from vda.nn.pretrained import Backbone
+from vda.training import team
+
+GRADIENT_NORM = 5.0
+CRITIC_STEPS = 2  # per batch
+
+
+class Descent:
+    def __init__(self, model: Model[Any], rate: float, fine_tune_rate: float | None) -> None:
+        critic = list(part.parameters()) if (part := model.critic()) else []
+        pretrained = [w for m in model.modules() if isinstance(m, Backbone) for w in m.parameters()]
+        apart = {id(w) for w in critic + pretrained}
+        own = [w for w in model.parameters() if id(w) not in apart]
+        groups = [
+            {"params": own, "peak": rate},
+            {"params": pretrained, "peak": fine_tune_rate or rate},
+        ]
+        self.model = model
+        self.main = torch.optim.Adam(groups, rate, fused=True)
+        self.critic = torch.optim.Adam([{"params": critic}], rate, fused=True)
+        self._main_loss, self._critic_loss = team.sharing(own + pretrained), team.sharing(critic)
+
+    def step(self, batch: Any, progress: float, rate: float, factor: float) -> dict[str, float]:
+        """The team's loss terms. `rate` is a share of the peak, and `factor` from `team.divide`."""
+        for group in self.main.param_groups:
+            group["lr"] = group["peak"] * rate
+        objectives: list[Objective] = []
+
+        def total() -> Tensor:
+            objectives.append(self.model.objective(batch, progress))
+            return factor * objectives[0].total()
+
+        loss = self._main_loss(total)
+        _descend(self.main, loss)
+        [objective] = objectives
+        losses = {name: factor * term.value for name, term in objective.terms.items()}
+        losses["total"] = loss
+        if critic_loss := objective.critic_loss:
+            for _ in range(CRITIC_STEPS):
+                losses["critic"] = self._critic_loss(lambda: factor * critic_loss())
+                _descend(self.critic, losses["critic"])
+        values = team.mean(torch.stack(list(losses.values())))
+        return dict(zip(losses, values.tolist(), strict=True))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).state_dict() for name in ("model", "main", "critic")}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in state.items():
+            getattr(self, name).load_state_dict(part)
+
+
+def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimizer.zero_grad()
+    loss.backward()
+    weights = [w for group in optimizer.param_groups for w in group["params"]]
+    torch.nn.utils.clip_grad_norm_(weights, GRADIENT_NORM)
+    optimizer.step()

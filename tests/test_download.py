@@ -1,0 +1,136 @@
+"""`vda download`, against a server of the test's own."""
+
+import hashlib
+import io
+import re
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from vda.formats.official import PUBLISHED
+
+from helpers import assert_refused
+
+TRAIN = "visdial_1.0_train.zip"
+
+
+def zipped(members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, name = self.server, self.path[1:]
+        if (content := server.files.get(name)) is None:
+            return self.send_error(404)
+        version = f'"{hashlib.sha256(content).hexdigest()}"'
+        wanted = re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or "")
+        resumes = wanted and server.ranges and self.headers["If-Range"] == version
+        start = int(wanted[1]) if resumes else 0
+        server.requests.append((name, start))
+        self.send_response(206 if resumes else 200)
+        if resumes:
+            self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
+        self.send_header("ETag", version)
+        self.send_header("Content-Length", str(len(content) - start))
+        self.end_headers()
+        self.wfile.write(content[start : server.cut.get(name)])
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(scenes, monkeypatch):
+    """It has the scenes under the official names."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files, server.cut, server.requests, server.ranges = {}, {}, [], True
+        for item in PUBLISHED:
+            for path in scenes.glob(f"[iv]*/{item.holds}"):
+                files = sorted(path.iterdir()) if path.is_dir() else [path]
+                members = {str(f.relative_to(path.parent)): f.read_bytes() for f in files}
+                server.files[item.file] = (
+                    zipped(members) if ".zip" in item.file else path.read_bytes()
+                )
+        picture = next(scenes.rglob("*.png")).read_bytes()
+        name = "VisualDialog_val2018"
+        server.files[f"{name}.zip"] = zipped({f"{name}/{name}_000000000001.png": picture})
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def download(server, vda, tmp_path):
+    return lambda *more: vda("download", tmp_path / "root", *more, "--mirror", server.url)
+
+
+def errors(result):
+    return result[0], "", "".join(re.findall(r"^error: .*\n", result[2], re.MULTILINE))
+
+
+def test_what_is_downloaded_passes_the_check_and_is_not_fetched_twice(
+    server, download, vda, tmp_path
+):
+    assert download()[0] == 0
+    status, out, _ = vda("check", tmp_path / "root")
+    assert status == 0
+    assert "train dialogs: 40 with 400 rounds" in out
+    assert "pictures: 40 in train2014" in out
+    assert not list(tmp_path.rglob("*.zip"))
+    server.requests.clear()
+    assert download()[0] == 0
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("then", ["resumes", "has no ranges", "has another file"])
+def test_an_interrupted_download_goes_on(server, download, scenes, tmp_path, then):
+    server.cut[TRAIN], whole = 5000, (scenes / "visdial/visdial_1.0_train.json").read_bytes()
+    assert_refused(errors(download("visdial")), "stopped after 5,000 of")
+    assert not list(tmp_path.rglob("visdial_1.0_train.json"))
+    server.cut, server.requests, server.ranges = {}, [], then != "has no ranges"
+    if then == "has another file":
+        server.files[TRAIN] = zipped({"visdial_1.0_train.json": (whole := b"[]")})
+    assert download("visdial")[0] == 0
+    assert server.requests == [(TRAIN, 5000 if then == "resumes" else 0)]
+    assert next(tmp_path.rglob("visdial_1.0_train.json")).read_bytes() == whole
+
+
+def test_a_dead_link_says_where_to_put_the_file(server, download, tmp_path):
+    content, place = server.files.pop(TRAIN), tmp_path / "root" / TRAIN
+    assert_refused(errors(download("visdial")), f"(Not Found). Put a whole copy at {place}")
+    assert list(tmp_path.rglob("visdial_1.0_val.json"))
+    place.write_bytes(content)
+    assert download("visdial")[0] == 0
+    assert place.exists()
+    assert list(tmp_path.rglob("visdial_1.0_train.json"))
+
+
+def test_an_address_and_a_checksum_of_the_users(server, download):
+    content = server.files["elsewhere"] = server.files.pop(TRAIN)
+    address = f"{TRAIN}={server.url}/elsewhere#sha256="
+    assert_refused(errors(download("visdial", "--address", address + "0" * 64)), "SHA-256")
+    assert download("visdial", "--address", address + hashlib.sha256(content).hexdigest())[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        (b"<html>This link has expired</html>", "not a whole zip archive"),
+        (zipped({"visdial_1.0_train.json": "abcdef"}).replace(b"abcdef", b"abcxef"), "Bad CRC"),
+        (zipped({"visdial_1.0_train.json": "", "../../../out": ""}), "outside its folder"),
+        (zipped({"other.json": ""}), "does not hold visdial_1.0_train.json"),
+    ],
+    ids=["page", "damaged", "escaping", "other"],
+)
+def test_a_wrong_archive_is_not_unpacked(server, download, tmp_path, content, text):
+    server.files[TRAIN] = content
+    assert_refused(errors(download("visdial")), text)
+    assert not [*tmp_path.rglob("visdial_1.0_train.json"), *tmp_path.rglob("out")]

@@ -1,0 +1,104 @@
+"""Several processes: one model through DDP, and a GPU for each job."""
+
+import json
+import os
+import pickle
+from contextlib import ExitStack
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from vda.errors import InputError
+from vda.models import dialog, vqa
+from vda.stages import processes
+from vda.training import team
+from vda.training.descent import Descent
+from vda.training.devices import prepare
+
+from helpers import build, copy_project, edit_params, jobs_run, rows, sh
+
+
+def gradients(model, batches, rows):
+    """Of one step, the critic's included, at a learning rate that changes nothing."""
+    mine, factor = team.divide(rows, batches.weights(rows))
+    losses = Descent(model, 0.0, None).step(
+        batches.batch(mine, np.random.default_rng(0)), 1, 1, factor
+    )
+    return losses, {name: w.grad for name, w in model.named_parameters() if w.grad is not None}
+
+
+def all_gradients(folder):
+    prepare("cpu", threads=1)
+    cases = pickle.loads((folder / "cases").read_bytes())
+    found = {name: gradients(*case) for name, case in cases.items()}
+    torch.save(found, folder / f"{team.size()}-{team.rank()}")
+
+
+def test_two_processes_give_the_gradients_of_one(world, tmp_path):
+    """Without dropout and CLUB, whose marginal is over each process's own rows."""
+    dialogs = pickle.loads(pickle.dumps(world.dialog_batches))
+    dialogs.dialogs.question[0, 3:] = 0  # so that the processes have unequal shares
+    plain = {"dropout": 0.0, "club_weight": 0.0}
+    questions, asked = world.question_batches, world.split.train
+    cases = {
+        "vda": (build(vqa.MODELS["vda"], world, **plain), questions, asked[:15]),
+        "one row": (build(vqa.MODELS["vda"], world, **plain), questions, asked[:1]),
+        "advreg": (build(vqa.MODELS["advreg"], world, **plain), questions, asked[:15]),
+        "lf": (build(dialog.MODELS["lf"], world, **plain), dialogs, np.arange(5)),
+        "mvan": (build(dialog.MODELS["mvan"], world, **plain), dialogs, np.arange(5)),
+        "soft": (build(dialog.MODELS["vda-soft"], world, **plain), dialogs, np.arange(5)),
+    }
+    (tmp_path / "cases").write_bytes(pickle.dumps(cases))
+    all_gradients(tmp_path)
+    processes.in_processes(2, partial(all_gradients, tmp_path), on_gpus=False)
+    alone, first, second = (torch.load(tmp_path / name) for name in ("1-0", "2-0", "2-1"))
+    assert_close(first, second, atol=0, rtol=0)
+    for name, (losses, expected) in alone.items():
+        assert_close(first[name][1], expected, atol=1e-5, rtol=1e-4, msg=lambda m, n=name: n + m)
+        assert first[name][0]["answer"] == pytest.approx(losses["answer"], rel=1e-5)
+
+
+def test_a_job_in_two_processes_gives_the_metrics_of_one(by_snakemake, tmp_path):
+    project, found = copy_project(by_snakemake, tmp_path), []
+    changes = {"model.dropout": 0.0, "sweep.gammas": [], "stages.figures": []}
+    changes |= {"sweep.transferred": [], "stages.dialog_tables": [], "stages.splits": ["v2"]}
+    for count in (1, 2):
+        edit_params(project, changes | {"pretrain.processes": count})
+        assert "data/models/vqa/v2/updn/seed0" in jobs_run(sh(project, "snakemake", "--cores", 8))
+        [row] = rows(project, "table1.csv")
+        curves = (project / "data/models/vqa/v2/updn/seed0/curves.json").read_text()
+        found.append((row, np.array(json.loads(curves)["loss/total"])))
+    assert found[0][0] == found[1][0]
+    np.testing.assert_allclose(found[0][1], found[1][1], rtol=1e-4)
+
+
+def refuse():
+    if team.rank():
+        raise InputError("The second process found this.")
+    team.gather(None)
+
+
+def test_a_refusal_in_one_process_stops_all_with_its_message():
+    with pytest.raises(InputError, match="second process"):
+        processes.in_processes(2, refuse, on_gpus=False)
+
+
+def test_parallel_jobs_each_get_their_own_gpus(monkeypatch, tmp_path):
+    """The GPUs are imaginary, and the locks real."""
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
+
+    def start(jobs, wanted):
+        monkeypatch.setenv(processes.VISIBLE, "4,5,7")
+        assert jobs.enter_context(processes.own_gpus(wanted, "auto"))
+        return os.environ[processes.VISIBLE]
+
+    with ExitStack() as first, ExitStack() as later:
+        assert (start(first, 2), start(later, 1)) == ("4,5", "7")
+        monkeypatch.setattr("time.sleep", lambda _: first.close())  # the third waits for the first
+        assert start(later, 1) == "4"
+        with pytest.raises(InputError, match="this host has 3 GPUs"):
+            start(later, 4)
