@@ -20,6 +20,9 @@ from vda.training.devices import prepare
 
 from helpers import build, copy_project, edit_params, jobs_run, rows, sh
 
+CASES = [(vqa, "vda", 15), (vqa, "vda", 1), (vqa, "advreg", 15)]
+CASES += [(dialog, name, 5) for name in ("lf", "mvan", "vda-soft")]
+
 
 def gradients(model, batches, rows):
     """Of one step, the critic's included, at a learning rate that changes nothing."""
@@ -32,26 +35,20 @@ def gradients(model, batches, rows):
 
 def all_gradients(folder):
     prepare("cpu", threads=1)
-    cases = pickle.loads((folder / "cases").read_bytes())
-    found = {name: gradients(*case) for name, case in cases.items()}
+    world, found = pickle.loads((folder / "world").read_bytes()), {}
+    world.dialogs.question[0, 3:] = 0  # so that the processes have unequal shares
+    for tokens in (world.questions.tokens, world.dialogs.tokens[1:]):
+        tokens[:, :3], tokens[:, 3:] = tokens[:, :3].clip(min=1), 0
+    for family, name, size in CASES:
+        model = build(family.MODELS[name], world, dropout=0.0, club_weight=0.0)
+        batches = world.question_batches if family is vqa else world.dialog_batches
+        found[f"{name}, {size} rows"] = gradients(model, batches, batches.rows[:size])
     torch.save(found, folder / f"{team.size()}-{team.rank()}")
 
 
 def test_two_processes_give_the_gradients_of_one(world, tmp_path):
-    """Without dropout and CLUB, whose marginal is over each process's own rows."""
-    dialogs = pickle.loads(pickle.dumps(world.dialog_batches))
-    dialogs.dialogs.question[0, 3:] = 0  # so that the processes have unequal shares
-    plain = {"dropout": 0.0, "club_weight": 0.0}
-    questions, asked = world.question_batches, world.split.train
-    cases = {
-        "vda": (build(vqa.MODELS["vda"], world, **plain), questions, asked[:15]),
-        "one row": (build(vqa.MODELS["vda"], world, **plain), questions, asked[:1]),
-        "advreg": (build(vqa.MODELS["advreg"], world, **plain), questions, asked[:15]),
-        "lf": (build(dialog.MODELS["lf"], world, **plain), dialogs, np.arange(5)),
-        "mvan": (build(dialog.MODELS["mvan"], world, **plain), dialogs, np.arange(5)),
-        "soft": (build(dialog.MODELS["vda-soft"], world, **plain), dialogs, np.arange(5)),
-    }
-    (tmp_path / "cases").write_bytes(pickle.dumps(cases))
+    """Less what docs/scale.md says differs: dropout, CLUB, and sentences of unequal length."""
+    (tmp_path / "world").write_bytes(pickle.dumps(world))
     all_gradients(tmp_path)
     processes.in_processes(2, partial(all_gradients, tmp_path), on_gpus=False)
     alone, first, second = (torch.load(tmp_path / name) for name in ("1-0", "2-0", "2-1"))

@@ -15,7 +15,8 @@ from detectron2 import model_zoo
 from detectron2.config import CfgNode, get_cfg
 from detectron2.data.detection_utils import convert_PIL_to_numpy
 from detectron2.data.transforms import ResizeShortestEdge
-from detectron2.modeling import Res5ROIHeads, StandardROIHeads, build_model
+from detectron2.modeling import build_model
+from detectron2.modeling.roi_heads import Res5ROIHeads, StandardROIHeads
 from PIL.Image import Image
 from safetensors import SafetensorError
 from safetensors.torch import load_file

@@ -34,7 +34,7 @@ def extract_elsewhere(python: str, request: dict[str, Any]) -> None:
         Path(folder, "vda").symlink_to(Path(__file__).resolve().parents[1])
         (message := Path(folder, "message")).touch()
         status = subprocess.run(
-            [interpreter(python), "-s", "-m", __name__, str(message)],
+            [interpreter(python), "-s", "-W", "ignore:pkg_resources", "-m", __name__, str(message)],
             input=json.dumps(request).encode(),
             env=os.environ | {"PYTHONPATH": folder},
         ).returncode
@@ -62,7 +62,7 @@ def _extract(
         from vda.regions.extraction import extract_shard
         from vda.regions.extractor import Selection
         from vda.training.devices import prepare
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise InputError(
             f"params.yaml: regions.python lacks {error.name}. Create its environment: {CREATE}"
         ) from None

@@ -60,6 +60,7 @@ def _take(gpus: list[str], wanted: int, locks: ExitStack) -> list[str]:
 
 def in_processes(size: int, function: Callable[[], None], on_gpus: bool) -> None:
     """Call `function` in `size` new processes that form a team. It must pickle."""
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP advises against a search it needs
     errors = multiprocessing.get_context("spawn").SimpleQueue()
     with tempfile.TemporaryDirectory() as folder:
         try:
