@@ -47,6 +47,7 @@ SAVED = {
     "clean.csv": table().encode(),
     "bom.csv": table().encode("utf-8-sig"),
     "unicode-text.tsv": table(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "pasted.csv": table().replace("ù", "u\u0300").replace("He said", "He\xa0said").encode(),
     "mac.csv": table(lineterminator="\r", quoting=csv.QUOTE_ALL).encode(),
     "semicolons.csv": ("sep=;\n" + table(delimiter=";")).encode(),
     "pipes.tsv": table(delimiter="|", quoting=csv.QUOTE_ALL).encode(),
@@ -159,7 +160,7 @@ def write_pictures(folder):
     grey.save(folder / "grey.png")
     grey.convert("CMYK").save(folder / "print.jpg", quality=95)
     see_through.save(folder / "alpha.png")
-    grey.save(folder / "wéb 1.webp", lossless=True)
+    grey.save(folder / "we\u0301b 1.webp", lossless=True)
     grey.rotate(90, expand=True).save(folder / "phone.jpeg", exif=turned, quality=95)
     grey.convert("RGB").save(folder / "IMG_0001.JPG", "JPEG", quality=95)
     Image.fromarray(pixels.astype(np.uint16) * 257).save(folder / "deep.png")

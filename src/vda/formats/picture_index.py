@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePosixPath
+from unicodedata import normalize
 
 from vda.formats.records import Fault
 
@@ -20,12 +21,12 @@ class PictureIndex:
     """
 
     def __init__(self, keys: Iterable[str]) -> None:
-        self._keys = set(keys)
+        self._keys = {normalize("NFC", key): key for key in keys}  # a Mac spells é as e and ´
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._by_number: dict[tuple[str | None, int], list[str]] = defaultdict(list)
         self._collections = set()
-        for key in sorted(self._keys):
-            path = PurePosixPath(key)
+        for spelling, key in sorted(self._keys.items()):
+            path = PurePosixPath(spelling)
             self._by_name[path.name].append(key)
             stem = path.stem.lower()
             if not (number := _TRAILING_NUMBER.search(stem)):
@@ -43,8 +44,12 @@ class PictureIndex:
             scope = collection if collection in self._collections else None
             matches = self._by_number.get((scope, image), [])
         else:
-            key = PurePosixPath(image.replace("\\", "/")).as_posix()
-            matches = [key] if key in self._keys else self._by_name.get(key) or self._imported(key)
+            key = PurePosixPath(normalize("NFC", image).replace("\\", "/")).as_posix()
+            matches = (
+                [self._keys[key]]
+                if key in self._keys
+                else self._by_name.get(key) or self._imported(key)
+            )
             if not matches and key.isascii() and key.isdigit() and len(key) < 20:
                 return self.find(int(key), collection)
         if not matches:
@@ -59,4 +64,5 @@ class PictureIndex:
         """An imported store knows a picture by its name without the ending, or by its number."""
         stem = PurePosixPath(key).stem
         number = re.fullmatch(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)", stem.lower())
-        return [name for name in (stem, number[1] if number else stem) if name in self._keys][:1]
+        names = stem, number[1] if number else stem
+        return [self._keys[name] for name in names if name in self._keys][:1]

@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from vda.errors import InputError
 from vda.formats.records import Fault, parse_each, read_text, require_records, require_whole
@@ -142,4 +143,5 @@ def _text(key: str, value: Any) -> str:
     if value is not None and not isinstance(value, str):
         raise Fault(f'"{key}" is {value!r:.40}. Make it text')
     require_whole(key, value or "")
-    return (value or "").strip()
+    text = normalize("NFC", value or "").strip()
+    return text if key == "image" else text.replace("\xa0", " ")
