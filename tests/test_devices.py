@@ -29,7 +29,7 @@ from helpers import build
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 MODELS = [
     *(pytest.param(vqa, name, id=f"vqa-{name}") for name in ("vda", "advreg")),
-    *(pytest.param(dialog, name, id=f"dialog-{name}") for name in ("vda", "rva")),
+    *(pytest.param(dialog, name, id=f"dialog-{name}") for name in ("vda", "rva", "mca-i-h")),
 ]
 
 

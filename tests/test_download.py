@@ -113,6 +113,12 @@ def test_a_dead_link_says_where_to_put_the_file(server, download, tmp_path):
     assert list(tmp_path.rglob("visdial_1.0_train.json"))
 
 
+def test_a_file_put_there_by_hand_is_verified(download, tmp_path):
+    (tmp_path / "root").mkdir()
+    (tmp_path / "root/visdial_1.0_train_dense_sample.json").write_text("<html>")
+    assert_refused(errors(download("visdial")), "not a whole .json file")
+
+
 def test_an_address_and_a_checksum_of_the_users(server, download):
     content = server.files["elsewhere"] = server.files.pop(TRAIN)
     address = f"{TRAIN}={server.url}/elsewhere#sha256="

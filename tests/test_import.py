@@ -11,6 +11,7 @@ import pytest
 
 from vda.errors import InputError
 from vda.formats.picture_index import PictureIndex
+from vda.formats.records import Fault
 from vda.regions.store import RegionStore
 from vda.training.model_folder import load_card
 
@@ -87,9 +88,10 @@ def npz(folder):
     (folder := folder / "arrays").mkdir()
     for row, image in enumerate(IDS):
         arrays = {"x": FEATURES[row].T if row else FEATURES[row], "info": {"pickled": True}}
+        arrays["num_bbox"] = ADAPTIVE[row]
         name = f"COCO_train2014_{image:012d}{'.jpg' if row else ''}.npz"
         np.savez(folder / name, bbox=BOXES[row], image_w=WIDTH, image_h=HEIGHT, **arrays)
-    return folder, EVEN, True
+    return folder, ADAPTIVE, True
 
 
 @pytest.fixture
@@ -143,6 +145,13 @@ def test_two_detectors_are_never_mixed_silently(project, vda, tmp_path):
     with pytest.raises(InputError, match="hold picture 42"):
         open_store("a-labelled", "c-labelled")
     assert_refused(vda("import-features", tmp_path / "a.h5"), "exists already")
+
+
+def test_two_pictures_never_share_an_imported_row():
+    index = PictureIndex(["1", "2"])
+    assert index.find("cats/1.jpg", "") == index.find("001", "") == "1"
+    with pytest.raises(Fault, match="would both be 1"):
+        index.find("dogs/001.jpg", "")
 
 
 def test_a_row_of_zeros_is_named_and_left_out(project, vda, tmp_path):

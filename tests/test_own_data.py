@@ -48,6 +48,8 @@ SAVED = {
     "bom.csv": table().encode("utf-8-sig"),
     "unicode-text.tsv": table(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
     "pasted.csv": table().replace("ù", "u\u0300").replace("He said", "He\xa0said").encode(),
+    "notes.csv": table([*HEADER, "size (w,h),\nor so"], delimiter=";").encode(),
+    "spaced.csv": table(quoting=csv.QUOTE_ALL).replace('g","', 'g" , "').encode(),
     "mac.csv": table(lineterminator="\r", quoting=csv.QUOTE_ALL).encode(),
     "semicolons.csv": ("sep=;\n" + table(delimiter=";")).encode(),
     "pipes.tsv": table(delimiter="|", quoting=csv.QUOTE_ALL).encode(),
@@ -79,6 +81,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name):
         ("image,question,answer\na,b," + "|".join("x" * 10), "seems to hold ten answers"),
         ("image,question,answer,answer type\na,b,c,colour", "\"answer_type\" is 'colour'"),
         ("image,question,answer\na,b," + "x" * 200_000, "at most 131,072 characters"),
+        ("image,question,answer,,\na,q,red, white,", "line 2: more cells than the header"),
+        ('question,answer\nq,"' + ",".join("x" * 10) + '"', "seems to hold ten answers"),
+        ("question,answer\nq,['a' b]", "starts like a list"),
         ("image,question,answer\n", "has no list of rows"),
     ],
     ids=lambda value: value[-20:],
@@ -101,14 +106,39 @@ TEN = ["2"] * 6 + ["two"] * 4
         ),
         ("t.csv", table(["question", "answer"], [["How many?", json.dumps(TEN)]])),
         ("t.csv", table(["question", "answer", "answers"], [["How many?", "2", TEN]])),
+        ("t.csv", table(["question", "answer"], [["How many?", np.array(TEN)]])),
+        ("t.csv", table(["question", "answer"], [["How many?", [2] * 6 + TEN[6:]]])),
+        ("t.csv", table(["question", "answers"], [["How many?", [{"answer": a} for a in TEN]]])),
+        (
+            "t.csv",
+            table(
+                ["question", "answer", *(f"answer{n}" for n in range(2, 11))], [["How many?", *TEN]]
+            ),
+        ),
         ("t.jsonl", json.dumps({"question": "How many?", "answer": [2] * 6 + TEN[6:]})),
     ],
-    ids=["columns", "json", "pandas", "lines"],
+    ids=["columns", "json", "pandas", "numpy", "numbers", "records", "second on", "lines"],
 )
 def test_ten_answers(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     [question] = read_question_table(tmp_path / name).questions
     assert question.annotation == ("how many", "number", "2", tuple(TEN))
+
+
+def test_quotes_in_unquoted_tabs_swallow_no_row(tmp_path):
+    for answers in (['"stop', "x", '12"'], ['"stop" sign']):
+        (tmp_path / "t.tsv").write_text(
+            "question\tanswer\n" + "".join(f"q\t{a}\n" for a in answers)
+        )
+        found = read_question_table(tmp_path / "t.tsv").questions
+        assert [question.annotation.consensus for question in found] == answers
+
+
+def test_pictures_of_an_unread_kind_do_not_pass_for_none(tmp_path, vda):
+    (tmp_path / "vqa").mkdir()
+    (tmp_path / "vqa/train.csv").write_text(table().replace(".jpg", ".HEIC"))
+    (tmp_path / "a.HEIC").touch()
+    assert_refused(vda("check", tmp_path), "a.HEIC is no JPEG")
 
 
 def test_a_lone_answer_matches_in_any_case():
@@ -117,11 +147,15 @@ def test_a_lone_answer_matches_in_any_case():
 
 def test_a_dialog_id_groups_rows_in_order(tmp_path):
     records = [["7", "a.jpg", "a cat", "q1", "a"], ["8", "a.jpg", "", "p1", "a"]]
-    records += [["7", "", "", "q2", "a"], ["", "b.jpg", "", "alone", "a"]]
+    records += [
+        ["7", "", "", "q2", "a"],
+        ["", "a.jpg", "", "q3", "a"],
+        ["", "b.jpg", "", "alone", "a"],
+    ]
     (tmp_path / "t.csv").write_text(table(["Dialog", "image", "caption", *HEADER[1:]], records))
     found = read_dialogs(tmp_path / "t.csv").dialogs
     assert [(d.image, d.caption, [r.question for r in d.rounds]) for d in found] == [
-        ("a.jpg", "a cat", ["q1", "q2"]),
+        ("a.jpg", "a cat", ["q1", "q2", "q3"]),
         ("a.jpg", "", ["p1"]),
         ("b.jpg", "", ["alone"]),
     ]

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from helpers import sh, tables
+from helpers import ENVIRONMENT, sh, tables
 
 pytestmark = pytest.mark.long
 
@@ -50,12 +50,17 @@ def free_port():
 
 @pytest.fixture
 def slurm(tmp_path_factory):
-    """Its folder, which has slurm.conf."""
+    """Its folder, whose bin/ has the commands that talk to it."""
     if os.geteuid() or not all(map(shutil.which, ("slurmctld", "slurmd", "munged", "sbatch"))):
         pytest.skip("this needs root, and SLURM's and munge's programs")
     folder, host = tmp_path_factory.mktemp("slurm"), socket.gethostname().partition(".")[0]
     config = folder / "slurm.conf"
     config.write_text(CONFIG.format(host=host, folder=folder, ports=[free_port(), free_port()]))
+    (folder / "bin").mkdir()
+    for name in ("sacct", "sacctmgr", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun"):
+        script = f'#!/bin/sh\nSLURM_CONF={config} exec {shutil.which(name)} "$@"\n'
+        (folder / "bin" / name).write_text(script)  # since the plugin clears SLURM_CONF
+        (folder / "bin" / name).chmod(0o755)
     (folder / "munge.key").write_bytes(os.urandom(128))
     munge = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed", "log")]
     with ExitStack() as daemons:
@@ -73,7 +78,8 @@ def test_tiny_runs_through_slurm(slurm, by_snakemake, tmp_path):
     sh(tmp_path, "vda", "init", ".", "--preset", "tiny")
     polling = ("--slurm-init-seconds-before-status-checks", 2, "--seconds-between-status-checks", 2)
     command = ("snakemake", "--profile", "profiles/slurm", *polling)
-    sh(tmp_path, *command, SLURM_CONF=str(slurm / "slurm.conf"))
+    no_accounting = ("--slurm-status-command", "squeue")
+    sh(tmp_path, *command, *no_accounting, PATH=f"{slurm}/bin:{ENVIRONMENT['PATH']}")
     assert tables(tmp_path) == tables(by_snakemake)
     jobs = (slurm / "jobs.txt").read_text().splitlines()
     assert len(jobs) == len(list(tmp_path.glob("data/**/receipt.json")))

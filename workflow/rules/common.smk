@@ -45,7 +45,8 @@ if "cpus" not in workflow.global_resources:
 
 def asking(request, cpus, gpus=0, processes=1):
     memory = 1024 * request.memory_gb * processes
-    return {"cpus": cpus, "mem_mb": memory, "runtime": request.minutes, "gpu": gpus}
+    resources = {"cpus": cpus, "mem_mb": memory, "runtime": request.minutes, "gpu": gpus}
+    return resources | ({"nodes": 1} if processes > 1 else {})
 
 
 def for_a_network(processes=1):

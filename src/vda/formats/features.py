@@ -91,14 +91,20 @@ def _npz(path: Path) -> Found:
                 raise Fault(f"a picture's arrays hold at most {MAX_BYTES:,} bytes")
         with np.load(path, allow_pickle=False) as file:
             features, boxes = file["x"], file["bbox" if "bbox" in file else "boxes"]
-            if features.ndim == 2 and len(features) != len(boxes):
-                features = features.T
+            features = features if len(features) == len(boxes) else features.T
+            if len(features) != len(boxes):
+                raise Fault(f"{len(boxes)} boxes, for features of shape {features.T.shape}")
+            if "num_bbox" in file:  # the rest is padding
+                features, boxes = (
+                    array[: int(file["num_bbox"].item())] for array in (features, boxes)
+                )
             known = "image_w" in file and "image_h" in file
             scale = (file["image_w"].item(), file["image_h"].item()) if known else None
             return _found(path.stem, features, boxes, scale)
     except (
         Fault,
         KeyError,
+        TypeError,
         ValueError,
         OSError,
         EOFError,
@@ -116,7 +122,7 @@ def _hdf5(path: Path, ids: Path | None) -> Iterator[Found]:
             features, spatial = file[name], file.get("spatial_features")
             spans = file["pos_boxes"][:].astype(np.int64) if "pos_boxes" in file else None
             if name == "features":  # the VisDial starter code's, whose boxes have no scale
-                images = file["image_id" if "image_id" in file else "image_ids"][:].tolist()
+                images = file["image_id" if "image_id" in file else "image_ids"][:].ravel().tolist()
             else:
                 images = _by_row(path, ids)
             if len(images) != (rows := len(features if spans is None else spans)):
@@ -129,7 +135,7 @@ def _hdf5(path: Path, ids: Path | None) -> Iterator[Found]:
                     raise Fault(f"a picture's features hold at most {MAX_BYTES:,} bytes")
                 boxes = None if spatial is None else spatial[at][:, :4]
                 yield _found(image, features[at], boxes, None if spatial is None else (1, 1))
-    except (Fault, KeyError, IndexError, ValueError, OSError) as error:
+    except (Fault, LookupError, TypeError, ValueError, OSError) as error:
         raise _damaged(place, error) from None
 
 

@@ -12,6 +12,10 @@ _OFFICIAL_NAME = re.compile(r"(?:coco|visualdialog)_([a-z]+\d{4})_\d+")
 _TRAILING_NUMBER = re.compile(r"\d+$")
 
 
+def _is_id(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 20
+
+
 class PictureIndex:
     """Looks pictures up by path, by file name, or by the number that ends their name.
 
@@ -25,6 +29,7 @@ class PictureIndex:
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._by_number: dict[tuple[str | None, int], list[str]] = defaultdict(list)
         self._collections = set()
+        self._meant_by: dict[str, str] = {}
         for spelling, key in sorted(self._keys.items()):
             path = PurePosixPath(spelling)
             self._by_name[path.name].append(key)
@@ -50,7 +55,7 @@ class PictureIndex:
                 if key in self._keys
                 else self._by_name.get(key) or self._imported(key)
             )
-            if not matches and key.isascii() and key.isdigit() and len(key) < 20:
+            if not matches and _is_id(key):
                 return self.find(int(key), collection)
         if not matches:
             raise Fault(f"image {image} is absent. Add its picture, or remove this record")
@@ -62,7 +67,15 @@ class PictureIndex:
 
     def _imported(self, key: str) -> list[str]:
         """An imported store knows a picture by its name without the ending, or by its number."""
+        if _is_id(key):
+            return []
         stem = PurePosixPath(key).stem
         number = re.fullmatch(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)", stem.lower())
         names = stem, number[1] if number else stem
-        return [self._keys[name] for name in names if name in self._keys][:1]
+        found = [self._keys[name] for name in names if name in self._keys][:1]
+        if found and (other := self._meant_by.setdefault(found[0], key)) != key:
+            raise Fault(
+                f"images {key} and {other} would both be {found[0]} of the imported store. Give "
+                "each picture a name of its own, and write it one way"
+            )
+        return found

@@ -33,7 +33,9 @@ def readable(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is missing. Put the file there, or correct its path.") from None
     except UnicodeDecodeError as error:
         near = error.object[max(0, error.start - 20) : error.start + 20].decode(errors="replace")
-        raise InputError(f"{path}, near {near!r}: not UTF-8. Save it as UTF-8.") from None
+        raise InputError(
+            f"{path}, near {near!r}: not UTF-8. Save it as UTF-8, or in Excel as CSV UTF-8."
+        ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path} is truncated or not gzip. Copy or download it again.") from None
     except OSError as error:

@@ -17,7 +17,7 @@ from vda.formats.records import (
     require_records,
     text_list,
 )
-from vda.formats.tables import Row, json_lines, read_rows, suffix
+from vda.formats.tables import Row, column_name, json_lines, read_rows, suffix
 
 MAX_ROUNDS, MAX_OPTIONS = 50, 1000
 
@@ -94,11 +94,16 @@ def _pack_options(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_table(path: Path) -> DialogFile:
-    """Rows with one `dialog` id and one picture form a dialog. A row with no id stands alone."""
+    """Rows with one `dialog` id and one picture form a dialog. A row with no id stands alone.
+
+    As merged cells are saved, a row may leave out the id or the picture of the dialog above it.
+    """
     groups: dict[tuple[str | int, str], list[Row]] = {}
-    latest: dict[str | int, str] = {}  # a picture may be named in a dialog's first row only
+    latest: dict[str | int, str] = {}  # each dialog's picture
+    name: str | int = 0
     for row in read_rows(path):
-        name = row.dialog or row.line
+        goes_on = isinstance(name, str) and row.image in ("", latest[name])
+        name = row.dialog or (name if goes_on else row.line)
         latest[name] = row.image or latest.get(name, "")
         groups.setdefault((name, latest[name]), []).append(row)
 
@@ -127,6 +132,10 @@ def _read_lines(path: Path) -> DialogFile:
         return numbers[text]
 
     def parse_round(record: Any) -> Round:
+        if isinstance(record, dict):
+            record = {column_name(key): value for key, value in record.items()}
+            if type(record.get("answer")) is int:
+                record["answer"] = str(record["answer"])
         question, answer = field(record, "question", str), field(record, "answer", str)
         if record.get("answer_options") is None:
             return Round(question, answer, None, None)

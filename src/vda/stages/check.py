@@ -17,6 +17,9 @@ def survey(root: Path, layout: Layout) -> tuple[Dataset, list[str]]:
     """The data under `root`, and the folders of the pictures that it is about."""
     keys = list_pictures(root, ["."])
     data = read_dataset(root, layout, keys or None)
+    named = (root / name for name in set(chain(*data.pictures.values())) if "." in name)
+    if not keys and (unread := next(filter(Path.is_file, named), None)):
+        data.problems.append(f"{unread} is no JPEG, PNG, WebP or BMP file. Convert the pictures.")
     found = keys if data.problems else chain(*data.pictures.values())  # a faulty file may mean any
     used = {PurePosixPath(key).parent for key in found}
     outermost = (folder for folder in used if not used.intersection(folder.parents))

@@ -47,7 +47,9 @@ def download(
             if item.group not in (groups or DEFAULT_GROUPS):
                 continue
             try:
-                if not present & {item.holds, f"{item.holds}.gz"}:
+                if item.file == item.holds and (root / item.file).exists():
+                    _verify(root / item.file, urldefrag(urls[item.file]).fragment)
+                elif not present & {item.holds, f"{item.holds}.gz"}:
                     _obtain(root, item, urls[item.file])
                 say(f"{item.holds} is in place")
             except Failure as failure:
@@ -81,7 +83,7 @@ def _obtain(root: Path, item: Published, address: str) -> None:
     if not file.exists():
         _fetch(url, file := fetched)
     try:
-        _verify(file, fragment.removeprefix("sha256=").lower())
+        _verify(file, fragment)
         if file.suffix == ".zip":
             _unpack(file, root, item)
         else:
@@ -146,9 +148,9 @@ def _chunks(url: str, path: Path) -> Iterator[tuple[int, bytes]]:
         raise Failure(f"{urlsplit(url).hostname} stopped after {offset:,} of {size:,} bytes")
 
 
-def _verify(path: Path, sha256: str) -> None:
+def _verify(path: Path, fragment: str) -> None:
     """A dead link often answers with a web page. An archive's own checksums are read later."""
-    if sha256:
+    if sha256 := fragment.removeprefix("sha256=").lower():
         with path.open("rb") as file:
             if (found := hashlib.file_digest(file, "sha256").hexdigest()) != sha256:
                 raise Failure(f"its SHA-256 is {found}, not the one given")
@@ -158,7 +160,7 @@ def _verify(path: Path, sha256: str) -> None:
         elif path.suffix == ".h5":
             h5py.File(path).close()
     except (ValueError, OSError):
-        raise Failure(f"what came is not a whole {path.suffix} file") from None
+        raise Failure(f"it is not a whole {path.suffix} file") from None
 
 
 def _unpack(path: Path, root: Path, item: Published) -> None:

@@ -18,14 +18,17 @@ def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
         raise InputError(
             "params.yaml: runtime.device is cuda, but there is no GPU. Set it to auto."
         )
+    on_gpu = device != "cpu" and torch.cuda.is_available()
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # repeatable matrix products
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.set_deterministic_debug_mode("warn")
+    for kernel in ("flash", "mem_efficient", "cudnn") if on_gpu else ():
+        getattr(torch.backends.cuda, f"enable_{kernel}_sdp")(False)  # their gradients do not repeat
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.manual_seed(seed)
     _keep_freed_memory()
-    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+    return torch.device("cuda" if on_gpu else "cpu")
 
 
 def _keep_freed_memory() -> None:
