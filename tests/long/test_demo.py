@@ -35,12 +35,22 @@ def test_the_detector_finds_the_objects(demo):
 
 
 def test_vqa_answers_come_from_the_picture(demo):
-    floor = float(row_of(demo, "table1.csv", "question-only")["v2_overall"])
     seeing = [row for row in rows(demo, "table1.csv") if row["model"] in SEEING]
     assert {row["model"] for row in seeing} == set(SEEING)
     for row in seeing:
-        assert float(row["v2_overall"]) > floor, row
         assert float(row["v2_overall"]) >= float(row["v2_shuffled_regions"]) + 15, row
+
+
+OVERCORRECTS = pytest.mark.xfail(strict=True, reason="it inverts the priors; see docs/results.md")
+
+
+@pytest.mark.parametrize(
+    "model", [pytest.param(name, marks=[OVERCORRECTS] * (name == "lmh")) for name in SEEING]
+)
+def test_seeing_models_beat_the_question_alone(demo, model):
+    floor = float(row_of(demo, "table1.csv", "question-only")["v2_overall"])
+    scores = [float(row["v2_overall"]) for row in rows(demo, "table1.csv") if row["model"] == model]
+    assert min(scores) > floor
 
 
 @pytest.mark.parametrize("model", DIALOG)
