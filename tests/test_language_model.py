@@ -117,9 +117,9 @@ def test_each_step_equals_its_formula(attention, late):
 
     def context(h):
         r = model.V(h)
-        dot, additive = F @ r / F.shape[-1] ** 0.5, model.v((model.W(F) + r).tanh())[:, 0]
-        energies = dot if attention == "dot" else additive
-        return energies.softmax(dim=0) @ F
+        if attention == "dot":
+            return (F @ r / F.shape[-1] ** 0.5).softmax(dim=0) @ F
+        return model.v((model.W(F) + r).tanh())[:, 0].softmax(dim=0) @ F
 
     costs = []
     for previous, word in zip([0, *words], [*words, 0], strict=True):
