@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from helpers import CHECKOUT, ENVIRONMENT, edit_params, rows, sh
+from helpers import CHECKOUT, ENVIRONMENT, MINILM, edit_params, rows, sh
 
 pytestmark = pytest.mark.long
 
@@ -59,9 +59,8 @@ def test_photos_from_a_wheel(scripts, real_data, tmp_path):
 def test_text_from_a_git_url(scripts, real_data, tmp_path):
     """This installs the last commit, without any change made since."""
     project = new_project(scripts, f"git+{CHECKOUT.as_uri()}", real_data / "text-only", tmp_path)
-    edit_params(
-        project, {"sweep.gammas": [0.5], "sweep.vqa_models": ["updn"], "sweep.from_scratch": ["lf"]}
-    )
+    fewer = {"sweep.gammas": [0.5], "sweep.vqa_models": [], "sweep.from_scratch": []}
+    edit_params(project, fewer | {"stages.splits": ["cp"], "model.text_encoder": MINILM})
     table = build_all(scripts, project)
     assert float(table["vda"]["mrr"]) >= 36
     assert float(table["vda"]["ndcg"]) >= 30

@@ -15,4 +15,4 @@ model:
   overrides:
     mca-i-h: {blocks: 1, heads: 2}
 pretrain: {epochs: 3}
-transfer: {epochs: 3, negatives: 24}
+transfer: {epochs: 6, negatives: 24, kl_weight: 0.1}
