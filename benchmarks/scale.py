@@ -120,10 +120,11 @@ def text(folder: Path) -> bool:
     return all(cost.seconds < 600 and cost.peak < 8 for cost in costs.values())
 
 
-def with_a_store(folder: Path, pictures: int) -> dict[str, Cost]:
-    """A question and a dialog for each picture, 36 regions of 2,048 features, and `tiny` models."""
+def with_a_store(folder: Path, pictures: int, records: int) -> dict[str, Cost]:
+    """`records` questions and dialogs, spread over 36 × 2,048 features a picture; `tiny` models."""
     root, project, images = folder / "data", folder / "project", range(pictures)
-    for side, part in ("train", images[pictures // 10 :]), ("val", images[: pictures // 10]):
+    used = images[:: pictures // records]
+    for side, part in ("train", used[records // 10 :]), ("val", used[: records // 10]):
         write_questions(root, side, part, part, 100)
         write_dialogs(root, side, part, 300, 100)
     with h5py.File(folder / "store.h5", "w") as file:
@@ -151,16 +152,16 @@ def with_a_store(folder: Path, pictures: int) -> dict[str, Cost]:
 
 
 def regions(folder: Path) -> bool:
-    small, large = (with_a_store(folder / str(size), size) for size in (1000, 10_000))
-    ratios = {stage: np.divide(large[stage], small[stage]) for stage in small}
-    for stage, (slower, _, larger) in ratios.items():
-        a, b = small[stage], large[stage]
-        print(
-            f"{stage:<20}{a.seconds:5.1f} → {b.seconds:5.1f} s (×{slower:.1f})"
-            f"{a.own:8.2f} → {b.own:.2f} GB (×{larger:.2f})"
-        )
-    steady = all(ratios[stage][2] < 1.1 for stage in ("pretrain", "transfer"))
-    return steady and all(slower <= 12 for slower, _, _ in ratios.values())
+    """The text takes memory too, so the store grows first alone, and then with the text."""
+    sizes = (1000, 1000), (10_000, 1000), (10_000, 10_000)
+    base, *larger = (with_a_store(folder / str(n), *size) for n, size in enumerate(sizes))
+    store, both = ({s: np.divide(costs[s], base[s]) for s in base} for costs in larger)
+    print(f"{'':<36}{'10× store':<16}10× store and text")
+    for stage, cost in base.items():
+        ratios = "".join(f"    ×{r[stage][0]:.1f}  ×{r[stage][2]:.2f}" for r in (store, both))
+        print(f"{stage:<18}{cost.seconds:4.0f} s {cost.own:.2f} GB{ratios}")
+    steady = all(store[stage][2] < 1.1 for stage in ("pretrain", "transfer"))
+    return steady and all(ratio[0] <= 12 for ratio in [*store.values(), *both.values()])
 
 
 if __name__ == "__main__":
