@@ -60,6 +60,7 @@ def test_text_from_a_git_url(scripts, real_data, tmp_path):
     """This installs the last commit, without any change made since."""
     project = new_project(scripts, f"git+{CHECKOUT.as_uri()}", real_data / "text-only", tmp_path)
     fewer = {"sweep.gammas": [0.5], "sweep.vqa_models": [], "sweep.from_scratch": []}
+    fewer |= {"sweep.transferred": ["vda"]}
     edit_params(project, fewer | {"stages.splits": ["cp"], "model.text_encoder": MINILM})
     table = build_all(scripts, project)
     assert float(table["vda"]["mrr"]) >= 36
