@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+from vda.files import write_bytes
 
 PAD, UNKNOWN = 0, 1
 SPECIAL = {"<pad>": PAD, "<unk>": UNKNOWN}
@@ -31,6 +34,10 @@ def build_tokenizer(texts: Iterable[str], min_count: int, max_tokens: int) -> To
     tokenizer.model = models.WordLevel(vocabulary, "<unk>")
     tokenizer.enable_truncation(max_tokens)
     return tokenizer
+
+
+def save_tokenizer(tokenizer: Tokenizer, path: Path) -> None:
+    write_bytes(path, tokenizer.to_str().encode())
 
 
 def encode(tokenizer: Tokenizer, texts: Sequence[str]) -> np.ndarray:

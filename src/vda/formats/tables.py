@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -35,6 +36,11 @@ class Row(NamedTuple):
     caption: str = ""
     answer_type: str = ""
     dialog: str = ""
+
+    @property
+    def consensus(self) -> str:
+        """The commonest answer, and the first of equals."""
+        return Counter(self.answers).most_common(1)[0][0]
 
 
 def suffix(path: PurePath | str) -> str:

@@ -94,7 +94,7 @@ def _pack_options(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_table(path: Path) -> DialogFile:
-    """Rows with one `dialog` id and one picture form a dialog. A row with no id stands alone.
+    """Rows with one `dialog` id and one picture form a dialog. Any other row stands alone.
 
     As merged cells are saved, a row may leave out the id or the picture of the dialog above it.
     """
@@ -111,8 +111,7 @@ def _read_table(path: Path) -> DialogFile:
         if len(captions := {row.caption for row in rows} - {""}) > 1:
             raise Fault(f"dialog {rows[0].dialog} has {len(captions)} captions. Keep one")
         _require_few(rows)
-        # Of several answers, the commonest is the one that was said.
-        rounds = [Round(r.question, max(r.answers, key=r.answers.count), None, None) for r in rows]
+        rounds = [Round(r.question, r.consensus, None, None) for r in rows]
         return Dialog(rows[0].image or None, "".join(captions), rounds, rows[0].line)
 
     records = ((f"line {rows[0].line}", rows) for rows in groups.values())

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -103,21 +102,20 @@ def read_question_table(path: Path, first_id: int = 1) -> QuestionFile:
         question_id, row = numbered_row
         if len(row.answers) > MAX_ANSWERS:
             raise Fault(f"it has {len(row.answers):,} answers. Give at most {MAX_ANSWERS}")
-        [(consensus, _)] = Counter(row.answers).most_common(1)
         opening = " ".join(re.findall(r"\w+", row.question.lower())[:2])
-        note = Annotation(opening, _answer_type(row, consensus), consensus, row.answers)
+        note = Annotation(opening, _answer_type(row), row.consensus, row.answers)
         return Question(question_id, row.image or None, row.question, note, row.line)
 
     rows = ((f"line {row.line}", (n, row)) for n, row in enumerate(read_rows(path), first_id))
     return QuestionFile(path, "", parse_each(path, rows, parse))
 
 
-def _answer_type(row: Row, consensus: str) -> str:
+def _answer_type(row: Row) -> str:
     if row.answer_type:
         if (stated := re.sub(r"yes[\W_]*no", "yes/no", row.answer_type.lower())) in ANSWER_TYPES:
             return stated
         raise Fault(f'"answer_type" is {row.answer_type!r}. Use {", ".join(ANSWER_TYPES)}')
-    answer = consensus.lower().rstrip(".!")
+    answer = row.consensus.lower().rstrip(".!")
     return (
         "yes/no" if answer in ("yes", "no") else "number" if _NUMBER.fullmatch(answer) else "other"
     )

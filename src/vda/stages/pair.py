@@ -6,7 +6,8 @@ from pathlib import Path
 
 from vda.corpus.holdout import hold_out
 from vda.corpus.pairs import Example, build_subwords, tokenize_pairs
-from vda.files import load_json, write_bytes
+from vda.corpus.tokenizer import save_tokenizer
+from vda.files import load_json
 from vda.formats.dataset import Dataset, read_dataset
 from vda.stages.plan import PICTURES
 from vda.stages.runner import Work
@@ -26,10 +27,10 @@ def run(work: Work) -> None:
 
     sizes = settings.vocabulary, settings.max_tokens
     target = build_subwords((e.references[0] for e in train), *sizes)
-    write_bytes(work.out / "tokenizer.json", target.to_str().encode())
+    save_tokenizer(target, work.out / "tokenizer.json")
     reader = build_subwords((e.source for e in train), *sizes) if translating else None
     if reader:
-        write_bytes(work.out / "source_tokenizer.json", reader.to_str().encode())
+        save_tokenizer(reader, work.out / "source_tokenizer.json")
     for side, examples in sides.items():
         tokenize_pairs(examples, reader, target).save(work.out / side)
 

@@ -117,10 +117,8 @@ class Plan:
 
     @property
     def imported_stores(self) -> list[Path]:
-        """Those that the run selects."""
-        regions = self.settings.regions
-        names = regions.stores if regions.extractor == "imported" else []
-        return [IMPORTED / name / "regions.h5" for name in names]
+        """Those that the run selects. The settings allow none beside another extractor."""
+        return [IMPORTED / name / "regions.h5" for name in self.settings.regions.stores]
 
     def pretraining(self, run: Run) -> Run | None:
         """The VQA model that a dialog model starts from."""

@@ -9,7 +9,7 @@ from safetensors.numpy import save
 from vda.corpus.candidates import with_candidates
 from vda.corpus.dialogs import Dialogs, tokenize_dialogs
 from vda.corpus.questions import Questions, tokenize_questions
-from vda.corpus.tokenizer import build_tokenizer
+from vda.corpus.tokenizer import build_tokenizer, save_tokenizer
 from vda.files import load_json, write_bytes
 from vda.formats.dataset import Dataset, read_dataset
 from vda.formats.glove import read_word_vectors
@@ -24,7 +24,7 @@ def run(work: Work) -> None:
     data.require_sound()
 
     tokenizer = build_tokenizer(_training_texts(data), text.min_word_count, text.max_tokens)
-    write_bytes(work.out / "tokenizer.json", tokenizer.to_str().encode())
+    save_tokenizer(tokenizer, work.out / "tokenizer.json")
     if source.files.word_vectors:
         path, vocabulary = Path(source.root, source.files.word_vectors), tokenizer.get_vocab()
         found = read_word_vectors(path, vocabulary, work.settings.model.embedding)

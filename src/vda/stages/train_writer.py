@@ -1,6 +1,6 @@
 """`vda train`: train a captioner or a translator."""
 
-from vda.files import write_bytes
+from vda.corpus.tokenizer import save_tokenizer
 from vda.metrics.bleu import bleu
 from vda.models.text import BLUEPRINT
 from vda.regions.store import Blind
@@ -35,4 +35,4 @@ def run(work: Work) -> None:
         Schedule(settings.epochs, settings.learning_rate, max_steps=settings.max_steps),
     )
     if source:
-        write_bytes(work.out / "source_tokenizer.json", source.to_str().encode())
+        save_tokenizer(source, work.out / "source_tokenizer.json")

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from safetensors.torch import load_file, save
 from tokenizers import Tokenizer
 
+from vda.corpus.tokenizer import save_tokenizer
 from vda.errors import InputError
 from vda.files import load_json, require_version, save_json, write_bytes
 from vda.models.blueprint import Blueprint
@@ -29,7 +30,7 @@ def save_model(folder: Path, model: Model, card: Card, tokenizer: Tokenizer) -> 
     state = model.state_dict()
     weights = {name: state[name].cpu().clone() for name in _stored_as(model).values()}
     write_bytes(folder / "weights.safetensors", save(weights))
-    write_bytes(folder / "tokenizer.json", tokenizer.to_str().encode())
+    save_tokenizer(tokenizer, folder / "tokenizer.json")
     save_json(folder / "model.json", {"version": VERSION} | asdict(card), indent=1)
 
 
