@@ -13,7 +13,7 @@ from vda.formats.visdial import DialogFile, Round
 from vda.progress import track
 
 CANDIDATES, SIMILAR, POPULAR = 100, 50, 30
-POOL = 20_000  # similar questions come from a sample of this many, so the time grows linearly
+POOL = 20_000  # similar questions come from samples of this many, so the time grows linearly
 CHUNK = 256
 
 
@@ -31,15 +31,14 @@ def with_candidates(file: DialogFile, sources: Sequence[DialogFile], seed: int) 
     popular = (-np.bincount(pool_answers)).argsort(kind="stable")[:POPULAR].tolist()
     [size] = file.option_counts or {min(CANDIDATES, len(answers))}
 
-    sample = random.permutation(len(pool))[:POOL]
-    questions = {text: n for n, text in enumerate(sorted({turn.question for turn in bare}))}
-    similar = pool_answers[sample][_nearest(list(questions), [pool[n].question for n in sample])]
+    nearest = _nearest([turn.question for turn in bare], [turn.question for turn in pool], random)
+    similar = iter(pool_answers[nearest])  # in the order of `bare`
 
     def complete(turn: Round) -> Round:
         if turn.options is not None:
             return turn._replace(options=renumber[turn.options])
         fillers = random.choice(len(answers), min(size, len(answers)), replace=False).tolist()
-        wanted = [number[turn.answer], *similar[questions[turn.question]].tolist(), *popular]
+        wanted = [number[turn.answer], *next(similar).tolist(), *popular]
         distinct = list(dict.fromkeys(wanted + fillers))
         order = random.permutation(size)
         options = np.resize(np.array(distinct, np.int32), size)[order]
@@ -52,8 +51,12 @@ def with_candidates(file: DialogFile, sources: Sequence[DialogFile], seed: int) 
     return file._replace(answers=answers, dialogs=dialogs)
 
 
-def _nearest(questions: list[str], pool: list[str]) -> np.ndarray:
-    """For each question, the most similar ones of the pool: (len(questions), SIMILAR)."""
+def _nearest(questions: list[str], pool: list[str], random: np.random.Generator) -> np.ndarray:
+    """For each question, similar ones of the pool: (len(questions), SIMILAR).
+
+    Each chunk has a sample of its own. With one for all, a common question would always have the
+    same wrong answers, and models would learn those by heart.
+    """
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     vectorizer = TfidfVectorizer(token_pattern=r"\w+|^", dtype=np.float32)
@@ -62,6 +65,8 @@ def _nearest(questions: list[str], pool: list[str]) -> np.ndarray:
     found = []
     starts = range(0, len(questions), CHUNK)
     for start in track(starts, "find similar questions", len(starts)):
-        distance = np.ascontiguousarray(-(known @ asked[start : start + CHUNK].T.toarray()).T)
-        found.append(distance.argpartition(k - 1, axis=1)[:, :k].copy())
+        sample = random.choice(len(pool), min(POOL, len(pool)), replace=False)
+        similarity = known[sample] @ asked[start : start + CHUNK].T.toarray()
+        distance = np.ascontiguousarray(-similarity.T)
+        found.append(sample[distance.argpartition(k - 1, axis=1)[:, :k]])
     return np.concatenate(found)
