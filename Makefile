@@ -3,7 +3,7 @@ CORES ?= 8
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: all install detectron2 test test-long lint
+.PHONY: all install detectron2 test test-long lint bench
 
 all: install  ## build every report
 	$(BIN)/snakemake --cores $(CORES)
@@ -27,6 +27,9 @@ test: install
 
 test-long: install  ## learning thresholds, real-data runs, crashes and SLURM
 	$(BIN)/pytest -m long
+
+bench: install  ## speed beside a plain reference; DATA names the real samples
+	$(BIN)/python benchmarks/speed.py $(DATA)
 
 lint: install
 	$(BIN)/ruff check

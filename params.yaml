@@ -50,6 +50,7 @@ stages:                     # one job for each entry, so [] switches a stage off
 runtime:
   device: auto              # auto, cpu or cuda
   threads: 1                # of each process
+  precision: float32        # auto takes bfloat16 where the hardware has it; the scenes' models are too small to gain
 
 resume:
   seconds: 60               # between a training's checkpoints
@@ -118,6 +119,7 @@ pretrain:
   processes: 1              # that share each batch, with a GPU each
   beta: 1.0
   beta_ramp: 0.5            # the share of training over which β rises from a tenth of its value
+  by_picture: true          # a picture's questions share a batch
 
 transfer:
   from: cp/vda-0.5          # SPLIT/MODEL, or SPLIT/vda-γ

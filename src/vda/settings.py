@@ -92,6 +92,7 @@ class Stages(Section):
 class Runtime(Section):
     device: Literal["auto", "cpu", "cuda"]
     threads: Count
+    precision: Literal["auto", "float32", "bfloat16"]
 
 
 class Resume(Section):
@@ -179,6 +180,7 @@ class Training(Section):
 class Pretrain(Training):
     beta: Weight
     beta_ramp: Share
+    by_picture: bool
 
 
 class Transfer(Training):

@@ -1,6 +1,6 @@
 # The published sizes, for the full data sets on GPUs.
 stages: {shards: [0, 1, 2, 3, 4, 5, 6, 7]}
-runtime: {threads: 4}
+runtime: {threads: 4, precision: auto}
 resume: {seconds: 600}
 cluster:
   gpus: true
@@ -25,7 +25,7 @@ model:
     lf: {dropout: 0.5}
     rva: {dropout: 0.3}
     mca-i-h: {blocks: 6, heads: 8, learning_rate: 0.0001}
-    mvan: {dropout: 0.25}
+    mvan: {dropout: 0.25, hidden: 2648}
 pretrain: {epochs: 30, batch_size: 512, learning_rate: 0.001}
 transfer: {epochs: 15, batch_size: 32, learning_rate: 0.001, held_out: 0.02, kl_weight: 0.1}
 dense: {learning_rate: 0.0001}

@@ -1,5 +1,6 @@
 # Real data on a CPU: thousands of photos, or about ten thousand dialogs.
 stages: {shards: [0, 1, 2, 3]}
+runtime: {precision: auto}
 regions:
   extractor: detr
   weights: facebook/detr-resnet-50

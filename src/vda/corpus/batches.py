@@ -13,7 +13,9 @@ from vda.corpus.dialogs import NOTHING, Dialogs
 from vda.corpus.questions import Questions
 from vda.corpus.split import Split
 from vda.metrics.vqa import credit
-from vda.nn.batches import DenseBatch, DialogBatch, QuestionBatch, Tensors, Text
+from vda.nn.batches import DenseBatch, DialogBatch, QuestionBatch, Text
+from vda.nn.hosted import Tensors
+from vda.read_ahead import read_ahead
 from vda.regions.store import RegionSource
 
 Batch = TypeVar("Batch", bound=Tensors)
@@ -47,6 +49,10 @@ class Batches(Generic[Batch]):
         """In order, for evaluation."""
         return (self.batch(rows, None) for rows in self._chunks(self.rows))
 
+    def on(self, device: torch.device) -> Iterator[Batch]:
+        """The same, each read and sent while the one before is at work."""
+        return read_ahead(lambda rows: self.batch(rows, None).to(device), self._chunks(self.rows))
+
     def epoch(self, random: np.random.Generator) -> list[np.ndarray]:
         """The rows of each batch in one epoch of training."""
         return self._chunks(random.permutation(self.rows))
@@ -74,26 +80,37 @@ class QuestionBatches(Batches[QuestionBatch]):
     split: Split
     store: RegionSource
     reader: Reader | None = None
+    by_picture: bool = False  # in training, a picture's questions share a batch, and so its work
 
     def __post_init__(self) -> None:
         self.picture = self.store.rows(self.questions.pictures)
         self.sentences = Sentences(self.questions.tokens, self.questions.texts, self.reader)
         _, self.question_type = np.unique(self.questions.question_types, return_inverse=True)
 
+    def epoch(self, random: np.random.Generator) -> list[np.ndarray]:
+        if not self.by_picture:
+            return super().epoch(random)
+        _, picture = np.unique(np.array(self.questions.pictures)[self.rows], return_inverse=True)
+        turn = random.permutation(picture.max() + 1)[picture]
+        return self._chunks(self.rows[turn.argsort(kind="stable")])
+
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> QuestionBatch:
         distinct, picture = np.unique(self.picture[rows], return_inverse=True)
-        votes = self.split.votes[rows]  # (B, people)
-        agreeing = (votes[:, :, None] == votes[:, None, :]).sum(axis=-1)
-        people = (self.questions.answers[rows] >= 0).sum(axis=-1, keepdims=True)
-        targets = np.zeros((len(rows), len(self.split.answers) + 1), np.float32)
-        np.put_along_axis(targets, votes, credit(agreeing, people), axis=1)
         return QuestionBatch(
             question=self.sentences[rows],
             regions=self.store.read(distinct),
             picture=torch.from_numpy(picture),
             question_type=torch.from_numpy(self.question_type[rows]),
-            targets=torch.from_numpy(targets[:, :-1]),  # less the answers outside the vocabulary
+            targets=self.targets(rows),
         )
+
+    def targets(self, rows: np.ndarray) -> torch.Tensor:
+        votes = self.split.votes[rows]  # (B, people)
+        agreeing = (votes[:, :, None] == votes[:, None, :]).sum(axis=-1)
+        people = (self.questions.answers[rows] >= 0).sum(axis=-1, keepdims=True)
+        targets = np.zeros((len(rows), len(self.split.answers) + 1), np.float32)
+        np.put_along_axis(targets, votes, credit(agreeing, people), axis=1)
+        return torch.from_numpy(targets[:, :-1])  # less the answers outside the vocabulary
 
 
 @dataclass

@@ -14,6 +14,7 @@ from vda.nn import (
     TextEncoder,
     with_boxes,
 )
+from vda.nn.layers import Dropout
 from vda.nn.pretrained import Backbone, PretrainedEncoder, from_hub
 from vda.nn.text import TextDecoder
 
@@ -50,7 +51,7 @@ class Core(nn.Module):
         self.project = nn.Sequential(nn.Linear(region_width + 4, width), nn.ReLU())
         self.gate = RegionGate(width, keep_regions)
         self.wording = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
-        self.fuse = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * width, width), nn.ReLU())
+        self.fuse = nn.Sequential(Dropout(dropout), nn.Linear(2 * width, width), nn.ReLU())
         self.style_head = nn.Sequential(nn.Linear(width, width), nn.ReLU())
 
     def new_encoder(self, sentences: int = 1) -> nn.Module:

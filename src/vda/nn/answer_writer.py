@@ -29,8 +29,9 @@ class AnswerWriter(nn.Module):
 
     def loss(self, output: Tensor, batch: DialogBatch) -> Tensor:
         """−log p(y) per token of the true answers: (B, R, D) -> ()."""
-        answers = batch.candidates[batch.answer[batch.asked]]
-        return self.language.loss(Source.fixed(output[batch.asked]), answers.trimmed())
+        host = batch.host
+        answers = host.candidates[host.answer[host.asked]].trimmed().to(output.device)
+        return self.language.loss(Source.fixed(batch.of_asked(output)), answers)
 
     def scores(self, output: Tensor, batch: DialogBatch) -> Tensor:
         """Σ_t log p(w_t) of each option, its end included, with no length penalty: (B, R, C).
@@ -39,7 +40,7 @@ class AnswerWriter(nn.Module):
         """
         options, place = batch.options.sort(dim=-1)
         options, vectors = options.flatten(), output.flatten(0, 1)
-        log_p = output.new_empty(len(options))
+        log_p = output.new_empty(len(options), dtype=torch.float32)
         for part in batch.candidates.lengths[options].argsort(stable=True).split(SENTENCES_AT_ONCE):
             source = Source.fixed(vectors[part // place.shape[-1]])
             text = batch.candidates[options[part]].trimmed()

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from vda.nn.layers import Dropout, linear_of_parts, tanh
+
 
 def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
     """Over the last dimension. A row with nothing to attend to stays finite."""
@@ -22,12 +24,15 @@ class Gated(nn.Module):
         self, inputs: int, width: int, dropout: float, gate: type[nn.Module] = nn.Sigmoid
     ) -> None:
         super().__init__()
-        self.both = nn.Sequential(nn.Dropout(dropout), nn.Linear(inputs, 2 * width))
+        self.dropout, self.both = Dropout(dropout), nn.Linear(inputs, 2 * width)
         self.gate = gate()
 
-    def forward(self, x: Tensor) -> Tensor:
-        value, gate = self.both(x).chunk(2, dim=-1)
-        return value.tanh() * self.gate(gate)
+    def forward(self, x: Tensor, beside: Tensor | None = None) -> Tensor:
+        """G(x), or G([x; beside])."""
+        x = self.dropout(x)
+        both = self.both(x) if beside is None else linear_of_parts(self.both, x, beside)
+        value, gate = both.chunk(2, dim=-1)
+        return tanh(value) * self.gate(gate)
 
 
 class GatedAttention(nn.Module):
@@ -40,7 +45,12 @@ class GatedAttention(nn.Module):
         self.key, self.query = (Gated(size, width, dropout, gate) for size in (keys, query))
         self.w = nn.Linear(width, 1, bias=False)
 
-    def forward(self, keys: Tensor, query: Tensor, mask: Tensor) -> Tensor:
-        """(..., K, keys), (..., query), (..., K) -> (..., K). Leading dimensions broadcast."""
-        joint = self.key(keys) * self.query(query)[..., None, :]
+    def forward(
+        self, keys: Tensor, query: Tensor, mask: Tensor, beside: Tensor | None = None
+    ) -> Tensor:
+        """(..., K, keys), (..., query), (..., K) -> (..., K). Leading dimensions broadcast.
+
+        With `beside`, each key is [x_k; beside].
+        """
+        joint = self.key(keys, beside) * self.query(query)[..., None, :]
         return masked_softmax(self.w(normalize(joint, dim=-1)).squeeze(-1), mask)

@@ -1,20 +1,16 @@
 """What models are given. A padded tensor travels with its mask."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from vda.nn.hosted import Tensors, pick
+from vda.nn.trie import Trie, prefix_trie
+
 PAD, UNKNOWN = 0, 1
-
-
-@dataclass(frozen=True)
-class Tensors:
-    """A dataclass whose fields all move to a device together."""
-
-    def to(self, device: torch.device) -> Self:
-        return replace(self, **{k: v.to(device) for k, v in vars(self).items() if v is not None})
 
 
 @dataclass(frozen=True)
@@ -33,11 +29,20 @@ class Text(Tensors):
     def lengths(self) -> Tensor:
         return self.mask.sum(dim=-1)
 
+    @cached_property
+    def trie(self) -> Trie:
+        return prefix_trie(self.host.tokens.flatten(0, -2)).to(self.tokens.device)
+
     def joined(self) -> "Text":
         """Join each row's sentences into one: (..., sentences, T) -> (..., longest)."""
-        flat = Text(self.tokens.flatten(-2))
+        flat = Text(self.host.tokens.flatten(-2))
         words_first = (~flat.mask).argsort(dim=-1, stable=True)
-        return Text(flat.tokens.gather(-1, words_first), self.pretrained).trimmed()
+        joined = Text(flat.tokens.gather(-1, words_first), self.host.pretrained)
+        return joined.trimmed().to(self.tokens.device)
+
+    def spoken(self) -> "Text":
+        """The sentences that are not empty: (..., T) -> (N, longest)."""
+        return self.host[self.host.mask[..., 0]].trimmed().to(self.tokens.device)
 
     def trimmed(self) -> "Text":
         """Without the padding that every sentence has."""
@@ -93,6 +98,10 @@ class DialogBatch(Tensors):
     def answer(self) -> Tensor:
         """(B, R): the true answer's row of `candidates`."""
         return self.options.gather(-1, self.target[..., None]).squeeze(-1)
+
+    def of_asked(self, values: Tensor) -> Tensor:
+        """values[asked]: (B, R, ...) -> (N, ...)."""
+        return pick(values, self.question.host.mask[..., 0])
 
     @property
     def visible(self) -> Tensor:

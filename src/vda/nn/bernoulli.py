@@ -40,7 +40,7 @@ class BernoulliAttention(nn.Module):
 
         As in the paper the dimensions are independent, though real draws move them together.
         """
-        with torch.autocast(p.device.type, enabled=False):
+        with torch.autocast("cuda" if p.is_cuda else "cpu", enabled=False):
             p, values = p.float(), values.float()
             variance = (p * (1 - p) / self.draws) @ values.square()
             return Gaussian(p @ values, variance.clamp(min=VARIANCE_FLOOR))

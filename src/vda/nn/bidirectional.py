@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from vda.nn.batches import Text
+from vda.nn.hosted import send
+from vda.nn.layers import Dropout
 
 
 class Words(NamedTuple):
@@ -20,7 +22,7 @@ class BidirectionalEncoder(nn.Module):
 
     def __init__(self, embedding: nn.Embedding, width: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.embedding, self.dropout = embedding, nn.Dropout(dropout)
+        self.embedding, self.dropout = embedding, Dropout(dropout)
         inputs = [embedding.embedding_dim] + [2 * width] * (layers - 1)
         self.forwards, self.backwards = (
             nn.ModuleList(nn.LSTM(size, width, batch_first=True) for size in inputs)
@@ -28,7 +30,8 @@ class BidirectionalEncoder(nn.Module):
         )
 
     def forward(self, text: Text) -> Words:
-        tokens, row = text.tokens.flatten(0, -2).unique(dim=0, return_inverse=True)
+        found = text.host.tokens.flatten(0, -2).unique(dim=0, return_inverse=True)
+        tokens, row = (send(part, text.tokens.device) for part in found)
         distinct = Text(tokens)
         states = self.embedding(tokens)
         for layer, (left, right) in enumerate(zip(self.forwards, self.backwards, strict=True)):

@@ -20,7 +20,7 @@ class CLUB(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the log-variance of q(y | x), each (B, D)."""
-        return self.mean(x), self.log_var(x).tanh()
+        return self.mean(x).float(), self.log_var(x).float().tanh()
 
     def bound(self, x: Tensor, y: Tensor) -> Tensor:
         """E_joint[log q(y | x)] − E_marginals[log q(y | x)], with q frozen: (B, D), (B, D) -> ().
@@ -28,7 +28,7 @@ class CLUB(nn.Module):
         The mean over all pairs of the batch needs only the mean and the variance of y.
         """
         frozen = {name: weights.detach() for name, weights in self.named_parameters()}
-        mean, log_var = functional_call(self, frozen, x)
+        (mean, log_var), y = functional_call(self, frozen, x), y.float()
         joint = (y - mean).square()
         marginals = y.var(dim=0, correction=0) + (y.mean(dim=0) - mean).square()
         return ((marginals - joint) / (2 * log_var.exp())).sum(dim=-1).mean()

@@ -17,6 +17,7 @@ class Reading:
     output: Tensor  # (B, R, D)
     attention: Tensor | None = None  # (B, R, H), over the history
     variants: dict[str, Tensor] = field(default_factory=dict)  # other outputs, scored apart
+    regions: Tensor | None = None  # (B, R, K), the weight of each region
 
 
 class DialogModel(Model[DialogBatch]):
@@ -63,4 +64,4 @@ def ranking_loss(output: Tensor, candidates: Tensor, batch: DialogBatch) -> Tens
     Each distinct candidate is encoded once: output (B, R, D), candidates (distinct, D) -> ().
     """
     scores = (output @ candidates.T).gather(-1, batch.options)  # (B, R, C)
-    return cross_entropy(scores[batch.asked], batch.target[batch.asked])
+    return cross_entropy(batch.of_asked(scores), batch.of_asked(batch.target))

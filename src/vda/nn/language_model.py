@@ -9,6 +9,8 @@ from torch.nn.functional import cross_entropy, one_hot, pad
 from vda.nn.attention import masked_softmax
 from vda.nn.batches import PAD, Text
 from vda.nn.beam import beam_search
+from vda.nn.hosted import pick, send
+from vda.nn.layers import Dropout
 
 Attention = Literal["none", "dot", "additive", "hard"]
 
@@ -57,13 +59,13 @@ class LanguageModel(nn.Module):
     ) -> None:
         super().__init__()
         self.attention, self.late = attention, late or attention == "none"
-        self.embedding, self.dropout = nn.Embedding(words, embedding), nn.Dropout(dropout)
+        self.embedding, self.dropout = nn.Embedding(words, embedding), Dropout(dropout)
         self.rnn = nn.LSTM(embedding + (0 if self.late else width), width, layers, batch_first=True)
         if attention != "none":
             self.V = nn.Linear(width, width, bias=False)
         if attention in ("additive", "hard"):
             self.W, self.v = nn.Linear(width, width), nn.Linear(width, 1, bias=False)
-        self.readout = nn.Sequential(nn.Linear(2 * width, width), nn.Tanh(), nn.Dropout(dropout))
+        self.readout = nn.Sequential(nn.Linear(2 * width, width), nn.Tanh(), Dropout(dropout))
         self.words = nn.Linear(width, words)
 
     def forward(self, source: Source, text: Text) -> Followed:
@@ -71,12 +73,11 @@ class LanguageModel(nn.Module):
         read, attention, taken, _ = self._run(
             previous, self._start(source), source, self._keys(source)
         )
-        counted = pad(text.mask, (1, 0), value=True)
-        costs = cross_entropy(
-            self.words(self.readout(read[counted])), wanted[counted], reduction="none"
-        )
-        cost = costs.new_zeros(counted.shape).masked_scatter(counted, costs)
-        return Followed(cost, attention, taken)
+        counted = pad(text.host.mask, (1, 0), value=True)
+        logits = self.words(self.readout(pick(read, counted)))
+        costs = cross_entropy(logits, pick(wanted, counted), reduction="none")
+        place = send(counted.flatten().cumsum(0).view(counted.shape) * counted, costs.device)
+        return Followed(pad(costs, (1, 0))[place], attention, taken)
 
     def loss(self, source: Source, text: Text) -> Tensor:
         """−log p(y | F) per token. Under hard attention, its expectation over the draws."""
@@ -85,7 +86,7 @@ class LanguageModel(nn.Module):
             return self(source, text).cost.sum() / tokens
 
         # The score-function gradient. Each sentence runs twice, as its twin's baseline.
-        twice = Text(text.tokens.repeat_interleave(2, dim=0))
+        twice = Text(text.host.tokens.repeat_interleave(2, dim=0)).to(text.tokens.device)
         cost, attention, taken = self(source.repeated(2), twice)
         caused = cost if self.late else cost.flip(1).cumsum(dim=1).flip(1)  # by the draw at t
         baseline = caused.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
@@ -99,7 +100,7 @@ class LanguageModel(nn.Module):
 
         def step(last: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
             read, _, _, state = self._run(last[:, None], state, wide, keys)
-            return self.words(self.readout(read[:, 0])).log_softmax(dim=-1), state
+            return self.words(self.readout(read[:, 0])).float().log_softmax(dim=-1), state
 
         start = self._start(source)
         return Text(

@@ -1,5 +1,8 @@
 """Loss terms that several models share. Each is a mean over the batch."""
 
+from typing import Any
+
+import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -11,7 +14,26 @@ def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """
     total = targets.sum(dim=-1, keepdim=True)
     shares = targets / total.clamp(min=1e-9)
-    return -(shares * logits.log_softmax(dim=-1)).sum() / (total > 0).sum().clamp(min=1)
+    return -(shares * logits.float().log_softmax(dim=-1)).sum() / (total > 0).sum().clamp(min=1)
+
+
+def wide_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """`cross_entropy` over a vocabulary, in two passes over the logits: (N, words), (N,) -> ()."""
+    return _CrossEntropy.apply(logits, targets[:, None])
+
+
+class _CrossEntropy(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, targets: Tensor) -> Tensor:
+        error = logits.softmax(dim=-1)
+        p = error.gather(-1, targets).float()
+        ctx.save_for_backward(error.scatter_(-1, targets, (p - 1).to(error.dtype)))
+        return -p.clamp(min=torch.finfo(p.dtype).tiny).log().mean()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        [error] = ctx.saved_tensors
+        return error * (gradient / len(error)), None
 
 
 def binary_loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -21,5 +43,5 @@ def binary_loss(logits: Tensor, targets: Tensor) -> Tensor:
 
 def entropy(logits: Tensor) -> Tensor:
     """The H of Eq. 6: the Shannon entropy of the predicted distribution, (B, A) -> ()."""
-    log_p = logits.log_softmax(dim=-1)
+    log_p = logits.float().log_softmax(dim=-1)
     return -(log_p.exp() * log_p).sum(dim=-1).mean()

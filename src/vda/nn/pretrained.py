@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from vda.errors import InputError
 from vda.nn.attention import pool
 from vda.nn.batches import Text
+from vda.nn.hosted import send
 
 NO_PIECE = -1  # since 0 is a real piece in some vocabularies
 MAX_PIECES = 64
@@ -55,7 +56,10 @@ class Backbone(nn.Module):
         self.transformer = from_hub("AutoModel", name, use_safetensors=True, dtype=torch.float32)
 
     def forward(self, pieces: Tensor) -> Tensor:
-        """(..., T) -> (..., E). Distinct sentences run once, beside others of their length."""
+        """(..., T) -> (..., E). Distinct sentences run once, beside others of their length.
+
+        The pieces are best left on the host, where they are sorted.
+        """
         distinct, row = pieces.flatten(0, -2).unique(dim=0, return_inverse=True)
         order = (distinct != NO_PIECE).sum(dim=-1).argsort(stable=True)
         parts = distinct[order].split(AT_ONCE)
@@ -63,14 +67,17 @@ class Backbone(nn.Module):
         recompute = torch.is_grad_enabled() and len(distinct) > KEPT_AT_MOST
         encode = partial(checkpoint, self._mean_state, use_reentrant=False)
         vectors = torch.cat([(encode if recompute else self._mean_state)(part) for part in parts])
-        return vectors.index_select(0, order.argsort()[row]).unflatten(0, pieces.shape[:-1])
+        place = send(order.argsort()[row], vectors.device)
+        return vectors.index_select(0, place).unflatten(0, pieces.shape[:-1])
 
     def _mean_state(self, pieces: Tensor) -> Tensor:
-        lengths = (pieces != NO_PIECE).sum(dim=-1, keepdim=True).clamp(min=1)
-        pieces = pieces[:, : int(lengths.max())].long()
-        mask = pieces != NO_PIECE
-        states = self.transformer(pieces.clamp(min=0), attention_mask=mask).last_hidden_state
-        return pool(mask / lengths, states)
+        longest = max(1, int((pieces != NO_PIECE).sum(dim=-1).max()))
+        pieces = send(pieces[:, :longest].long(), self.transformer.device)
+        mask = seen = pieces != NO_PIECE
+        if self.transformer.config._attn_implementation == "sdpa":
+            seen = mask[:, None, None]  # taken as it is; a flat one would be read on the host
+        states = self.transformer(pieces.clamp(min=0), attention_mask=seen).last_hidden_state
+        return pool(mask / mask.sum(dim=-1, keepdim=True).clamp(min=1), states)
 
 
 class PretrainedEncoder(nn.Module):
@@ -92,5 +99,5 @@ class PretrainedEncoder(nn.Module):
     def forward(self, text: Text) -> Tensor:
         """(..., T) -> (..., D)."""
         assert text.pretrained is not None, "the batches were made for a recurrent encoder"
-        vectors = self.backbone(text.pretrained) if self.backbone else text.pretrained.float()
+        vectors = self.backbone(text.host.pretrained) if self.backbone else text.pretrained.float()
         return self.head(self.norm(vectors).flatten(text.tokens.ndim - 1))

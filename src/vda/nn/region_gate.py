@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from vda.nn.batches import Regions
+from vda.nn.layers import product_dtype
 
 
 def with_boxes(regions: Regions) -> Tensor:
@@ -11,10 +12,11 @@ def with_boxes(regions: Regions) -> Tensor:
 
     Every model reads regions this way, so that no detector's scale favours one of them.
     """
-    features, (near, far) = regions.features.float(), regions.boxes.float().split(2, dim=-1)
-    scaled = nn.functional.normalize(features, dim=-1) * features.shape[-1] ** 0.5
+    features = regions.features.to(product_dtype(regions.features))
+    scaled = nn.functional.normalize(features, dim=-1).mul_(features.shape[-1] ** 0.5)
+    near, far = regions.boxes.float().split(2, dim=-1)
     geometry = 4 * torch.cat([near + far - 1, far - near], dim=-1)  # of about that scale too
-    return torch.cat([scaled, geometry], dim=-1)
+    return torch.cat([scaled, geometry.to(scaled.dtype)], dim=-1)
 
 
 class RegionGate(nn.Module):
@@ -29,6 +31,6 @@ class RegionGate(nn.Module):
     def forward(self, query: Tensor, regions: Tensor, mask: Tensor) -> Tensor:
         """The weights of the regions: (B, R, D), (B, K, D), (B, K) -> (B, R, K)."""
         logits = self.query(query) @ self.key(regions).mT / query.shape[-1] ** 0.5
-        logits = logits.masked_fill(~mask[:, None], -torch.inf)
+        logits = logits.float().masked_fill(~mask[:, None], -torch.inf)
         lowest_kept = logits.topk(min(self.keep, logits.shape[-1])).values[..., -1:]
         return logits.masked_fill(logits < lowest_kept, -torch.inf).softmax(dim=-1)

@@ -1,11 +1,12 @@
 """Recurrent text encoders and the question decoder."""
 
-import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import pad
 
 from vda.nn.batches import PAD, Text
-from vda.nn.trie import prefix_trie
+from vda.nn.hosted import pick
+from vda.nn.losses import wide_cross_entropy
+from vda.nn.recurrence import over_trie
 
 FORGET_BIAS = 3.0  # keeps 95% of the cell
 
@@ -31,19 +32,8 @@ class TextEncoder(nn.Module):
 
     def forward(self, text: Text) -> Tensor:
         """(..., T) -> (..., D). An empty sentence gives zeros."""
-        trie = prefix_trie(text)
-        root = self.embedding.weight.new_zeros(1, self.rnn.hidden_size)
-        levels = list(self.embedding(trie.words).split([len(level) for level in trie.parents]))
-        for weights in self.rnn.all_weights:  # one layer after another
-            h = c = root
-            for depth, parents in enumerate(trie.parents):
-                x, h = levels[depth], h.index_select(0, parents)
-                if isinstance(self.rnn, nn.LSTM):
-                    h, c = torch.lstm_cell(x, (h, c.index_select(0, parents)), *weights)
-                else:
-                    h = torch.gru_cell(x, h, *weights)
-                levels[depth] = h
-        return nn.functional.embedding(trie.ends, torch.cat([root, *levels]))
+        states = over_trie(self.rnn, self.embedding, text.trie)
+        return states.index_select(0, text.trie.nodes[:, -1]).unflatten(0, text.tokens.shape[:-1])
 
     def states(self, text: Text) -> Tensor:
         """The state after every word: (..., T) -> (..., T, D)."""
@@ -72,4 +62,5 @@ class TextDecoder(nn.Module):
         """−log p(x | z), averaged per token: (B, D), (B, T) -> ()."""
         previous = pad(text.tokens[:, :-1], (1, 0), value=PAD)  # padding doubles as the start mark
         states, _ = self.rnn(self.embedding(previous), (z.tanh()[None], z[None]))
-        return cross_entropy(self.words(states[text.mask]), text.tokens[text.mask])
+        said = text.host.mask
+        return wide_cross_entropy(self.words(pick(states, said)), pick(text.tokens, said))

@@ -2,30 +2,59 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from vda.nn.batches import Text
+from vda.nn.hosted import send
+
+ROWS = 16  # oneDNN compiles a matrix product for each new shape, so rows come in multiples of this
+
+
+class Level(NamedTuple):
+    """The distinct prefixes of one length."""
+
+    parent: Tensor  # (n,), each one's place in the level before
+    forks: Tensor  # the distinct parents, and some padding
+    fork: Tensor  # (n,), each one's place among those
 
 
 class Trie(NamedTuple):
     """Node 0 is the empty prefix. The distinct prefixes follow, the shorter ones first."""
 
-    words: Tensor  # (nodes − 1,), the last word of each prefix
-    parents: list[Tensor]  # for each length, each prefix's place among those one word shorter
-    ends: Tensor  # (...), the node of each whole sentence
+    words: Tensor  # the distinct words, and some padding
+    word: Tensor  # (nodes − 1,), the place among those of each prefix's last word
+    nodes: Tensor  # (sentences, T), the node after each token; padding stays at the last
+    levels: list[Level]
+
+    def to(self, device: torch.device) -> "Trie":
+        """In one copy."""
+        parts = [self.words, self.word, self.nodes.flatten(), *(x for y in self.levels for x in y)]
+        words, word, nodes, *rest = send(torch.cat(parts), device).split([len(x) for x in parts])
+        levels = [Level(*rest[n : n + 3]) for n in range(0, len(rest), 3)]
+        return Trie(words, word, nodes.view(self.nodes.shape), levels)
 
 
-def prefix_trie(text: Text) -> Trie:
-    tokens, lengths = text.tokens.flatten(0, -2), text.lengths.flatten()
-    base = int(tokens.max()) + 1
-    place, ends = torch.zeros_like(lengths), torch.zeros_like(lengths)
-    words, parents, nodes = [], [], 1
-    for depth in range(max(1, int(lengths.max()))):
-        [rows] = torch.where(lengths > depth)
-        edges, place[rows] = (place[rows] * base + tokens[rows, depth]).unique(return_inverse=True)
-        ends[rows] = nodes + place[rows]
-        nodes += len(edges)
+def prefix_trie(sentences: Tensor) -> Trie:
+    """Of tokens (sentences, T), with zeros after each sentence."""
+    tokens = sentences.cpu().numpy()
+    base, rows = tokens.max() + 1, np.arange(len(tokens))
+    place, nodes = np.zeros(len(tokens), np.int64), np.zeros(tokens.shape, np.int64)
+    words, levels, count = [], [], 1
+    for depth in range(max(1, tokens.any(axis=0).sum())):
+        rows = rows[tokens[rows, depth] > 0]
+        edges, place[rows] = np.unique(
+            place[rows] * base + tokens[rows, depth], return_inverse=True
+        )
+        nodes[rows, depth] = count + place[rows]
+        count += len(edges)
         words.append(edges % base)
-        parents.append(edges // base)
-    return Trie(torch.cat(words), parents, ends.view(text.tokens.shape[:-1]))
+        levels.append(Level(torch.from_numpy(edges // base), *_distinct(edges // base)))
+    last = torch.from_numpy(np.maximum.accumulate(nodes, axis=1))
+    return Trie(*_distinct(np.concatenate(words)), last, levels)
+
+
+def _distinct(values: np.ndarray) -> tuple[Tensor, Tensor]:
+    distinct, place = np.unique(values, return_inverse=True)
+    padding = np.zeros(-len(distinct) % ROWS if len(distinct) > ROWS else 0, np.int64)
+    return torch.from_numpy(np.concatenate([distinct, padding])), torch.from_numpy(place)

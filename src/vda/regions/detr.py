@@ -46,7 +46,7 @@ class DetrExtractor:
     @torch.inference_mode()
     def __call__(self, pictures: Sequence[Image]) -> list[Detections]:
         """Only pictures of one size share a pass, since padding would change their features."""
-        pixels = [self._prepare(picture) for picture in pictures]
+        pixels = [self.prepare(picture) for picture in pictures]
         found = {}
         for shape in {image.shape for image in pixels}:
             members = [n for n, image in enumerate(pixels) if image.shape == shape]
@@ -59,7 +59,7 @@ class DetrExtractor:
                 found[n] = Detections(out.last_hidden_state[row, kept].float(), boxes[row, kept])
         return [found[n] for n in range(len(pictures))]
 
-    def _prepare(self, picture: Image) -> Tensor:
+    def prepare(self, picture: Image) -> Tensor:
         scale = self.short_side * min(1 / min(picture.size), LONG_OVER_SHORT / max(picture.size))
         width, height = (max(1, round(side * scale)) for side in picture.size)
         resized = picture.resize((width, height), Resampling.BILINEAR)

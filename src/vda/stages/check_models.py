@@ -25,7 +25,7 @@ FROM_THE_DATA = {
     "gamma": None,
 }
 FOR_ALL = {"overrides", "epochs", "batch_size", "held_out", "negatives", "checkpoint"}
-FOR_ALL |= {"max_steps", "processes"}
+FOR_ALL |= {"max_steps", "processes", "by_picture"}
 SHARED = Model.model_fields | Pretrain.model_fields | Transfer.model_fields
 
 

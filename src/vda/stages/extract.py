@@ -14,7 +14,7 @@ from vda.settings import Regions
 from vda.stages.extract_detectron2 import extract_elsewhere
 from vda.stages.plan import DETECTORS, PICTURES
 from vda.stages.runner import Work
-from vda.training.devices import inference_dtype, prepare
+from vda.training.devices import fastest_dtype, prepare
 
 
 def run(work: Work) -> None:
@@ -49,7 +49,7 @@ def _extractor(settings: Regions, device: torch.device) -> Extractor:
         from vda.regions.detr import DetrExtractor, pretrained_detr
 
         detr = pretrained_detr(settings.weights)
-        return DetrExtractor(detr, select, settings.short_side, device, inference_dtype(device))
+        return DetrExtractor(detr, select, settings.short_side, device, fastest_dtype(device))
 
     from vda.regions.faster_rcnn import FasterRcnnExtractor, coco_detector
     from vda.regions.small_detector import load_detector

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from vda.corpus.batches import QuestionBatches
 from vda.models import vqa
+from vda.regions.resident import resident_if_it_fits
 from vda.stages.building import new_model
 from vda.stages.fitting import fit
 from vda.stages.inputs import (
@@ -16,14 +17,18 @@ from vda.stages.inputs import (
 from vda.stages.plan import OWN
 from vda.stages.runner import Work
 from vda.training.answering import answer
+from vda.training.devices import device_of
 
 
 def run(work: Work) -> None:
     store, (questions, split) = open_regions(work), open_questions(work)
     sizes = {"answers": len(split.answers), "question_types": len(set(questions.question_types))}
     model, card, schedule = new_model(work, vqa.find(work.run.model, OWN), store, **sizes)
-    size, reader = work.settings.pretrain.batch_size, open_reader(model, card)
-    train = QuestionBatches(split.train, size, questions, split, store, reader)
+    settings, reader = work.settings.pretrain, open_reader(model, card)
+    store = resident_if_it_fits(store, device_of(model))
+    train = QuestionBatches(
+        split.train, settings.batch_size, questions, split, store, reader, settings.by_picture
+    )
     held_out = train.over(split.held_out, QUESTIONS_AT_ONCE)
     fit(
         work,

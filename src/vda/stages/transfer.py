@@ -7,11 +7,13 @@ from vda.corpus.dialogs import Dialogs
 from vda.corpus.holdout import hold_out
 from vda.models import dialog, vqa
 from vda.models.core import carry_over
+from vda.regions.resident import resident_if_it_fits
 from vda.stages.building import new_model
 from vda.stages.fitting import fit
 from vda.stages.inputs import DIALOGS_AT_ONCE, open_reader, open_regions, open_tokenizer
 from vda.stages.plan import CORPUS, OWN
 from vda.stages.runner import Work
+from vda.training.devices import device_of
 from vda.training.model_folder import load_model
 from vda.training.ranking import MAIN, rank
 
@@ -24,6 +26,7 @@ def run(work: Work) -> None:
         carry_over(load_model(start.model_folder, blueprint, store.extractor), model)
 
     dialogs, reader = Dialogs.load(CORPUS / "train_dialogs"), open_reader(model, card)
+    store = resident_if_it_fits(store, device_of(model))
     held = hold_out(dialogs.pictures, settings.held_out)
     train = DialogBatches(
         np.flatnonzero(~held), settings.batch_size, dialogs, store, reader, settings.negatives

@@ -1,12 +1,10 @@
 """The state of an unfinished training, from which it goes on as if it had never stopped."""
 
 import io
-import json
 import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from vda.files import write_bytes
@@ -22,12 +20,10 @@ class Checkpoint:
         """By the first process's clock, so that all agree."""
         return team.gather(time.monotonic() - self._last >= self.seconds)[0]
 
-    def save(self, state: dict[str, Any], random: np.random.Generator) -> None:
+    def save(self, state: dict[str, Any]) -> None:
         """`state` holds tensors and plain values. Every process adds its random generators."""
         gpu = [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
-        generators = team.gather(
-            (json.dumps(random.bit_generator.state), torch.get_rng_state(), gpu)
-        )
+        generators = team.gather((torch.get_rng_state(), gpu))
         if team.rank() == 0:
             torch.save(state | {"generators": generators}, content := io.BytesIO())
             write_bytes(self.path, content.getbuffer())
@@ -37,9 +33,8 @@ class Checkpoint:
         return torch.load(self.path, "cpu", weights_only=True) if self.path.exists() else None
 
 
-def restore_generators(state: dict[str, Any], random: np.random.Generator) -> None:
-    numpy, cpu, gpu = state["generators"][team.rank()]
-    random.bit_generator.state = json.loads(numpy)
+def restore_generators(state: dict[str, Any]) -> None:
+    cpu, gpu = state["generators"][team.rank()]
     torch.set_rng_state(cpu)
     if gpu:
         torch.cuda.set_rng_state(*gpu)

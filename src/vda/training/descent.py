@@ -1,6 +1,6 @@
 """One step of gradient descent, for a model and then for its critic."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,9 +8,15 @@ from torch import Tensor
 from vda.nn.model import Model, Objective
 from vda.nn.pretrained import Backbone
 from vda.training import team
+from vda.training.devices import device_of, mixed_precision
 
 GRADIENT_NORM = 5.0
 CRITIC_STEPS = 2  # per batch
+
+
+class Losses(NamedTuple):
+    names: list[str]
+    values: Tensor  # still on the device, since reading them would wait for the step
 
 
 class Descent:
@@ -23,19 +29,20 @@ class Descent:
             {"params": own, "peak": rate},
             {"params": pretrained, "peak": fine_tune_rate or rate},
         ]
-        self.model = model
+        self.model, self.device = model, device_of(model)
         self.main = torch.optim.Adam(groups, rate, fused=True)
         self.critic = torch.optim.Adam([{"params": critic}], rate, fused=True)
         self._main_loss, self._critic_loss = team.sharing(own + pretrained), team.sharing(critic)
 
-    def step(self, batch: Any, progress: float, rate: float, factor: float) -> dict[str, float]:
+    def step(self, batch: Any, progress: float, rate: float, factor: float) -> Losses:
         """The team's loss terms. `rate` is a share of the peak, and `factor` from `team.divide`."""
         for group in self.main.param_groups:
             group["lr"] = group["peak"] * rate
         objectives: list[Objective] = []
 
         def total() -> Tensor:
-            objectives.append(self.model.objective(batch, progress))
+            with mixed_precision(self.device):
+                objectives.append(self.model.objective(batch, progress))
             return factor * objectives[0].total()
 
         loss = self._main_loss(total)
@@ -45,10 +52,10 @@ class Descent:
         losses["total"] = loss
         if critic_loss := objective.critic_loss:
             for _ in range(CRITIC_STEPS):
-                losses["critic"] = self._critic_loss(lambda: factor * critic_loss())
+                with mixed_precision(self.device):
+                    losses["critic"] = self._critic_loss(lambda: factor * critic_loss())
                 _descend(self.critic, losses["critic"])
-        values = team.mean(torch.stack(list(losses.values())))
-        return dict(zip(losses, values.tolist(), strict=True))
+        return Losses(list(losses), team.mean(torch.stack(list(losses.values())).detach()))
 
     def state_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name).state_dict() for name in ("model", "main", "critic")}

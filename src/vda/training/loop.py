@@ -1,7 +1,7 @@
 """The one loop that trains every model."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -14,13 +14,15 @@ from vda.corpus.batches import Batch, Batches
 from vda.errors import VdaError
 from vda.nn.model import Model
 from vda.progress import say, track
+from vda.read_ahead import read_ahead
 from vda.training import team
 from vda.training.checkpoint import Checkpoint, restore_generators
-from vda.training.descent import Descent
+from vda.training.descent import Descent, Losses
 from vda.training.devices import device_of
 
 WARM_UP = 0.05  # the share of the steps over which the learning rate rises; it then falls to 0
 POINTS_PER_EPOCH = 10  # of each curve
+UNREAD_AT_MOST = 50  # steps between two looks at the losses
 
 Log = Callable[[int, dict[str, float]], None]
 
@@ -72,32 +74,40 @@ def train(
         say(f"{label}: resuming after step {state.step:,} of {steps:,}")
         for point in state.logged:
             log(*point)
+        restore_generators(saved)
+    unread: dict[int, Losses] = {}  # by step
 
     def record(values: dict[str, float]) -> None:
         state.logged.append((state.step, values))
         log(state.step, values)
 
+    def read_losses() -> None:
+        for step, (names, values) in unread.items():
+            for name, value in zip(names, values.tolist(), strict=True):
+                _require_finite(name, value, f"{label}, step {step}")
+                state.recent.setdefault(f"loss/{name}", []).append(value)
+        unread.clear()
+
     for epoch in range(state.step // len(batches) + 1, epochs + 1):
         model.train()
-        random = np.random.default_rng([seed, epoch])
-        remaining = batches.epoch(random)[state.step % len(batches) :][: steps - state.step]
+        order = batches.epoch(np.random.default_rng([seed, epoch]))
+        remaining = order[state.step % len(batches) :][: steps - state.step]
         end = state.step + len(remaining)
-        if saved:
-            restore_generators(saved, random)
-            saved = None
-        for rows in track(remaining, f"{label}, epoch {epoch}", len(remaining)):
-            if checkpoint and checkpoint.is_due():
-                checkpoint.save({"descent": descent.state_dict(), "state": vars(state)}, random)
+        shares = feed(batches, remaining, device_of(model), seed, state.step)
+        for batch, factor in track(shares, f"{label}, epoch {epoch}", len(remaining)):
+            # Asking a team waits for its GPUs, so it is asked only when the losses were just read.
+            if checkpoint and (team.size() == 1 or not unread) and checkpoint.is_due():
+                read_losses()
+                checkpoint.save({"descent": descent.state_dict(), "state": vars(state)})
             progress, state.step = state.step / steps, state.step + 1
             rate = min(state.step / steps / WARM_UP, 1 - progress)
-            mine, factor = team.divide(rows, batches.weights(rows))
-            batch = batches.batch(mine, random).to(device_of(model))
-            for name, value in descent.step(batch, progress, rate, factor).items():
-                _require_finite(name, value, f"{label}, step {state.step}")
-                state.recent.setdefault(f"loss/{name}", []).append(value)
+            unread[state.step] = descent.step(batch, progress, rate, factor)
             if state.step % between_points == 0 or state.step == end:
+                read_losses()
                 record({name: fmean(values) for name, values in state.recent.items()})
                 state.recent.clear()
+            elif len(unread) == UNREAD_AT_MOST:
+                read_losses()
 
         model.eval()
         score = team.gather(held_out_score())[0]
@@ -109,6 +119,19 @@ def train(
 
     model.load_state_dict(state.best_weights)
     return state.best_epoch
+
+
+def feed(
+    batches: Batches[Batch], order: Sequence[np.ndarray], device: torch.device, seed: int, step: int
+) -> Iterator[tuple[Batch, float]]:
+    """This process's share of each batch from `step` on, read ahead, with its loss's factor."""
+
+    def share(n: int) -> tuple[Batch, float]:
+        mine, factor = team.divide(order[n], batches.weights(order[n]))
+        random = np.random.default_rng([seed, team.rank(), step + n, 1])  # no epoch's own seed
+        return batches.batch(mine, random).to(device), factor
+
+    return read_ahead(share, range(len(order)))
 
 
 def _require_finite(name: str, value: float, place: str) -> None:

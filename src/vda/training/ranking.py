@@ -1,8 +1,8 @@
 """Running a dialog model over dialogs, and ranking their candidates."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,10 +13,16 @@ from vda.errors import VdaError
 from vda.metrics.ranking import ranks_from_scores, retrieval, tie_breakers
 from vda.nn import DialogBatch, DialogModel, Text
 from vda.progress import track
-from vda.training.devices import device_of
+from vda.training.devices import predicting
 
 MAIN = "main"
-CANDIDATES_AT_ONCE = 8192
+CANDIDATES_AT_ONCE = 4096
+
+
+class Scored(NamedTuple):
+    scores: dict[str, np.ndarray]  # (N, R, C), for the MAIN output and for each variant
+    attention: np.ndarray | None  # (N, R, H)
+    regions: np.ndarray | None  # (N, R, K)
 
 
 @dataclass(frozen=True)
@@ -25,54 +31,85 @@ class Ranked:
     target: np.ndarray  # (N, R)
     asked: np.ndarray  # (N, R)
 
+    @property
+    def true_ranks(self) -> np.ndarray:
+        """(N, R)."""
+        return np.take_along_axis(self.ranks, self.target[..., None], axis=-1)[..., 0]
+
     def retrieval(self, where: np.ndarray | bool = True) -> dict[str, float | None]:
         """Over all the rounds, or those marked in `where`, (N, R)."""
-        true_ranks = np.take_along_axis(self.ranks, self.target[..., None], axis=-1)[..., 0]
-        return retrieval(true_ranks[self.asked & where])
+        return retrieval(self.true_ranks[self.asked & where])
 
 
-@torch.inference_mode()
+class Scorer:
+    """A model and a table of candidates, which is encoded once for any number of dialogs."""
+
+    def __init__(self, model: DialogModel, table: Text) -> None:
+        self.model = model
+        with predicting(model) as device:
+            self.table = table.to(device)
+            if not model.writer:
+                starts = range(0, len(table.tokens), CANDIDATES_AT_ONCE)
+                parts = (table[n : n + CANDIDATES_AT_ONCE].to(device) for n in starts)
+                self.encoded = torch.cat([model.candidate_encoder(part) for part in parts])
+
+    def __call__(self, batches: DialogBatches) -> Scored:
+        """Their options must be rows of this table."""
+        scores, weights = defaultdict(list), defaultdict(list)
+        with predicting(self.model) as device:
+            for batch in track(batches.on(device), "rank", len(batches)):
+                reading = self.model(batch)
+                for name, output in ({MAIN: reading.output} | reading.variants).items():
+                    scores[name].append(self._scores(output, batch))
+                for name in ("attention", "regions"):
+                    if (found := getattr(reading, name)) is not None:
+                        weights[name].append(found)
+        return Scored(
+            {name: _gathered(parts) for name, parts in scores.items()},
+            *(_gathered(weights[n]) if weights[n] else None for n in ("attention", "regions")),
+        )
+
+    def _scores(self, output: Tensor, batch: DialogBatch) -> Tensor:
+        """By no matrix product, whose rounding can depend on a candidate's position."""
+        if self.model.writer:
+            return self.model.writer.scores(output, replace(batch, candidates=self.table))
+        return torch.stack(
+            [
+                (self.encoded[options] * vectors[:, None].float()).sum(dim=-1)
+                for vectors, options in zip(output, batch.options, strict=True)
+            ]
+        )
+
+
+def _gathered(parts: list[Tensor]) -> np.ndarray:
+    return torch.cat(parts).float().cpu().numpy()
+
+
 def candidate_scores(model: DialogModel, batches: DialogBatches) -> dict[str, np.ndarray]:
-    """(N, R, C) for the model's MAIN output, and for each of its variants."""
-    device = device_of(model)
-    table = batches.candidates.to(device)
-    score = model.writer.scores if model.writer else _by_dot_product(model, table)
-    scores = defaultdict(list)
-    for batch in track(batches, "rank", len(batches)):
-        batch = replace(batch, candidates=table).to(device)
-        reading = model(batch)
-        for name, output in ({MAIN: reading.output} | reading.variants).items():
-            scores[name].append(score(output, batch).cpu().numpy())
-    return {name: np.concatenate(values) for name, values in scores.items()}
+    return Scorer(model, batches.candidates)(batches).scores
 
 
-@torch.inference_mode()
+def rank(model: DialogModel, batches: DialogBatches) -> dict[str, Ranked]:
+    return ranked(candidate_scores(model, batches), batches)
+
+
+def ranked(scores: dict[str, np.ndarray], batches: DialogBatches) -> dict[str, Ranked]:
+    dialogs, rows = batches.dialogs, batches.rows
+    tie_breaker = tie_breakers(dialogs.texts)[dialogs.options[rows]]
+    if not all(np.isfinite(values).all() for values in scores.values()):
+        raise VdaError("The model's scores are not finite. Train it at a lower learning rate.")
+    target, asked = dialogs.target[rows], dialogs.asked[rows]
+    return {
+        name: Ranked(ranks_from_scores(values, tie_breaker), target, asked)
+        for name, values in scores.items()
+    }
+
+
 def free_answers(model: DialogModel, batches: DialogBatches) -> list[list[int]]:
     """The tokens that the model's writer gives for each round that was asked."""
     assert model.writer
     written = []
-    for batch in track(batches, "write", len(batches)):
-        batch = batch.to(device_of(model))
-        written += model.writer.write(model(batch).output[batch.asked]).tokens.tolist()
+    with predicting(model) as device:
+        for batch in track(batches.on(device), "write", len(batches)):
+            written += model.writer.write(batch.of_asked(model(batch).output)).tokens.tolist()
     return written
-
-
-def _by_dot_product(model: DialogModel, table: Text) -> Callable[[Tensor, DialogBatch], Tensor]:
-    """Encodes the table once. No matrix product follows: its rounding can depend on position."""
-    starts = range(0, len(table.tokens), CANDIDATES_AT_ONCE)
-    encoded = torch.cat(
-        [model.candidate_encoder(table[n : n + CANDIDATES_AT_ONCE]) for n in starts]
-    )
-    return lambda output, batch: (encoded[batch.options] * output[:, :, None]).sum(dim=-1)
-
-
-def rank(model: DialogModel, batches: DialogBatches) -> dict[str, Ranked]:
-    dialogs, rows = batches.dialogs, batches.rows
-    tie_breaker = tie_breakers(dialogs.texts)[dialogs.options[rows]]
-    ranked = {}
-    for name, scores in candidate_scores(model, batches).items():
-        if not np.isfinite(scores).all():
-            raise VdaError("The model's scores are not finite. Train it at a lower learning rate.")
-        ranks = ranks_from_scores(scores, tie_breaker)
-        ranked[name] = Ranked(ranks, dialogs.target[rows], dialogs.asked[rows])
-    return ranked

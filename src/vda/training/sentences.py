@@ -46,7 +46,7 @@ class SentenceVectors:
         path = self._folder / f"{hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:32]}.npy"
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
-                pieces = torch.from_numpy(word_pieces(self._name, texts)).to(self._device)
+                pieces = torch.from_numpy(word_pieces(self._name, texts))
                 with atomic(path) as partial:
                     np.save(partial, self._backbone.to(self._device)(pieces).half().cpu().numpy())
         return np.asarray(np.load(path, mmap_mode="r"))

@@ -1,9 +1,10 @@
 """Fine-tuning a trained dialog model on dense relevance (Agarwal et al., 2020)."""
 
-import torch
+from torch.nn.functional import one_hot
 
 from vda.nn import DialogModel, Objective, Term
 from vda.nn.batches import DenseBatch
+from vda.nn.hosted import pick, send
 from vda.nn.model import Model
 
 
@@ -14,9 +15,11 @@ class DenseTuning(Model[DenseBatch]):
 
     def objective(self, batch: DenseBatch, progress: float) -> Objective:
         """−Σ_i relevance_i · log softmax(s)_i, averaged over the annotated rounds."""
-        dialogs, annotated = batch.dialogs, (torch.arange(len(batch.round)), batch.round)
-        used, options = dialogs.options[annotated].unique(return_inverse=True)
-        candidates = self.model.candidate_encoder(dialogs.candidates[used])
-        scores = (self.model(dialogs).output[annotated] @ candidates.T).gather(-1, options)
+        host, device = batch.host, batch.round.device
+        annotated = one_hot(host.round, host.dialogs.target.shape[1]).bool()  # (B, R)
+        used, options = host.dialogs.options[annotated].unique(return_inverse=True)
+        candidates = self.model.candidate_encoder(host.dialogs.candidates[used].to(device))
+        output = pick(self.model(batch.dialogs).output, annotated)
+        scores = (output @ candidates.T).gather(-1, send(options, device)).float()
         loss = -(batch.relevance * scores.log_softmax(dim=-1)).sum(dim=-1).mean()
         return Objective({"relevance": Term(loss)})

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from vda.nn import DialogBatch, DialogModel, Reading, Text, TextEncoder, with_boxes
+from vda.nn.layers import Dropout
 from vda.nn.text import with_long_memory
 
 
@@ -24,9 +25,9 @@ class LateFusion(DialogModel):
         self.history_encoder = with_long_memory(TextEncoder(table, width, layers=layers))
         self.candidate_encoder = TextEncoder(table, width, layers=layers)
         self.project = nn.Linear(region_width + 4, width)
-        self.attend = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, 1))
+        self.attend = nn.Sequential(Dropout(dropout), nn.Linear(width, 1))
         self.fuse = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(region_width + 4 + 2 * width, width), nn.Tanh()
+            Dropout(dropout), nn.Linear(region_width + 4 + 2 * width, width), nn.Tanh()
         )
 
     def forward(self, batch: DialogBatch) -> Reading:
@@ -35,7 +36,8 @@ class LateFusion(DialogModel):
         logits = self.attend(self.project(regions)[:, None] * question[:, :, None]).squeeze(-1)
         weights = logits.masked_fill(~batch.regions.mask[:, None], -torch.inf).softmax(dim=-1)
         history = self._history(batch.history)
-        return Reading(self.fuse(torch.cat([weights @ regions, question, history], dim=-1)))
+        output = self.fuse(torch.cat([weights @ regions, question, history], dim=-1))
+        return Reading(output, regions=weights)
 
     def _history(self, entries: Text) -> Tensor:
         """Each round's history as one sequence: (B, H, T) -> (B, R, D).

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from vda.errors import InputError
 from vda.nn import DialogBatch, DialogModel, Reading, TextEncoder, with_boxes
 from vda.nn.attention import masked_softmax, pool
+from vda.nn.layers import Dropout
 from vda.nn.text import with_long_memory
 
 
@@ -15,7 +16,7 @@ class Flatten(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.weigh = nn.Sequential(
-            nn.Linear(width, width), nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, 1, bias=False)
+            nn.Linear(width, width), nn.ReLU(), Dropout(dropout), nn.Linear(width, 1, bias=False)
         )
         self.project = nn.Linear(width, 2 * width)
 
@@ -30,15 +31,14 @@ class Mca(nn.Module):
         super().__init__()
         self.encoders, self.decoders = (
             nn.ModuleList(
-                block(width, heads, 4 * width, dropout, batch_first=True) for _ in range(blocks)
+                block(width, heads, 4 * width, 0.0, batch_first=True) for _ in range(blocks)
             )
             for block in (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)
         )
-        for part in self.modules():  # leave only the dropout before each residual sum
-            if isinstance(part, nn.MultiheadAttention):
-                part.dropout = 0.0
-            elif isinstance(part, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
-                part.dropout.p = 0.0
+        for block in (*self.encoders, *self.decoders):  # dropout comes before each residual sum
+            for name in ("dropout1", "dropout2", "dropout3"):
+                if hasattr(block, name):
+                    setattr(block, name, Dropout(dropout))
         self.flatten_x, self.flatten_q = (Flatten(width, dropout) for _ in range(2))
         self.output = nn.Sequential(nn.LayerNorm(2 * width), nn.Linear(2 * width, width))
 
@@ -82,7 +82,7 @@ class McaImageHistory(DialogModel):
         self.candidate_encoder = TextEncoder(table, width, layers=layers)
         self.project = nn.Linear(region_width + 4, width)
         self.image, self.history = (Mca(width, blocks, heads, dropout) for _ in range(2))
-        self.fuse = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * width, width))
+        self.fuse = nn.Sequential(Dropout(dropout), nn.Linear(2 * width, width))
 
     def forward(self, batch: DialogBatch) -> Reading:
         q, q_mask = self.question_encoder.states(batch.question), batch.question.mask
@@ -92,10 +92,11 @@ class McaImageHistory(DialogModel):
         # The LSTM reads the dialog once. Each round's history is a beginning of it.
         states = self.history_encoder.states(batch.history.joined())
         ends = batch.history.lengths.cumsum(dim=1)  # (B, R)
+        longest_ends = batch.history.host.lengths.cumsum(dim=1).amax(dim=0).tolist()
         place = torch.arange(states.shape[1], device=states.device)
         histories = [
             (states[:, :longest], place[:longest] < end[:, None])
-            for end, longest in zip(ends.T, ends.amax(dim=0).tolist(), strict=True)
+            for end, longest in zip(ends.T, longest_ends, strict=True)
         ]
         seen = self.image([regions] * len(histories), q, q_mask)
         return Reading(self.fuse(torch.cat([seen, self.history(histories, q, q_mask)], dim=-1)))

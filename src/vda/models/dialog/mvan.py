@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from vda.nn import DialogBatch, DialogModel, Reading, TextEncoder, with_boxes
 from vda.nn.attention import Gated, GatedAttention, masked_softmax, pool
 from vda.nn.bidirectional import BidirectionalEncoder, Words
+from vda.nn.layers import Dropout, linear_of_parts
 
 
 class SelfGate(nn.Module):
@@ -13,7 +14,7 @@ class SelfGate(nn.Module):
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.gate = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, width), nn.Sigmoid())
+        self.gate = nn.Sequential(Dropout(dropout), nn.Linear(width, width), nn.Sigmoid())
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         both = torch.cat([x, y], dim=-1)
@@ -21,7 +22,10 @@ class SelfGate(nn.Module):
 
 
 class Mvan(DialogModel):
-    """Reads the history by sentence and by word, and aligns both views with the regions."""
+    """Reads the history by sentence and by word, and aligns both views with the regions.
+
+    `hidden` is the width within the MLP that aligns them: by default, twice `width`.
+    """
 
     def __init__(
         self,
@@ -32,6 +36,7 @@ class Mvan(DialogModel):
         width: int,
         layers: int,
         dropout: float,
+        hidden: int | None = None,
     ) -> None:
         super().__init__()
         table, region_width = nn.Embedding(words, embedding), region_width + 4
@@ -49,14 +54,10 @@ class Mvan(DialogModel):
         self.word_query, self.word_key = g(2 * width), g(2 * width)
         self.topic_gate = SelfGate(2 * embedding, dropout)
         self.region_query, self.topic_key = g(region_width), g(2 * embedding)
-        self.align = nn.Sequential(
-            nn.Linear(region_width + 2 * embedding, 2 * width),
-            nn.ReLU(),
-            nn.Linear(2 * width, 4 * width),
-            nn.ReLU(),
-        )
+        self.meet = nn.Linear(region_width + 2 * embedding, hidden or 2 * width)
+        self.align = nn.Sequential(nn.ReLU(), nn.Linear(hidden or 2 * width, 4 * width), nn.ReLU())
         self.look = GatedAttention(8 * width, 4 * width, width, 0, nn.LeakyReLU)
-        self.fuse = nn.Sequential(nn.Dropout(dropout), nn.Linear(8 * width, width), nn.ReLU())
+        self.fuse = nn.Sequential(Dropout(dropout), nn.Linear(8 * width, width), nn.ReLU())
 
     def forward(self, batch: DialogBatch) -> Reading:
         question = self.question_encoder(batch.question)
@@ -67,9 +68,9 @@ class Mvan(DialogModel):
         v = with_boxes(batch.regions)[:, None]  # (B, 1, K, region width)
         logits = self.region_query(v) @ self.topic_key(topics).mT  # (B, R, K, T)
         about = masked_softmax(logits, question.mask[:, :, None]) @ topics
-        m = self.align(torch.cat([v.expand(*about.shape[:-1], -1), about], dim=-1))
-        x = torch.cat([m, c[:, :, None].expand_as(m)], dim=-1)  # (B, R, K, 8D)
-        return Reading(self.fuse(pool(self.look(x, c, batch.regions.mask[:, None]), x)), a)
+        m = self.align(linear_of_parts(self.meet, v, about))  # MLP([v_k; t′_k]), (B, R, K, 4D)
+        b = self.look(m, c, batch.regions.mask[:, None], beside=c[:, :, None])  # over [m_k; c]
+        return Reading(self.fuse(torch.cat([pool(b, m), c], dim=-1)), a, regions=b)
 
     def context(self, question: Words, history: Words, visible: Tensor) -> tuple[Tensor, Tensor]:
         """The view by sentence: a, (B, R, H), and c = gate([q; Σ_j a_j h_j]), (B, R, 4D)."""

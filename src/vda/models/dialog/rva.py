@@ -9,6 +9,7 @@ from torch.nn.functional import gumbel_softmax, normalize, one_hot
 from vda.nn import DialogBatch, DialogModel, Reading, TextEncoder, with_boxes
 from vda.nn.attention import Gated, GatedAttention, masked_softmax, pool
 from vda.nn.bidirectional import BidirectionalEncoder, Words
+from vda.nn.layers import Dropout, linear_of_parts
 
 
 class Decisions(NamedTuple):
@@ -22,7 +23,7 @@ class Decisions(NamedTuple):
     def attention(self, earlier: Tensor, rounds: slice = slice(None)) -> Tensor:
         """a_t, which is λ₀ Att(v, q_ref) + λ₁ a_j on a recursion: (B, ≤H, K) -> (B, rounds, K)."""
         own, recurse, trust, pair = (part[:, rounds] for part in self)
-        return torch.lerp(own, pair[..., : earlier.shape[1]] @ earlier, recurse * trust)
+        return own + recurse * trust * (pair[..., : earlier.shape[1]] @ earlier - own)
 
 
 class WordAttention(nn.Module):
@@ -60,14 +61,14 @@ class Rva(DialogModel):
         self.look = GatedAttention(region_width, embedding, width, dropout)
         self.infer_gate, self.infer = Gated(embedding, width, dropout), nn.Linear(width, 2)
         self.pair_turn, self.pair_question = (Gated(2 * width, width, dropout) for _ in range(2))
-        self.match = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, 1))
+        self.meet, self.match = nn.Linear(2 * width, width), nn.Linear(width, 1)
         self.pair = nn.Linear(2, 1)
         self.filter = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(embedding, region_width), nn.Sigmoid()
+            Dropout(dropout), nn.Linear(embedding, region_width), nn.Sigmoid()
         )
         self.recall = GatedAttention(2 * width, 2 * width, width, dropout)
         self.fuse = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(region_width + embedding + 2 * width, width), nn.Tanh()
+            Dropout(dropout), nn.Linear(region_width + embedding + 2 * width, width), nn.Tanh()
         )
 
     def forward(self, batch: DialogBatch) -> Reading:
@@ -77,7 +78,8 @@ class Rva(DialogModel):
         q_ans = self.q_ans(question)
         seen = (attention @ regions) * self.filter(q_ans)
         recalled = self.recall(turns[:, None], question.sentence, batch.visible) @ turns
-        return Reading(self.fuse(torch.cat([seen, q_ans, recalled], dim=-1)), pair)
+        output = self.fuse(torch.cat([seen, q_ans, recalled], dim=-1))
+        return Reading(output, pair, regions=attention)
 
     def recursion(
         self, question: Words, turns: Tensor, regions: Tensor, batch: DialogBatch
@@ -103,7 +105,7 @@ class Rva(DialogModel):
         q_ref = self.q_ref(question)
         c = self.infer(normalize(self.infer_gate(q_ref), dim=-1))  # stop, recurse
         both = self.pair_turn(turns)[:, None], self.pair_question(question.sentence)[:, :, None]
-        match = self.match(torch.cat(torch.broadcast_tensors(*both), dim=-1))  # (B, R, H, 1)
+        match = self.match(linear_of_parts(self.meet, *both).relu())  # (B, R, H, 1)
         distance = t[:, None] - torch.arange(turns.shape[1], device=t.device)  # t − j
         logits = self.pair(torch.cat([match, distance[..., None].expand_as(match)], dim=-1))
         return Decisions(
@@ -116,5 +118,5 @@ class Rva(DialogModel):
     def _choose(self, logits: Tensor) -> Tensor:
         """One-hot: a straight-through Gumbel draw in training, and the argmax otherwise."""
         if self.training:
-            return gumbel_softmax(logits, hard=True)
+            return gumbel_softmax(logits.float(), hard=True)
         return one_hot(logits.argmax(dim=-1), logits.shape[-1]).to(logits.dtype)

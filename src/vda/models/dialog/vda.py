@@ -60,6 +60,6 @@ class VariationalVda(SoftVda):
             under_prior = self.answer_loss(self.respond(p.sample(), context), batch, candidates)
         return {
             "answer": Term(self.answer_loss(self.respond(q.sample(), context), batch, candidates)),
-            "kl": Term(gaussian_kl(q, p)[batch.asked].mean(), self.kl_weight),
+            "kl": Term(batch.of_asked(gaussian_kl(q, p)).mean(), self.kl_weight),
             "answer_under_prior": Term(under_prior, weight=0),
         }

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from vda.models.core import Core
 from vda.nn import DialogBatch, DialogModel, Factors, Objective, Reading, Term
 from vda.nn.dialog_model import ranking_loss
+from vda.nn.layers import Dropout
 
 AGES = 10  # turns older than this are not told apart
 
@@ -59,9 +60,7 @@ class SoftVda(DialogModel):
         self.history_encoder = self.core.new_encoder(sentences=2)  # a question and its answer
         self.candidate_encoder = self.core.new_encoder()
         self.query, self.key = (nn.Linear(width, width) for _ in range(2))
-        self.value = nn.Sequential(
-            nn.Linear(width, width), nn.LayerNorm(width), nn.Dropout(dropout)
-        )
+        self.value = nn.Sequential(nn.Linear(width, width), nn.LayerNorm(width), Dropout(dropout))
         self.age = nn.Parameter(torch.zeros(AGES, width))
         self.w1, self.w2 = (nn.Linear(width, width, bias=False) for _ in range(2))
         for layer in (self.w1, self.w2):  # so the first step reproduces the pretrained features
@@ -116,8 +115,7 @@ class SoftVda(DialogModel):
         context = self.encode(batch)
         candidates = self.candidate_encoder(batch.candidates)
         style_loss = ranking_loss(self.core.style_head(context.z.style), candidates, batch)
-        z = Factors(*(factor[batch.asked] for factor in context.z))
-        question = batch.question[batch.asked]
+        z, question = Factors(*map(batch.of_asked, context.z)), batch.question.spoken()
 
         terms = self.answer_terms(context, candidates, batch)
         terms |= self.core.disentanglement(z, question, style_loss, self.beta, self.club_weight)

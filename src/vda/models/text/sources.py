@@ -6,6 +6,7 @@ from vda.nn import Regions, Text, TextEncoder, with_boxes
 from vda.nn.attention import pool
 from vda.nn.bidirectional import BidirectionalEncoder
 from vda.nn.language_model import Source
+from vda.nn.layers import Dropout
 
 KERNEL = 5
 
@@ -20,9 +21,7 @@ class Embeddings(nn.Module):
 
     def __init__(self, table: nn.Embedding, width: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.embed = nn.Sequential(
-            table, nn.Linear(table.embedding_dim, width), nn.Dropout(dropout)
-        )
+        self.embed = nn.Sequential(table, nn.Linear(table.embedding_dim, width), Dropout(dropout))
 
     def forward(self, text: Text) -> Source:
         return _averaged(self.embed(text.tokens), text.mask)
@@ -33,7 +32,7 @@ class Convolution(nn.Module):
 
     def __init__(self, table: nn.Embedding, width: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.table, self.dropout = table, nn.Dropout(dropout)
+        self.table, self.dropout = table, Dropout(dropout)
         inputs = [table.embedding_dim] + [width] * (layers - 1)
         self.layers = nn.ModuleList(nn.Conv1d(n, width, KERNEL, padding="same") for n in inputs)
 
@@ -50,7 +49,7 @@ class Bidirectional(nn.Module):
     def __init__(self, table: nn.Embedding, width: int, layers: int, dropout: float) -> None:
         super().__init__()
         self.encoder = BidirectionalEncoder(table, width, layers, dropout)
-        self.project = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * width, width))
+        self.project = nn.Sequential(Dropout(dropout), nn.Linear(2 * width, width))
 
     def forward(self, text: Text) -> Source:
         words = self.encoder(text)
@@ -62,10 +61,11 @@ class Reversed(nn.Module):
 
     def __init__(self, table: nn.Embedding, width: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.encoder, self.dropout = TextEncoder(table, width, layers=layers), nn.Dropout(dropout)
+        self.encoder, self.dropout = TextEncoder(table, width, layers=layers), Dropout(dropout)
 
     def forward(self, text: Text) -> Source:
-        backwards = Text(text.mirror(text.tokens[..., None])[..., 0])
+        host = text.host
+        backwards = Text(host.mirror(host.tokens[..., None])[..., 0]).to(text.tokens.device)
         return Source.fixed(self.dropout(self.encoder(backwards)))
 
 
@@ -75,7 +75,7 @@ class RegionColumns(nn.Module):
     def __init__(self, region_width: int, width: int, dropout: float) -> None:
         super().__init__()
         self.project = nn.Sequential(
-            nn.Linear(region_width + 4, width), nn.ReLU(), nn.Dropout(dropout)
+            nn.Linear(region_width + 4, width), nn.ReLU(), Dropout(dropout)
         )
 
     def forward(self, regions: Regions) -> Source:

@@ -5,6 +5,7 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from vda.nn import Answers, Objective, QuestionBatch, Term, TextEncoder, VqaModel, with_boxes
 from vda.nn.attention import masked_softmax, pool
+from vda.nn.layers import Dropout
 from vda.nn.losses import binary_loss
 
 
@@ -14,7 +15,7 @@ def layer(inputs: int, outputs: int) -> nn.Module:
 
 def classifier(width: int, answers: int, dropout: float) -> nn.Module:
     output = weight_norm(nn.Linear(2 * width, answers))
-    return nn.Sequential(layer(width, 2 * width), nn.Dropout(dropout), output)
+    return nn.Sequential(layer(width, 2 * width), Dropout(dropout), output)
 
 
 class UpDn(VqaModel):
@@ -32,7 +33,7 @@ class UpDn(VqaModel):
         self.encoder = TextEncoder(nn.Embedding(words, embedding), width, cell=nn.GRU)
         self.region_key, self.region_value = (layer(region_width + 4, width) for _ in range(2))
         self.question_key, self.question_value = (layer(width, width) for _ in range(2))
-        self.attend = nn.Sequential(nn.Dropout(dropout), weight_norm(nn.Linear(width, 1)))
+        self.attend = nn.Sequential(Dropout(dropout), weight_norm(nn.Linear(width, 1)))
         self.classifier = classifier(width, answers, dropout)
 
     def joint(self, q: Tensor, batch: QuestionBatch) -> Tensor:
@@ -40,7 +41,8 @@ class UpDn(VqaModel):
         regions = with_boxes(batch.regions)
         keys = self.region_key(regions).index_select(0, batch.picture)  # (B, K, D)
         logits = self.attend(keys * self.question_key(q)[:, None]).squeeze(-1)
-        v = pool(masked_softmax(logits, batch.regions.mask[batch.picture]), regions[batch.picture])
+        weights = masked_softmax(logits, batch.regions.mask[batch.picture])
+        v = pool(weights, regions.index_select(0, batch.picture))
         return self.region_value(v) * self.question_value(q)
 
     def forward(self, batch: QuestionBatch) -> Answers:

@@ -1,0 +1,121 @@
+"""What the speed benchmark works on: the real samples, or generated ones like them.
+
+Region features are random either way. Their values change no step's time.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from vda.corpus.candidates import with_candidates
+from vda.corpus.dialogs import Dialogs, tokenize_dialogs
+from vda.corpus.questions import Questions, tokenize_questions
+from vda.corpus.split import Split
+from vda.corpus.tokenizer import build_tokenizer
+from vda.formats.dataset import Dataset
+from vda.formats.layout import discover
+from vda.formats.pictures import list_pictures
+from vda.formats.visdial import Dialog, DialogFile, Round, read_dialogs
+from vda.formats.vqa import Annotation, Question, QuestionFile, read_questions
+from vda.regions.store import write_shard
+
+WORDS, ANSWERS, REGIONS, FEATURES = 12_000, 3129, 36, 2048
+VALIDATION_DIALOGS, PICTURES, PHOTOS = 2064, 3584, 48
+
+
+@dataclass(frozen=True)
+class Material:
+    train: Dialogs
+    val: Dialogs
+    questions: Questions  # with all the questions of each picture
+    split: Split
+    store: Path
+    photos: list[Path]
+
+
+def prepare_material(data: Path | None, folder: Path) -> Material:
+    train, val, asked, photos = _real(data) if data else _generated(folder)
+    said = [text for dialog in val.dialogs for turn in dialog.rounds for text in turn[:2]]
+    said += train.answers + val.answers + [question.text for question in asked.questions] * 2
+    tokenizer = build_tokenizer(said, min_count=2, max_tokens=20)
+    train_arrays, val_arrays = (
+        tokenize_dialogs(file, [str(n) for n in range(len(file.dialogs))], tokenizer, {}, {})
+        for file in (train, val)
+    )
+    _, picture = np.unique([question.image for question in asked.questions], return_inverse=True)
+    both = Dataset(
+        None,
+        questions={"train": asked, "val": asked._replace(questions=[])},
+        pictures={("questions", "train"): [*map(str, picture)], ("questions", "val"): []},
+    )
+    questions, rows = tokenize_questions(both, tokenizer), np.arange(len(picture))
+    split = Split(rows, rows, rows, [""] * ANSWERS, questions.answers % ANSWERS)
+
+    keys, store = [str(n) for n in range(PICTURES)], folder / "regions.h5"
+    few = [(torch.rand(REGIONS, FEATURES).half(), torch.rand(REGIONS, 4)) for _ in range(32)]
+    found = (few[n % len(few)] for n in range(PICTURES))
+    write_shard(store, keys, found, most=REGIONS, width=FEATURES, extractor="random")
+    return Material(train_arrays, val_arrays, questions, split, store, photos)
+
+
+def with_a_picture_each(material: Material) -> Material:
+    """The questions again and again, as a shuffled batch of the full data has them."""
+    questions, rows = material.questions, np.arange(PICTURES)
+    source = rows % len(questions.ids)
+    each = replace(
+        questions,
+        pictures=[*map(str, rows)],
+        tokens=questions.tokens[source],
+        answers=questions.answers[source],
+        question_types=[questions.question_types[n] for n in source],
+    )
+    split = replace(material.split, train=rows, votes=material.split.votes[source])
+    return replace(material, questions=each, split=split)
+
+
+def _real(data: Path) -> tuple[DialogFile, DialogFile, QuestionFile, list[Path]]:
+    """Training has the official dialogs and their candidates. Evaluation needs more of them."""
+    text, photos = data / "text-only", data / "coco-mini"
+    files = discover(text)
+    many = read_dialogs(text / files.train_dialogs)
+    return (
+        read_dialogs(text / files.val_dialogs),
+        with_candidates(many._replace(dialogs=many.dialogs[:VALIDATION_DIALOGS]), [many], seed=0),
+        read_questions(text / files.val_questions, text / files.val_annotations),
+        [photos / key for key in list_pictures(photos, ["images"])[:PHOTOS]],
+    )
+
+
+def _generated(folder: Path) -> tuple[DialogFile, DialogFile, QuestionFile, list[Path]]:
+    """Zipf's law for words and for answers. A round's options hold the 30 commonest answers."""
+    random = np.random.default_rng(0)
+
+    def zipf(size: int, count: int, power: float = 1) -> np.ndarray:
+        return (size ** (random.random(count) ** power)).astype(int) - 1
+
+    def sentence(mean: float) -> str:
+        words = [*zipf(300, 1, 2), *zipf(WORDS // 2, random.poisson(mean - 1), 1.3)]
+        return " ".join(f"w{word}" for word in words)
+
+    answers = list(dict.fromkeys(sentence(1.5 if n < 100 else 5) for n in range(40_000)))
+
+    def turn() -> Round:
+        drawn = [*range(30), *zipf(len(answers), 40), *random.choice(len(answers), 100, False)]
+        options = np.array(list(dict.fromkeys(drawn))[:100], np.int32)
+        true = int(zipf(100, 1)[0])
+        return Round(sentence(5.5), answers[options[true]], options, true)
+
+    dialogs = [
+        Dialog(n, sentence(10.5), [turn() for _ in range(10)]) for n in range(VALIDATION_DIALOGS)
+    ]
+    val = DialogFile(folder, "", answers, dialogs)
+    note = Annotation("what", "other", "a", ("a",) * 10)
+    questions = [Question(n, int(n / 5.4), sentence(6.2), note) for n in range(600)]
+    photos = [folder / f"{n}.jpg" for n in range(PHOTOS)]
+    for path in photos:
+        coarse = Image.fromarray(random.integers(256, size=(60, 80, 3), dtype=np.uint8))
+        coarse.resize((640, 480)).save(path)
+    return val._replace(dialogs=dialogs[:97]), val, QuestionFile(folder, "", questions), photos

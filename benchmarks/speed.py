@@ -1,0 +1,139 @@
+"""Our training and evaluation beside a plain reference, at the published sizes. Linux only.
+
+python benchmarks/speed.py [DATA]     # or `make bench DATA=...`
+
+It prints the ratios, and writes them to reports/bench.csv. docs/speed.md explains each.
+"""
+
+import csv
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import torch
+import trials
+from material import Material, prepare_material, with_a_picture_each
+
+from vda.errors import VdaError
+from vda.files import atomic
+from vda.progress import say
+
+OUTPUT = Path("reports/bench.csv")
+COLUMNS = (
+    *("work", "ratio", "ratio_tuned", "target", "ours", "reference", "tuned", "unit"),
+    *("share_of_matmul_rate", "share_waiting_for_data", "data", "hardware"),
+)
+
+
+def alone(trial: Callable[..., Any], *arguments: Any) -> Any:
+    """In a new process, so that no trial inherits another's settings, caches or peak of memory."""
+    say(" ".join([trial.__name__, *(word for word in arguments if isinstance(word, str))]))
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(trial, *arguments).result()
+
+
+def measure(material: Material) -> Iterator[dict[str, Any]]:
+    rates = {name: trials.multiply_rate(name) for name in ("float32", "bfloat16")}
+
+    def row(work: str, target: float | None, precision: str, *found: Any) -> dict[str, Any]:
+        ours, plain, tuned = found
+        return _compared(work, target, "s", ours.seconds, plain.seconds, tuned.seconds) | {
+            "share_of_matmul_rate": ours.flops / ours.seconds / rates[precision],
+            "share_waiting_for_data": ours.waiting,
+        }
+
+    lf = [alone(trials.reference_training, material, "lf", how) for how in ("packed", "bucketed")]
+    steps = {}
+    for work, target, model, precision, negatives in (
+        ("lf_train_fp32", 5, "lf", "float32", None),
+        ("lf_train_bf16", 12, "lf", "bfloat16", None),
+        ("vda_train", 8, "vda", "bfloat16", None),
+        ("lf_train_sampled", None, "lf", "bfloat16", 9),
+    ):
+        steps[work] = alone(trials.our_training, material, model, precision, negatives)
+        yield row(work, target, precision, steps[work], *lf)
+    peaks = (found.gigabytes for found in (steps["lf_train_bf16"], *lf))
+    yield _compared("train_memory", 3, "GB", *peaks)
+
+    plain = [alone(trials.reference_evaluation, material, how) for how in ("packed", "bucketed")]
+    for work, target, precision in (
+        ("evaluate_fp32", 25, "float32"),
+        ("evaluate_bf16", 60, "bfloat16"),
+    ):
+        yield row(
+            work, target, precision, alone(trials.our_evaluation, material, precision), *plain
+        )
+
+    updn = [
+        alone(trials.reference_training, material, "updn", how) for how in ("padded", "bucketed")
+    ]
+    for work, target, questions in (
+        ("updn_train", 4, material),
+        ("updn_train_shuffled", None, with_a_picture_each(material)),
+    ):
+        ours = alone(trials.our_training, questions, "updn", "bfloat16")
+        yield row(work, target, "bfloat16", ours, *updn)
+
+    try:
+        bare, whole = alone(trials.extraction, material)
+        yield _compared("extract", 0.9, "s", whole.seconds, bare.seconds, None)
+    except VdaError as error:
+        say(f"extract is left out. {error}")
+
+
+def _compared(
+    work: str, target: float | None, unit: str, ours: float, plain: float, tuned: float | None
+) -> dict[str, Any]:
+    ratios = {"ratio": plain / ours, "ratio_tuned": tuned and tuned / ours, "target": target}
+    return {"work": work, **ratios, "ours": ours, "reference": plain, "tuned": tuned, "unit": unit}
+
+
+def _hardware() -> str:
+    if trials.GPU:
+        return torch.cuda.get_device_name()
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{trials.THREADS} threads of {names[0] if names else platform.machine()}"
+
+
+def _help_seconds() -> float:
+    start = time.perf_counter()
+    subprocess.run([Path(sys.executable).with_name("vda"), "--help"], capture_output=True)
+    return time.perf_counter() - start
+
+
+def main(data: Path | None) -> None:
+    context = {"data": "real samples" if data else "generated", "hardware": _hardware()}
+    if not data:
+        print("The text and the photos are generated. `make bench DATA=...` uses real ones.")
+    OUTPUT.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=OUTPUT.parent) as folder:  # /tmp may be no disk
+        rows = [
+            {key: float(f"{v:.3g}") if isinstance(v, float) else v for key, v in row.items()}
+            for row in measure(prepare_material(data, Path(folder)))
+        ]
+    with atomic(OUTPUT) as partial, partial.open("w", newline="") as file:
+        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(row | context for row in rows)
+
+    print(f"\nData: {context['data']}. Hardware: {context['hardware']}.")
+    header = (*COLUMNS[:8], "of matmul", "waiting")
+    for cells in (header, *([row.get(key) or "" for key in COLUMNS[:10]] for row in rows)):
+        print(f"{cells[0]:<20}" + "".join(f"{cell:>12}" for cell in cells[1:]))
+    print(f"`vda --help` takes {min(_help_seconds() for _ in range(3)):.2f} s. Wrote {OUTPUT}.")
+
+
+if __name__ == "__main__":
+    try:
+        main(Path(sys.argv[1]).resolve() if sys.argv[1:] else None)
+    except VdaError as error:
+        say(f"error: {error}")
+        sys.exit(error.exit_status)

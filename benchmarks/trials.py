@@ -1,0 +1,209 @@
+"""The single measurements of the speed benchmark. Each is meant for a process of its own."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+import reference
+import torch
+from material import ANSWERS, FEATURES, WORDS, Material
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from vda.corpus.batches import DialogBatches, QuestionBatches
+from vda.formats.pictures import open_picture
+from vda.models import dialog, vqa
+from vda.models.blueprint import Blueprint
+from vda.regions.extraction import PICTURES_AT_ONCE, extract_shard
+from vda.regions.extractor import Selection
+from vda.regions.resident import resident_if_it_fits
+from vda.regions.store import RegionStore
+from vda.training.descent import Descent
+from vda.training.devices import fastest_dtype, prepare
+from vda.training.loop import feed
+from vda.training.ranking import Scorer, rank
+
+DIALOGS, QUESTIONS = 32, 512
+THREADS = torch.get_num_threads()
+GPU = torch.cuda.is_available()
+DEVICE = torch.device("cuda" if GPU else "cpu")
+STEPS = 100 if GPU else 4
+PUBLISHED = {
+    **{"words": WORDS, "answers": ANSWERS, "region_width": FEATURES, "embedding": 300},
+    **{"width": 512, "layers": 2, "dropout": 0.5, "keep_regions": 32, "hidden": 2648},
+    **{"text_encoder": None, "fine_tune": False, "club_weight": 0.001, "beta": 0.5},
+    **{"p_min": 0.01, "p_max": 0.8, "draws": 25, "kl_weight": 0.1},
+}
+
+
+class Measured(NamedTuple):
+    seconds: float
+    gigabytes: float = 0  # the peak of the process, or of the GPU
+    flops: float | None = None  # of the matrix products
+    waiting: float | None = None  # the share of `seconds` spent waiting for data
+
+
+def our_training(
+    material: Material, name: str, precision: str, negatives: int | None = None
+) -> Measured:
+    """Steps as the training loop takes them, each on another batch, with the regions on disk."""
+    prepare("auto", THREADS, precision)
+    model, batches = _model(name), _batches(material, name, "train")
+    batches.store, batches.negatives = resident_if_it_fits(batches.store, DEVICE), negatives
+    descent, random, order = Descent(model, 1e-3, None), np.random.default_rng(0), []
+    while len(order) < STEPS + 2:
+        order += [rows for rows in batches.epoch(random) if len(rows) == batches.size]
+    shares = feed(batches, order[: STEPS + 2], DEVICE, seed=0, step=0)
+    with _counting(model) as flops:
+        descent.step(next(shares)[0], 0.5, 1, 1)
+    descent.step(next(shares)[0], 0.5, 1, 1)
+    start, waiting = _now(), 0.0
+    for _ in range(STEPS):
+        asked = time.perf_counter()
+        batch, _ = next(shares)
+        waiting += time.perf_counter() - asked
+        descent.step(batch, 0.5, 1, 1)
+    seconds = _now() - start
+    return Measured(seconds / STEPS, _peak(), sum(flops), waiting / seconds)
+
+
+def reference_training(material: Material, name: str, encoding: str) -> Measured:
+    model, batches = _model(name), _batches(material, name, "train")
+    optimizer, encode = torch.optim.Adam(model.parameters()), getattr(reference, encoding)
+    make, loss = {
+        "lf": (reference.dialog_batch, reference.late_fusion_loss),
+        "updn": (reference.question_batch, reference.updn_loss),
+    }[name]
+
+    def step(size: int) -> None:
+        rows = np.random.default_rng(0).permutation(batches.rows)[:size]
+        reference.descend(model, optimizer, loss(model, make(batches, rows, DEVICE), encode))
+
+    step(2)
+    return Measured(_repeated(lambda: step(batches.size)), _peak())
+
+
+def our_evaluation(material: Material, precision: str) -> Measured:
+    prepare("auto", THREADS, precision)
+    model = _model("lf").eval()
+    start = _now()
+    rank(model, _batches(material, "lf", "val"))
+    seconds = _now() - start
+    batches = _batches(material, "lf", "val")
+    with _counting(model) as table:
+        scorer = Scorer(model, batches.candidates)
+    batches.rows = batches.rows[: 2 * DIALOGS]
+    with _counting(model) as sample:
+        scorer(batches)
+    scale = len(material.val.pictures) / len(batches.rows)
+    return Measured(seconds, _peak(), sum(table) + scale * sum(sample))
+
+
+def reference_evaluation(material: Material, encoding: str) -> Measured:
+    """One batch, scaled up to all the dialogs."""
+    model, batches = _model("lf").eval(), _batches(material, "lf", "val")
+
+    @torch.no_grad()
+    def evaluate(size: int) -> None:
+        batch = reference.dialog_batch(batches, batches.rows[:size], DEVICE)
+        scores = reference.late_fusion_scores(model, batch, getattr(reference, encoding))
+        scores.argsort(descending=True).argsort().cpu()
+
+    evaluate(2)
+    return Measured(_repeated(lambda: evaluate(DIALOGS)) * len(batches.rows) / DIALOGS, _peak())
+
+
+def extraction(material: Material) -> tuple[Measured, Measured]:
+    """DETR alone on pictures that are ready, and from the files to a store. They take turns."""
+    from vda.regions.detr import DetrExtractor, pretrained_detr
+
+    prepare("auto", THREADS)
+    detr, dtype = pretrained_detr("facebook/detr-resnet-50"), fastest_dtype(DEVICE)
+    extractor = DetrExtractor(detr, Selection(36, 36, 0.5), 384, DEVICE, dtype)
+    pixels = torch.stack([extractor.prepare(open_picture(path)) for path in material.photos])
+    ready = [
+        part.to(DEVICE, dtype, memory_format=torch.channels_last)
+        for part in pixels.split(PICTURES_AT_ONCE[DEVICE.type])
+    ]
+    keys, times = [*map(str, material.photos)], []
+    with torch.inference_mode():
+        detr(ready[0])
+        for turn in range(2):
+            start = _now()
+            for part in ready:
+                detr(part)
+            middle, shard = _now(), material.store.with_name(f"extracted{turn}.h5")
+            extract_shard(extractor, Path(), keys, shard, most=36, device=DEVICE)
+            times.append((middle - start, _now() - middle))
+    bare, whole = (Measured(fmean(both) / len(keys)) for both in zip(*times, strict=True))
+    return bare, whole
+
+
+def multiply_rate(precision: str) -> float:
+    """Operations a second, in one large matrix product."""
+    size = 8192 if GPU else 2048
+    square = torch.rand(size, size, device=DEVICE).to(getattr(torch, precision))
+    return 2 * size**3 / min(_repeated(lambda: square @ square.T, 0.2) for _ in range(5))
+
+
+def _model(name: str) -> Any:
+    torch.manual_seed(0)
+    if name == "updn":
+        return Blueprint(vqa.MODELS[name]).build(PUBLISHED | {"width": 1024}).to(DEVICE)
+    return Blueprint(dialog.MODELS[name]).build(PUBLISHED).to(DEVICE)
+
+
+def _batches(material: Material, name: str, side: str) -> Any:
+    if hasattr(os, "posix_fadvise"):  # so that the regions come from the disk, not from its cache
+        with material.store.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    store, split = RegionStore([material.store]), material.split
+    if name == "updn":
+        return QuestionBatches(split.train, QUESTIONS, material.questions, split, store, None, True)
+    dialogs = getattr(material, side)
+    return DialogBatches(np.arange(len(dialogs.pictures)), DIALOGS, dialogs, store)
+
+
+@contextmanager
+def _counting(model: nn.Module) -> Iterator[list[float]]:
+    """torch's counter does not look into its own LSTM kernels, so those are counted here."""
+    flops: list[float] = []
+
+    def count(rnn: nn.Module, inputs: Any, _: Any) -> None:
+        weights, steps = sum(w.numel() for w in rnn.parameters()), inputs[0].shape[:2].numel()
+        flops.append(2 * weights * steps * (3 if model.training else 1))
+
+    hooks = [m.register_forward_hook(count) for m in model.modules() if isinstance(m, nn.LSTM)]
+    with FlopCounterMode(display=False) as counter:
+        yield flops
+    flops.append(counter.get_total_flops())
+    for hook in hooks:
+        hook.remove()
+
+
+def _repeated(work: Callable[[], object], at_least: float = 8) -> float:
+    """Its seconds, as a mean over the calls that fill `at_least` seconds."""
+    start, calls = _now(), 0
+    while not calls or _now() - start < at_least:
+        work()
+        calls += 1
+    return (_now() - start) / calls
+
+
+def _now() -> float:
+    if GPU:
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def _peak() -> float:
+    if GPU:
+        return torch.cuda.max_memory_allocated() / 1e9
+    [kilobytes] = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) * 1024 / 1e9

@@ -1,0 +1,39 @@
+"""Ordinary layers, in forms that take less time."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+LEVELS = 2**16
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, 16 random bits decide each value. torch's own draw takes ten times as long."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu):
+            return super().forward(x)
+        words = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+        lots = words.view(torch.int16)[: x.numel()].view(x.shape)
+        dropped = min(round(self.p * LEVELS), LEVELS - 1)
+        kept = torch.ge(lots, dropped - LEVELS // 2, out=lots)
+        return x * kept.to(x.dtype).mul_(LEVELS / (LEVELS - dropped))
+
+
+def tanh(x: Tensor) -> Tensor:
+    """On a CPU, 2σ(2x) − 1 is the faster. Near 0 it is too coarse for anything but float32."""
+    if x.is_cpu and x.dtype == torch.float32:
+        return (2 * x).sigmoid().mul(2).sub_(1)
+    return x.tanh()
+
+
+def linear_of_parts(layer: nn.Linear, first: Tensor, second: Tensor) -> Tensor:
+    """layer([first; second]), for parts that broadcast. Neither is repeated before its product."""
+    left, right = layer.weight.split([first.shape[-1], second.shape[-1]], dim=1)
+    return linear(first, left, layer.bias) + linear(second, right)
+
+
+def product_dtype(like: Tensor) -> torch.dtype:
+    """That in which matrix products are now taken, on the device of `like`."""
+    kind = "cuda" if like.is_cuda else "cpu"
+    return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else torch.float32
