@@ -90,6 +90,7 @@ split:
   seed: 0
   crossover: 0.02           # the share of each CP group that changes sides; 0 is the strict split
   held_out: 0.05            # the share of training pictures on which checkpoints are chosen
+  shifted: 0.1              # the share of CP's training side, in whole groups, on which γ is chosen
   min_answer_count: 1
 
 noise:

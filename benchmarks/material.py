@@ -52,7 +52,7 @@ def prepare_material(data: Path | None, folder: Path) -> Material:
         pictures={("questions", "train"): [*map(str, picture)], ("questions", "val"): []},
     )
     questions, rows = tokenize_questions(both, tokenizer), np.arange(len(picture))
-    split = Split(rows, rows, rows, [""] * ANSWERS, questions.answers % ANSWERS)
+    split = Split(rows, rows, rows, rows, [""] * ANSWERS, questions.answers % ANSWERS)
 
     keys, store = [str(n) for n in range(PICTURES)], folder / "regions.h5"
     few = [(torch.rand(REGIONS, FEATURES).half(), torch.rand(REGIONS, 4)) for _ in range(32)]

@@ -144,6 +144,7 @@ class Split(Section):
     seed: Index
     crossover: float = Field(ge=0, le=0.5)
     held_out: ProperShare
+    shifted: float = Field(ge=0, le=0.5)
     min_answer_count: Count
 
 

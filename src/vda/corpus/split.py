@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vda.corpus.changing_priors import changing_priors
+from vda.corpus.changing_priors import changing_priors, shifted_priors
 from vda.corpus.holdout import hold_out
 from vda.corpus.questions import Questions
 from vda.errors import InputError
@@ -15,10 +15,11 @@ from vda.metrics.vqa import normalize
 
 @dataclass(frozen=True)
 class Split(Stored):
-    """`train`, `held_out` and `test` are rows of the questions, and hold each exactly once."""
+    """`train`, `held_out`, `shifted` and `test` are rows of the questions, and hold each exactly once."""
 
     train: np.ndarray
-    held_out: np.ndarray
+    held_out: np.ndarray  # with the priors of `train`; checkpoints are chosen on it
+    shifted: np.ndarray  # with other priors, and only under changing ones; γ is chosen on it
     test: np.ndarray
     answers: list[str]
     votes: np.ndarray  # (N, people), rows of `answers`; len(answers) for one outside them
@@ -31,19 +32,23 @@ def make_split(
     seed: int,
     crossover: float,
     held_out: float,
+    shifted: float,
     min_answer_count: int,
 ) -> Split:
     """`name` is "v2" for the files' own sides, or "cp" for changing priors, official or rebuilt."""
     meanings = [normalize(text) for text in questions.answer_texts]
+    consensus = (meanings[answer] for answer in questions.consensus)
+    groups = list(zip(questions.question_types, consensus, strict=True))
     if name == "cp" and questions.in_cp_test.any():
         in_test = questions.in_cp_test
     elif name == "cp":
-        consensus = (meanings[answer] for answer in questions.consensus)
-        groups = list(zip(questions.question_types, consensus, strict=True))
         in_test = changing_priors(groups, seed, crossover)
     else:
         in_test = ~questions.in_train_file
     training_side = np.flatnonzero(~in_test)
+    own_groups, share = [groups[row] for row in training_side], shifted if name == "cp" else 0
+    moved = shifted_priors(own_groups, share, seed, crossover)
+    validation, training_side = training_side[moved], training_side[~moved]
     held = hold_out([questions.pictures[row] for row in training_side], held_out, seed)
     train = training_side[~held]
 
@@ -65,6 +70,5 @@ def make_split(
         [*(row_of.get(meaning, len(kept)) for meaning in meanings), len(kept)], np.int32
     )
     answers = [written[meaning] for meaning in kept]
-    return Split(
-        train, training_side[held], np.flatnonzero(in_test), answers, vote[questions.answers]
-    )
+    test = np.flatnonzero(in_test)
+    return Split(train, training_side[held], validation, test, answers, vote[questions.answers])

@@ -65,12 +65,8 @@ class Core(nn.Module):
         """(B, K, region width) -> (B, K, D)."""
         return self.project(with_boxes(regions))
 
-    def head(self, query: Tensor, regions: Tensor, mask: Tensor, z: Factors) -> Tensor:
-        """head(regions, zc, zs), over the regions that the gate keeps for `query`.
-
-        query and z (B, R, D), regions (B, K, D), mask (B, K) -> (B, R, D).
-        """
-        seen = self.gate(query, regions, mask) @ regions
+    def head(self, seen: Tensor, z: Factors) -> Tensor:
+        """head(regions, zc, zs), given the sum of the regions that the gate kept: (..., D)."""
         wording = self.wording(torch.cat(z, dim=-1))
         return self.fuse(torch.cat([seen * wording, wording], dim=-1))
 

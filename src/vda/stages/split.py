@@ -15,5 +15,5 @@ def run(work: Work) -> None:
     split.save(work.out / "split")
     say(
         f"{name}: {len(split.train):,} questions to train on, {len(split.held_out):,} held out, "
-        f"{len(split.test):,} to test; {len(split.answers):,} answers"
+        f"{len(split.shifted):,} shifted, {len(split.test):,} to test; {len(split.answers):,} answers"
     )

@@ -13,5 +13,4 @@ class OwnAttentionVda(SoftVda):
         keys = context.keys[:, None] + self.age[self.ages(context.keys)]  # (B, R, H, D)
         query = self.query(context.question)
         weights = self.attention(query, keys * batch.visible[..., None], batch.visible)
-        weights = weights * batch.visible
-        return Reading(self.respond(weights @ context.values, context), weights)
+        return self.reading(weights * batch.visible, context)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vda.models.dialog.vda_soft import Context, SoftVda
-from vda.nn import BernoulliAttention, DialogBatch, Reading, Term, gaussian_kl
+from vda.nn import BernoulliAttention, DialogBatch, Gaussian, Reading, Term, gaussian_kl
 
 
 class VariationalVda(SoftVda):
@@ -42,10 +42,10 @@ class VariationalVda(SoftVda):
         p = self.prior(context, batch)
         gates = self.bernoulli.gates(p, batch.seed)  # (B, R, H, M)
         averaged, one_draw, expected = (
-            self.respond(weights @ context.values, context)
-            for weights in (gates.mean(dim=-1), gates[..., 0], p)
+            self.reading(weights, context) for weights in (gates.mean(dim=-1), gates[..., 0], p)
         )
-        return Reading(averaged, p, {"one_draw": one_draw, "expected": expected})
+        variants = {"one_draw": one_draw.output, "expected": expected.output}
+        return Reading(averaged.output, p, variants, averaged.regions)
 
     def answer_terms(
         self, context: Context, candidates: Tensor, batch: DialogBatch
@@ -56,10 +56,14 @@ class VariationalVda(SoftVda):
         """
         q = self.bernoulli.gaussian(self.posterior(context, candidates, batch), context.values)
         p = self.bernoulli.gaussian(self.prior(context, batch), context.values)
+
+        def loss_under(za: Gaussian) -> Tensor:
+            return self.answer_loss(self.respond(za.sample(), context)[0], batch, candidates)
+
         with torch.no_grad():
-            under_prior = self.answer_loss(self.respond(p.sample(), context), batch, candidates)
+            under_prior = loss_under(p)
         return {
-            "answer": Term(self.answer_loss(self.respond(q.sample(), context), batch, candidates)),
+            "answer": Term(loss_under(q)),
             "kl": Term(batch.of_asked(gaussian_kl(q, p)).mean(), self.kl_weight),
             "answer_under_prior": Term(under_prior, weight=0),
         }

@@ -72,7 +72,7 @@ class SoftVda(DialogModel):
     def read(self, context: Context, batch: DialogBatch) -> Reading:
         logits = self.attend(self.query(context.question), context)
         alpha = logits.masked_fill(~batch.visible, -torch.inf).softmax(dim=-1)
-        return Reading(self.respond(alpha @ context.values, context), alpha)
+        return self.reading(alpha, context)
 
     def encode(self, batch: DialogBatch) -> Context:
         question, turns = self.core.encoder(batch.question), self.history_encoder(batch.history)
@@ -99,10 +99,15 @@ class SoftVda(DialogModel):
         time = torch.arange(rounds.shape[1], device=rounds.device)
         return (time[:, None] - time).clamp(0, AGES - 1)
 
-    def respond(self, za: Tensor, context: Context) -> Tensor:
-        """head(regions, zc, zs) + W₂ za, with zc + W₁ za as the regions' query: (B, R, D)."""
-        query = context.z.content + self.w1(za)
-        return self.core.head(query, context.regions, context.region_mask, context.z) + self.w2(za)
+    def respond(self, za: Tensor, context: Context) -> tuple[Tensor, Tensor]:
+        """head(regions, zc, zs) + W₂ za, (B, R, D), and the regions kept for zc + W₁ za."""
+        kept = self.core.gate(context.z.content + self.w1(za), context.regions, context.region_mask)
+        return self.core.head(kept @ context.regions, context.z) + self.w2(za), kept
+
+    def reading(self, weights: Tensor, context: Context) -> Reading:
+        """With za = Σ weights_i v_i."""
+        output, kept = self.respond(weights @ context.values, context)
+        return Reading(output, weights, regions=kept)
 
     def answer_terms(
         self, context: Context, candidates: Tensor, batch: DialogBatch
@@ -114,10 +119,12 @@ class SoftVda(DialogModel):
         """The answer's terms + β · I_dis, in which the style head ranks the same candidates."""
         context = self.encode(batch)
         candidates = self.candidate_encoder(batch.candidates)
+        terms = self.answer_terms(context, candidates, batch)
+        if not self.beta:
+            return Objective(terms)
+
         style_loss = ranking_loss(self.core.style_head(context.z.style), candidates, batch)
         z, question = Factors(*map(batch.of_asked, context.z)), batch.question.spoken()
-
-        terms = self.answer_terms(context, candidates, batch)
         terms |= self.core.disentanglement(z, question, style_loss, self.beta, self.club_weight)
         return Objective(terms, lambda: self.core.club.fitting_loss(*z))
 

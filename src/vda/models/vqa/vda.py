@@ -53,9 +53,15 @@ class Vda(VqaModel):
         """What the classifier reads, (B, D), and (zc, zs)."""
         z = self.core.disentangler(self.core.encoder(batch.question))
         regions = self.core.see(batch.regions).index_select(0, batch.picture)
-        one_round = Factors(z.content[:, None], z.style[:, None])
-        mask = batch.regions.mask[batch.picture]
-        return self.core.head(one_round.content, regions, mask, one_round)[:, 0], z
+        return self.look(z, regions, batch.regions.mask[batch.picture]), z
+
+    def look(self, z: Factors, regions: Tensor, mask: Tensor) -> Tensor:
+        """z (B, D), regions (B, K, D), mask (B, K) -> (B, D)."""
+        kept = self.core.gate(z.content[:, None], regions, mask)
+        return self.core.head((kept @ regions)[:, 0], z)
+
+    def answer_terms(self, logits: Tensor, style_logits: Tensor, targets: Tensor) -> dict[str, Term]:
+        return {"answer": Term(soft_cross_entropy(logits, targets))}
 
     def forward(self, batch: QuestionBatch) -> Answers:
         features, z = self.features(batch)
@@ -69,7 +75,7 @@ class Vda(VqaModel):
         ramp = min(1, progress / self.beta_ramp) if self.beta_ramp else 1
         beta = self.beta * (BETA_START + (1 - BETA_START) * ramp)
 
-        terms = {"answer": Term(soft_cross_entropy(logits, batch.targets))}
+        terms = self.answer_terms(logits, style_logits, batch.targets)
         style_loss = soft_cross_entropy(style_logits, batch.targets)
         terms |= self.core.disentanglement(z, batch.question, style_loss, beta, self.club_weight)
         if self.gamma is not None:  # Eq. 6: R_H = H(p(y | x, image)) − γ · H(p(y | zs))
