@@ -20,6 +20,8 @@ stages:
       - data/imported
       - src/vda/formats/pictures.py
       - src/vda/nn/batches.py
+      - src/vda/nn/hosted.py
+      - src/vda/nn/trie.py
       - src/vda/regions/store.py
       - src/vda/stages/index.py
     outs:
@@ -61,7 +63,7 @@ stages:
   noise:
     matrix:
       name: ${stages.noise}
-    cmd: vda noise
+    cmd: vda noise ${item.name}
     params: [noise]
     deps:
       - data/corpus
@@ -102,6 +104,8 @@ stages:
       - src/vda/formats/pictures.py
       - src/vda/formats/records.py
       - src/vda/nn/batches.py
+      - src/vda/nn/hosted.py
+      - src/vda/nn/trie.py
       - src/vda/regions
       - src/vda/stages/extract.py
       - src/vda/stages/extract_detectron2.py
@@ -158,19 +162,21 @@ stages:
       - src/vda/models/core.py
       - src/vda/models/vqa
       - src/vda/nn
+      - src/vda/regions/resident.py
       - src/vda/regions/store.py
       - src/vda/stages/building.py
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
       - src/vda/stages/pretrain.py
       - src/vda/training/answering.py
-      - src/vda/training/devices.py
       - src/vda/training/checkpoint.py
       - src/vda/training/descent.py
+      - src/vda/training/devices.py
       - src/vda/training/loop.py
-      - src/vda/training/team.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/sentences.py
+      - src/vda/training/team.py
     outs:
       - data/models/vqa/${item.split}/${item.model}/seed${item.seed}
 
@@ -199,6 +205,7 @@ stages:
       - src/vda/training/answering.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/sentences.py
     outs:
       - data/scores/vqa/${item.split}/${item.model}/seed${item.seed}
@@ -221,19 +228,21 @@ stages:
       - src/vda/models/core.py
       - src/vda/models/vqa
       - src/vda/nn
+      - src/vda/regions/resident.py
       - src/vda/regions/store.py
       - src/vda/stages/building.py
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
       - src/vda/stages/pretrain.py
       - src/vda/training/answering.py
-      - src/vda/training/devices.py
       - src/vda/training/checkpoint.py
       - src/vda/training/descent.py
+      - src/vda/training/devices.py
       - src/vda/training/loop.py
-      - src/vda/training/team.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/sentences.py
+      - src/vda/training/team.py
     outs:
       - data/models/vqa/${item.split}/vda-${item.gamma}/seed${item.seed}
 
@@ -262,6 +271,7 @@ stages:
       - src/vda/training/answering.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/sentences.py
     outs:
       - data/scores/vqa/${item.split}/vda-${item.gamma}/seed${item.seed}
@@ -284,19 +294,21 @@ stages:
       - src/vda/models/dialog
       - src/vda/models/vqa
       - src/vda/nn
+      - src/vda/regions/resident.py
       - src/vda/regions/store.py
       - src/vda/stages/building.py
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
       - src/vda/stages/transfer.py
-      - src/vda/training/devices.py
       - src/vda/training/checkpoint.py
       - src/vda/training/descent.py
+      - src/vda/training/devices.py
       - src/vda/training/loop.py
-      - src/vda/training/team.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
+      - src/vda/training/team.py
     outs:
       - data/models/dialog/${item.model}/seed${item.seed}
 
@@ -309,7 +321,7 @@ stages:
     deps:
       - data/corpus
       - data/regions
-      - data/noise/words
+      - data/noise
       - data/models/dialog/${item.model}/seed${item.seed}
       - src/vda/corpus
       - src/vda/formats
@@ -323,6 +335,7 @@ stages:
       - src/vda/stages/inputs.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
     outs:
@@ -347,19 +360,21 @@ stages:
       - src/vda/models/dialog
       - src/vda/models/vqa
       - src/vda/nn
+      - src/vda/regions/resident.py
       - src/vda/regions/store.py
       - src/vda/stages/building.py
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
       - src/vda/stages/transfer.py
-      - src/vda/training/devices.py
       - src/vda/training/checkpoint.py
       - src/vda/training/descent.py
+      - src/vda/training/devices.py
       - src/vda/training/loop.py
-      - src/vda/training/team.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
+      - src/vda/training/team.py
     outs:
       - data/models/dialog/${item.model}/seed${item.seed}
 
@@ -372,7 +387,7 @@ stages:
     deps:
       - data/corpus
       - data/regions
-      - data/noise/words
+      - data/noise
       - data/models/dialog/${item.model}/seed${item.seed}
       - src/vda/corpus
       - src/vda/formats
@@ -386,6 +401,7 @@ stages:
       - src/vda/stages/inputs.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
     outs:
@@ -412,14 +428,15 @@ stages:
       - src/vda/stages/dense.py
       - src/vda/stages/fitting.py
       - src/vda/stages/inputs.py
-      - src/vda/training/devices.py
       - src/vda/training/checkpoint.py
       - src/vda/training/descent.py
+      - src/vda/training/devices.py
       - src/vda/training/loop.py
-      - src/vda/training/team.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
+      - src/vda/training/team.py
     outs:
       - data/models/dialog/${item.model}-dense/seed${item.seed}
 
@@ -432,7 +449,7 @@ stages:
     deps:
       - data/corpus
       - data/regions
-      - data/noise/words
+      - data/noise
       - data/models/dialog/${item.model}-dense/seed${item.seed}
       - src/vda/corpus
       - src/vda/formats
@@ -446,6 +463,7 @@ stages:
       - src/vda/stages/inputs.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
     outs:
@@ -477,18 +495,92 @@ stages:
       - data/reports/${item.name}
       - reports/${item.name}.csv
 
-  figure:
+  vqa_figure:
     matrix:
-      name: ${stages.figures}
+      name: ${stages.vqa_figures}
     cmd: vda report ${item.name}
-    params: [data.name, stages.splits, sweep.seeds, sweep.gammas, sweep.vqa_models]
+    params: [data.name, sweep.seeds, stages.splits, sweep.gammas, sweep.vqa_models]
     deps:
+      - ${data.root}
+      - data/corpus
+      - data/splits
       - data/scores/vqa
+      - src/vda/corpus/changing_priors.py
+      - src/vda/corpus/holdout.py
+      - src/vda/corpus/questions.py
+      - src/vda/corpus/split.py
+      - src/vda/corpus/tokenizer.py
+      - src/vda/formats
+      - src/vda/metrics/clusters.py
+      - src/vda/metrics/vqa.py
+      - src/vda/reports/answers.py
+      - src/vda/reports/drawing.py
+      - src/vda/reports/priors.py
+      - src/vda/reports/tables.py
+      - src/vda/reports/trends.py
       - src/vda/reports/tsne.py
-      - src/vda/stages/figure.py
+      - src/vda/stages/vqa_figure.py
     outs:
       - data/reports/${item.name}
       - reports/figures/${item.name}.png
+
+  dialog_figure:
+    matrix:
+      name: ${stages.dialog_figures}
+    cmd: vda report ${item.name}
+    params: [data.name, sweep.seeds, sweep.from_scratch, sweep.transferred, sweep.dense]
+    deps:
+      - ${data.root}
+      - data/scores/dialog
+      - src/vda/formats
+      - src/vda/reports/boxes.py
+      - src/vda/reports/drawing.py
+      - src/vda/reports/history.py
+      - src/vda/reports/regions.py
+      - src/vda/reports/tables.py
+      - src/vda/reports/trends.py
+      - src/vda/stages/dialog_figure.py
+    outs:
+      - data/reports/${item.name}
+      - reports/figures/${item.name}.png
+
+  claims:
+    matrix:
+      name: ${stages.claims}
+    cmd: vda report ${item.name}
+    params: [data.name, sweep.seeds, stages.splits, sweep.gammas, sweep.vqa_models, sweep.from_scratch, sweep.transferred, sweep.dense, data.files]
+    deps:
+      - data/scores
+      - src/vda/metrics/clusters.py
+      - src/vda/metrics/intervals.py
+      - src/vda/reports/claims.py
+      - src/vda/reports/tables.py
+      - src/vda/stages/claims.py
+    outs:
+      - data/reports/${item.name}
+      - reports/${item.name}.csv
+
+  page:
+    matrix:
+      name: ${stages.pages}
+    cmd: vda report ${item.name}
+    params: [data, sweep, stages, regions, model, pretrain, transfer]
+    deps:
+      - data/reports
+      - src/vda/formats/records.py
+      - src/vda/reports/display.py
+      - src/vda/reports/page.html
+      - src/vda/reports/page.py
+      - src/vda/reports/quoted.py
+      - src/vda/reports/tables.py
+      - src/vda/stages/page.py
+    outs:
+      - data/page
+      - reports/index.html
+      - reports/tables.tex
+      - reports/metrics.json
+      - reports/plots/gamma.csv
+      - reports/plots/noise.csv
 
   pair:
     matrix:
@@ -502,6 +594,8 @@ stages:
       - src/vda/formats
       - src/vda/metrics/vqa.py
       - src/vda/nn/batches.py
+      - src/vda/nn/hosted.py
+      - src/vda/nn/trie.py
       - src/vda/regions/store.py
       - src/vda/stages/pair.py
     outs:
@@ -528,13 +622,14 @@ stages:
       - src/vda/stages/inputs.py
       - src/vda/stages/pair_inputs.py
       - src/vda/stages/train_writer.py
-      - src/vda/training/devices.py
       - src/vda/training/checkpoint.py
       - src/vda/training/descent.py
+      - src/vda/training/devices.py
       - src/vda/training/loop.py
-      - src/vda/training/team.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/sentences.py
+      - src/vda/training/team.py
       - src/vda/training/writing.py
     outs:
       - data/models/${item.task}/${item.model}/seed${item.seed}
@@ -562,6 +657,7 @@ stages:
       - src/vda/stages/pair_inputs.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
       - src/vda/training/sentences.py
       - src/vda/training/writing.py
     outs:
@@ -583,3 +679,70 @@ stages:
       - data/reports/${item.task}
       - reports/${item.task}.csv
       - reports/figures/${item.task}.png
+
+  unlabelled:
+    matrix:
+      task: ${stages.tests}
+    cmd: vda unlabelled ${item.task}
+    params: [unlabelled, regions, runtime]
+    deps:
+      - ${data.root}
+      - data/corpus
+      - data/detectors
+      - src/vda/corpus/dialogs.py
+      - src/vda/corpus/tokenizer.py
+      - src/vda/formats
+      - src/vda/nn/batches.py
+      - src/vda/nn/hosted.py
+      - src/vda/nn/trie.py
+      - src/vda/regions
+      - src/vda/stages/extract.py
+      - src/vda/stages/extract_detectron2.py
+      - src/vda/stages/unlabelled.py
+      - src/vda/training/devices.py
+    outs:
+      - data/tests/${item.task}
+
+  submit:
+    matrix:
+      model: ${stages.submissions}
+    cmd: vda submit ${item.model}
+    params: [regions.extractor, runtime]
+    deps:
+      - data/corpus
+      - data/tests
+      - data/models/${item.model}
+      - src/vda/corpus
+      - src/vda/formats
+      - src/vda/metrics
+      - src/vda/models/blueprint.py
+      - src/vda/models/core.py
+      - src/vda/models/dialog
+      - src/vda/models/vqa
+      - src/vda/nn
+      - src/vda/regions/store.py
+      - src/vda/stages/inputs.py
+      - src/vda/stages/submit.py
+      - src/vda/training/devices.py
+      - src/vda/training/model_folder.py
+      - src/vda/training/precision.py
+      - src/vda/training/ranking.py
+      - src/vda/training/sentences.py
+    outs:
+      - data/submissions/${item.model}
+      - reports/submissions/${item.model}.json
+
+metrics:
+  - reports/metrics.json
+
+plots:
+  - Accuracy against gamma:
+      x: gamma
+      y:
+        reports/plots/gamma.csv: [in_domain, test]
+      y_label: accuracy
+  - MRR against noise:
+      template: workflow/plots/noise.json
+      x: amount
+      y:
+        reports/plots/noise.csv: mrr

@@ -27,12 +27,17 @@ data:
     test_target: null
     word_vectors: null      # a GloVe text file, as wide as model.embedding
 
+unlabelled:                 # the challenges' test splits, under data.root
+  questions: null
+  dialogs: null
+  images: []
+
 sweep:
   seeds: [0]
   gammas: [0.2, 0.4, 0.5]   # the paper's VQA model, once for each γ of Eq. 6
-  vqa_models: [updn, advreg, vda-noreg]  # also prior, question-only, rubi, lmh, or your models/NAME.py
-  from_scratch: [lf, rva, mca-i-h, mvan]  # dialog models that start from random weights
-  transferred: [vda-soft, vda]  # dialog models that start from transfer.from; NAME-gen writes its answers
+  vqa_models: [updn, advreg, vda-noreg, vda-plus]  # also prior, question-only, rubi, lmh, or your models/NAME.py
+  from_scratch: [lf, rva, mca-i-h, mvan, vda-scratch]  # dialog models that start from random weights
+  transferred: [vda-soft, vda, vda-plus]  # dialog models that start from transfer.from; NAME-gen writes its answers
   dense: []                 # dialog models to fine-tune on dense relevance, as rows NAME-dense
   writers: [no-attention, additive]  # the models of stages.writing
 
@@ -41,11 +46,16 @@ stages:                     # one job for each entry, so [] switches a stage off
   detector: [scenes]
   shards: [0, 1]
   splits: [v2, cp]
-  noise: [words]
+  noise: [words, turns]
   vqa_tables: [table1]
   dialog_tables: [table2, table3]
-  figures: [tsne]
+  vqa_figures: [tsne, gamma, answers, priors]
+  dialog_figures: [attention, regions, noise]
+  claims: [claims]
+  pages: [index]
   writing: []               # captions, translation
+  tests: []                 # vqa, dialog: the unlabelled splits to extract and tokenize
+  submissions: []           # folders under data/models, such as dialog/vda/seed0
 
 runtime:
   device: auto              # auto, cpu or cuda
@@ -97,6 +107,7 @@ noise:
   seed: 0
   max_rounds: 2
   max_words: 2
+  amounts: [2, 4, 8]        # changed turns of each dialog, for figures/noise.png
 
 model:
   embedding: 32

@@ -6,8 +6,6 @@ It prints the ratios, and writes them to reports/bench.csv. docs/speed.md explai
 """
 
 import csv
-import platform
-import re
 import subprocess
 import sys
 import tempfile
@@ -18,13 +16,13 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-import torch
-import trials
-from material import Material, prepare_material, with_a_picture_each
-
 from vda.errors import VdaError
 from vda.files import atomic
 from vda.progress import say
+from vda.training.devices import hardware
+
+import trials
+from material import Material, prepare_material, with_a_picture_each
 
 OUTPUT = Path("reports/bench.csv")
 COLUMNS = (
@@ -96,13 +94,6 @@ def _compared(
     return {"work": work, **ratios, "ours": ours, "reference": plain, "tuned": tuned, "unit": unit}
 
 
-def _hardware() -> str:
-    if trials.GPU:
-        return torch.cuda.get_device_name()
-    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{trials.THREADS} threads of {names[0] if names else platform.machine()}"
-
-
 def _help_seconds() -> float:
     start = time.perf_counter()
     subprocess.run([Path(sys.executable).with_name("vda"), "--help"], capture_output=True)
@@ -110,7 +101,8 @@ def _help_seconds() -> float:
 
 
 def main(data: Path | None) -> None:
-    context = {"data": "real samples" if data else "generated", "hardware": _hardware()}
+    machine = f"{hardware(trials.DEVICE)}, {trials.THREADS} threads"
+    context = {"data": "real samples" if data else "generated", "hardware": machine}
     if not data:
         print("The text and the photos are generated. `make bench DATA=...` uses real ones.")
     OUTPUT.parent.mkdir(exist_ok=True)

@@ -10,9 +10,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
-import reference
 import torch
-from material import ANSWERS, FEATURES, WORDS, Material
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -27,7 +25,11 @@ from vda.regions.store import RegionStore
 from vda.training.descent import Descent
 from vda.training.devices import fastest_dtype, prepare
 from vda.training.loop import feed
+from vda.training.precision import place
 from vda.training.ranking import Scorer, rank
+
+import reference
+from material import ANSWERS, FEATURES, WORDS, Material
 
 DIALOGS, QUESTIONS = 32, 512
 THREADS = torch.get_num_threads()
@@ -53,8 +55,8 @@ def our_training(
     material: Material, name: str, precision: str, negatives: int | None = None
 ) -> Measured:
     """Steps as the training loop takes them, each on another batch, with the regions on disk."""
-    prepare("auto", THREADS, precision)
-    model, batches = _model(name), _batches(material, name, "train")
+    model = place(_model(name), prepare("auto", THREADS), precision)
+    batches = _batches(material, name, "train")
     batches.store, batches.negatives = resident_if_it_fits(batches.store, DEVICE), negatives
     descent, random, order = Descent(model, 1e-3, None), np.random.default_rng(0), []
     while len(order) < STEPS + 2:
@@ -90,8 +92,7 @@ def reference_training(material: Material, name: str, encoding: str) -> Measured
 
 
 def our_evaluation(material: Material, precision: str) -> Measured:
-    prepare("auto", THREADS, precision)
-    model = _model("lf").eval()
+    model = place(_model("lf"), prepare("auto", THREADS), precision).eval()
     start = _now()
     rank(model, _batches(material, "lf", "val"))
     seconds = _now() - start

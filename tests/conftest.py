@@ -21,6 +21,8 @@ from vda.scenes.generate import generate
 
 from helpers import CHECKOUT, commit, sh
 
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
@@ -47,6 +49,20 @@ def detectron2():
     return SimpleNamespace(python=python, run=lambda at, *words: sh(at, python, script, *words))
 
 
+@pytest.fixture
+def browser_page():
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (chromium := next(filter(None, map(shutil.which, BROWSERS)), None)):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"no browser is on the PATH; install one of {', '.join(BROWSERS)}")
+    expect.set_options(timeout=30_000)
+    # It can reach this machine alone.
+    isolated = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=isolated).new_page()
+
+
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     root = tmp_path_factory.mktemp("scenes")
@@ -71,7 +87,9 @@ def world(scenes, tmp_path_factory):
     texts += [text for d in val.dialogs for r in d.rounds for text in (d.caption, r.question)]
     tokenizer = build_tokenizer(texts, min_count=1, max_tokens=20)
     questions = tokenize_questions(data, tokenizer)
-    split = make_split(questions, "v2", seed=0, crossover=0, held_out=0.1, min_answer_count=1)
+    split = make_split(
+        questions, "v2", seed=0, crossover=0, held_out=0.1, shifted=0.2, min_answer_count=1
+    )
     dialogs = tokenize_dialogs(
         val, data.pictures["dialogs", "val"], tokenizer, data.relevance["val"], data.references
     )

@@ -54,8 +54,12 @@ def test_crossover_moves_its_share_of_each_group():
 @pytest.mark.parametrize("name", ["v2", "cp"])
 def test_a_split_loses_no_question_and_takes_its_answers_from_training(world, name):
     questions = world.questions
-    split = make_split(questions, name, seed=0, crossover=0, held_out=0.1, min_answer_count=9)
-    assert sorted([*split.train, *split.held_out, *split.test]) == list(range(len(questions.ids)))
+    split = make_split(
+        questions, name, seed=0, crossover=0, held_out=0.1, shifted=0.2, min_answer_count=9
+    )
+    assert sorted([*split.train, *split.held_out, *split.shifted, *split.test]) == list(
+        range(len(questions.ids))
+    )
     pictures = np.array(questions.pictures)
     assert not set(pictures[split.train]) & set(pictures[split.held_out])
     counts = Counter(questions.answer_texts[answer] for answer in questions.consensus[split.train])
@@ -72,7 +76,7 @@ def test_a_soft_target_is_the_accuracy_that_its_answer_would_earn(world):
 @pytest.mark.parametrize("seed", range(5))
 def test_noise_touches_only_what_the_method_allows(world, seed):
     clean = world.dialogs
-    noisy = corrupt_history(clean, world.tokenizer, seed=seed, max_rounds=2, max_words=2)
+    noisy = corrupt_history(clean, world.tokenizer, seed=seed, rounds=range(1, 3), max_words=2)
     for name in vars(clean).keys() - {"turns", "texts", "tokens"}:
         assert np.array_equal(getattr(clean, name), getattr(noisy, name)), name
     assert noisy.texts[: len(clean.texts)] == clean.texts

@@ -114,7 +114,7 @@ def test_rvas_training_decisions_are_hard_draws_that_pass_a_gradient(world, batc
     assert not first[:, ~batch.visible].any()
     model.objective(batch, 0).total().backward()
     assert model.pair.weight.grad.abs().min() > 0
-    assert model.match[0].weight.grad.any()
+    assert model.meet.weight.grad.any()
 
 
 def test_mvans_two_views_equal_their_formulas(world, batch):

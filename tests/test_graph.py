@@ -17,7 +17,7 @@ from helpers import edit_params, sh, write_parallel
 # These decide which job runs and how it is reported, never what it computes.
 PLUMBING = {"vda.errors", "vda.files", "vda.progress", "vda.settings"}
 PLUMBING |= {"vda.stages.plan", "vda.stages.runner", "vda.stages.tracking"}
-PLUMBING |= {"vda.stages.processes"}
+PLUMBING |= {"vda.stages.processes", "vda.read_ahead"}
 
 
 def snakemake_graph(project):
@@ -52,6 +52,11 @@ def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
         edit_params(project, {"sweep.seeds": [0, 7], "sweep.gammas": [0, 1e-5, 0.5, 1.0]})
         edit_params(project, {"sweep.dense": ["lf", "vda"], "stages.writing": ["captions"]})
         edit_params(project, {"sweep.transferred": ["vda", "vda-gen"]})
+        edit_params(project, {"stages.tests": ["vqa", "dialog"], "unlabelled.images": ["test"]})
+        edit_params(project, {"unlabelled.questions": "q.json", "unlabelled.dialogs": "d.json"})
+        edit_params(
+            project, {"stages.submissions": ["vqa/cp/vda-0.5/seed7", "dialog/lf-dense/seed0"]}
+        )
     monkeypatch.chdir(project)
     plan = {f"vda {job.command}": job for job in Plan(load_settings()).jobs}
 
@@ -87,6 +92,7 @@ def test_a_jobs_code_covers_what_it_imports(stage):
         graph.remove_module(module)
     imported = {f"vda.stages.{stage}", *graph.find_upstream_modules(f"vda.stages.{stage}")}
     listed = ["vda." + path.removesuffix(".py").replace("/", ".") for path in CODE[stage]]
+    listed = [name for name in listed if not name.endswith(".html")]
     assert all((PACKAGE / path).exists() for path in CODE[stage])
     assert {m for m in imported if not any(f"{m}.".startswith(f"{p}.") for p in listed)} == set()
     assert [p for p in listed if not any(f"{m}.".startswith(f"{p}.") for m in imported)] == []

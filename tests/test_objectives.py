@@ -140,4 +140,5 @@ def test_the_first_step_of_transfer_reproduces_the_pretrained_features(
         regions=dialogs.regions,
         picture=torch.arange(12),
     )
-    assert_close(model(dialogs).output[:, 4], source.features(alone)[0], atol=1e-4, rtol=1e-4)
+    features = source.look(*source.encode(alone), alone.regions.mask, alone.picture)
+    assert_close(model(dialogs).output[:, 4], features, atol=1e-4, rtol=1e-4)

@@ -51,7 +51,7 @@ def test_each_further_model_is_one_word(project, run_in_process):
     answering = [name for name in vqa.MODELS if name != "vda"]
     ranking = ["lf", "rva", "mca-i-h", "mvan", "lf-gen"]
     changes = {"sweep.vqa_models": answering, "sweep.from_scratch": ranking, "sweep.dense": ["vda"]}
-    run_in_process(project, changes | {"stages.splits": ["cp"], "stages.figures": []})
+    run_in_process(project, changes | {"stages.splits": ["cp"], "stages.vqa_figures": []})
     assert [row["model"] for row in rows(project, "table1.csv")] == [*answering, "vda"]
     table = {row["model"]: row for row in rows(project, "table2.csv")}
     assert list(table) == [*ranking, "vda-soft", "vda", "vda-dense"]
@@ -64,7 +64,7 @@ def test_each_further_model_is_one_word(project, run_in_process):
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_a_pretrained_encoder_serves_both_stages(project, run_in_process, fine_tune):
     changes = {"model.text_encoder": MINILM, "model.fine_tune": fine_tune, "sweep.vqa_models": []}
-    changes |= {"stages.splits": ["cp"], "sweep.transferred": ["vda"], "stages.figures": []}
+    changes |= {"stages.splits": ["cp"], "sweep.transferred": ["vda"], "stages.vqa_figures": []}
     changes |= {"sweep.dense": ["vda"], "dense.epochs": 1}
     run_in_process(project, changes | {"pretrain.epochs": 1, "transfer.epochs": 1})
     _, row = rows(project, "table3.csv")
@@ -88,7 +88,7 @@ def test_recurrent_models_start_from_the_word_vectors(project, run_in_process):
         "transfer.learning_rate": 1e-9,
     }
     run_in_process(
-        project, changes | {"stages.splits": [], "stages.vqa_tables": [], "stages.figures": []}
+        project, changes | {"stages.splits": [], "stages.vqa_tables": [], "stages.vqa_figures": []}
     )
     folder = project / "data/models/dialog/rva/seed0"
     table = load_file(folder / "weights.safetensors")["question_encoder.embedding.weight"]

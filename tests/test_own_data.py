@@ -292,7 +292,7 @@ def test_the_official_cp_files_decide_the_split(own_scenes, vda, tmp_path, monke
         (own_scenes / f"vqacp_v2_{side}_questions.json").write_text(json.dumps(records))
     vda("init", tmp_path / "p", "--preset", "tiny", "--data", own_scenes)
     monkeypatch.chdir(project := tmp_path / "p")
-    changes = {"regions.extractor": "none", "stages.splits": ["cp"], "stages.figures": []}
+    changes = {"regions.extractor": "none", "stages.splits": ["cp"], "stages.vqa_figures": []}
     changes |= {"sweep.gammas": [], "sweep.transferred": [], "stages.dialog_tables": []}
     edit_params(project, changes)
     run_in_process(vda)

@@ -60,7 +60,7 @@ def test_two_processes_give_the_gradients_of_one(world, tmp_path):
 
 def test_a_job_in_two_processes_gives_the_metrics_of_one(by_snakemake, tmp_path):
     project, found = copy_project(by_snakemake, tmp_path), []
-    changes = {"model.dropout": 0.0, "sweep.gammas": [], "stages.figures": []}
+    changes = {"model.dropout": 0.0, "sweep.gammas": [], "stages.vqa_figures": []}
     changes |= {"sweep.transferred": [], "stages.dialog_tables": [], "stages.splits": ["v2"]}
     for count in (1, 2):
         edit_params(project, changes | {"pretrain.processes": count})

@@ -29,7 +29,8 @@ from helpers import (
 SNAKEMAKE, DVC = ("snakemake", "--cores", "8"), ("dvc", "repro")
 ONE_MORE_GAMMA = {
     *(f"data/{k}/vqa/{s}/vda-0.3/seed0" for k in ("models", "scores") for s in ("v2", "cp")),
-    *("reports/table1.csv", "reports/figures/tsne.png"),
+    *("reports/table1.csv", "reports/claims.csv", "reports/index.html"),
+    *(f"reports/figures/{name}.png" for name in ("tsne", "gamma", "answers", "priors")),
 }
 
 
@@ -137,7 +138,13 @@ def test_a_truncated_output_is_made_again(done):
     assert weights.read_bytes() == whole
     assert tables(project) == before
     dependent = {f"data/{kind}/dialog/vda/seed0" for kind in ("models", "scores")}
-    dependent |= {"reports/table2.csv", "reports/table3.csv"}
+    dependent |= {
+        "reports/table2.csv",
+        "reports/table3.csv",
+        "reports/claims.csv",
+        "reports/index.html",
+    }
+    dependent |= {f"reports/figures/{name}.png" for name in ("attention", "regions", "noise")}
     assert rerun == (dependent if runner == SNAKEMAKE else set())  # DVC has it in its cache
 
 
@@ -187,8 +194,11 @@ def test_after_kill_9_the_same_command_goes_on(by_snakemake, vda, tmp_path, monk
     ("edited", "stages"),
     [
         ("cli.py", set()),
-        ("reports/tsne.py", {"figure"}),
-        ("models/dialog/vda.py", {"transfer", "evaluate_dialog", "table"}),
+        ("reports/tsne.py", {"vqa_figure", "page"}),
+        (
+            "models/dialog/vda.py",
+            {"transfer", "evaluate_dialog", "table", "dialog_figure", "claims", "page"},
+        ),
     ],
 )
 def test_an_edit_to_the_code_reruns_only_its_jobs(

@@ -1,1 +1,22 @@
 """Variational Disentangled Attention for Regularized Visual Dialog."""
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from vda.inference.answerer import Answerer
+
+
+def load(
+    folder: str | PathLike[str], *, device: str = "auto", code: str | PathLike[str] = "models"
+) -> "Answerer":
+    """A trained VQA or dialog model, from data/models or from `vda export`.
+
+    `device` is "auto", "cpu" or "cuda". For a model of your own, `code` is the folder with its
+    NAME.py. No code is ever run from the model's folder.
+    """
+    from pathlib import Path
+
+    from vda.inference.opening import open_answerer  # late, since it loads torch
+
+    return open_answerer(Path(folder), device, Path(code))

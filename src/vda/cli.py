@@ -32,6 +32,10 @@ Seed = Annotated[int, Option(help="One of sweep.seeds.")]
 Split = Annotated[Literal["v2", "cp"], Option(help="The ordinary split, or changing priors.")]
 Gamma = Annotated[float | None, Option(help="One of sweep.gammas, for the model vda.")]
 Writing = Annotated[Literal["captions", "translation"], Argument(help="One of stages.writing.")]
+Trained = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="A trained model. In a project, by default its vda-plus or vda."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
 
 
@@ -93,7 +97,9 @@ def download(
     root: Annotated[Path, Argument(help="The folder for the data.")],
     groups: Annotated[
         list[str] | None,
-        Argument(help="By default vqa, visdial and images. There are also features and vqa-cp."),
+        Argument(
+            help="By default vqa, visdial and images. There are also features, vqa-cp and test."
+        ),
     ] = None,
     mirror: Annotated[
         str | None, Option(metavar="URL", help="A folder that has the files by their own names.")
@@ -132,6 +138,49 @@ def import_features(
 
     for line in import_store(file, name, ids, collection, detector):
         print(line)
+
+
+@app.command()
+def chat(
+    image: Annotated[
+        Path | None, Argument(help="A picture. With --web you can upload one.")
+    ] = None,
+    model: Trained = None,
+    caption: Annotated[str | None, Option(help="By default the model writes one.")] = None,
+    web: Annotated[bool, Option("--web", help="In a browser, on this machine alone.")] = False,
+    port: Annotated[int, Option(min=1, max=65535, help="Of the page.")] = 7860,
+) -> None:
+    """Talk with a trained model about a picture, and see which turns each answer used."""
+    from vda.stages.use import chat
+
+    chat(model, image, caption, port if web else None)
+
+
+@app.command()
+def predict(
+    file: Annotated[Path, Argument(help="Questions or dialogs: a table, or an official file.")],
+    model: Trained = None,
+    images: Annotated[
+        Path | None, Option(help="The pictures' folder. By default the file's.")
+    ] = None,
+    output: Annotated[Path, Option(help="A .csv or .jsonl file.")] = Path("predictions.csv"),
+) -> None:
+    """Answer a file of questions or dialogs."""
+    from vda.stages.use import predict
+
+    print(f"Wrote {predict(model, file, images or file.parent, output):,} answers to {output}.")
+
+
+@app.command()
+def export(
+    model: Annotated[Path, Argument(help="A folder under data/models.")],
+    destination: Annotated[Path, Argument(metavar="DIR")],
+) -> None:
+    """Copy a model with its extractor, text encoder and captioner, to use anywhere, offline."""
+    from vda.inference.export import export
+
+    parts = export(model, destination)
+    print(f"Made {destination}" + (f", with its {', '.join(parts)}." if parts else "."))
 
 
 @score.command("vqa")
@@ -224,9 +273,9 @@ def pretrain(model: Model, split: Split, seed: Seed = 0, gamma: Gamma = None) ->
 
 
 @app.command(rich_help_panel=STAGES)
-def noise() -> None:
+def noise(kind: Annotated[Literal["words", "turns"], Argument()] = "words") -> None:
     """Corrupt the history of the validation dialogs."""
-    _run("data/noise/words")
+    _run(f"data/noise/{kind}")
 
 
 @app.command(rich_help_panel=STAGES)
@@ -272,9 +321,23 @@ def evaluate_writer(task: Writing, model: Model, seed: Seed = 0) -> None:
 
 
 @app.command(rich_help_panel=STAGES)
-def report(name: Literal["table1", "table2", "table3", "tsne", "captions", "translation"]) -> None:
-    """Write a table or a figure into reports/."""
-    _run(f"data/reports/{name}")
+def report(name: Annotated[str, Argument(help="One that `stages` in params.yaml lists.")]) -> None:
+    """Write a table, a figure, the claims or the page (index) into reports/."""
+    _run("data/page" if name == "index" else f"data/reports/{name}")
+
+
+@app.command(rich_help_panel=STAGES)
+def unlabelled(task: Literal["vqa", "dialog"]) -> None:
+    """Extract and tokenize a challenge's test split."""
+    _run(f"data/tests/{task}")
+
+
+@app.command(rich_help_panel=STAGES)
+def submit(
+    model: Annotated[str, Argument(help="One of stages.submissions, such as dialog/vda/seed0.")],
+) -> None:
+    """Write a model's results for the VQA or the VisDial challenge server."""
+    _run(f"data/submissions/{model.removeprefix('data/models/')}")
 
 
 def _list_problems(error: InputError) -> None:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
+from vda.ablations import ABLATIONS
 from vda.errors import InputError
 from vda.formats.layout import Layout
 from vda.formats.records import read_text
@@ -23,6 +24,12 @@ def _distinct(values: list[T]) -> list[T]:
     if len(set(values)) < len(values):
         raise ValueError("an entry occurs twice. Remove one")
     return values
+
+
+def _under_the_root(path: str) -> str:
+    if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+        raise ValueError(f"{path} is not under the root. Give its path from data.root")
+    return path
 
 
 Entries = Annotated[list[T], AfterValidator(_distinct)]
@@ -51,10 +58,18 @@ class Data(Section):
     def _complete(self) -> Self:
         if lacking := self.files.lacking():
             raise ValueError(f"files.{lacking[0]} is null, but another file needs it. Name it")
-        for path in map(PurePosixPath, self.files.paths + self.images):
-            if path.is_absolute() or ".." in path.parts:
-                raise ValueError(f"{path} is not under the root. Give its path from data.root")
+        for path in self.files.paths + self.images:
+            _under_the_root(path)
         return self
+
+
+class Unlabelled(Section):
+    questions: Annotated[str, AfterValidator(_under_the_root)] | None
+    dialogs: Annotated[str, AfterValidator(_under_the_root)] | None
+    images: Entries[Annotated[str, AfterValidator(_under_the_root)]]
+
+    def file(self, task: str) -> str | None:
+        return self.questions if task == "vqa" else self.dialogs
 
 
 class Sweep(Section):
@@ -82,17 +97,27 @@ class Stages(Section):
     detector: Entries[Literal["scenes"]]
     shards: Entries[Index]
     splits: Entries[Literal["v2", "cp"]]
-    noise: Entries[Literal["words"]]
+    noise: Entries[Literal["words", "turns"]]
     vqa_tables: Entries[Literal["table1"]]
     dialog_tables: Entries[Literal["table2", "table3"]]
-    figures: Entries[Literal["tsne"]]
+    vqa_figures: Entries[Literal["tsne", "gamma", "answers", "priors"]]
+    dialog_figures: Entries[Literal["attention", "regions", "noise"]]
+    claims: Entries[Literal["claims"]]
+    pages: Entries[Literal["index"]]
     writing: Entries[Literal["captions", "translation"]]
+    tests: Entries[Literal["vqa", "dialog"]]
+    submissions: Entries[str]
 
 
 class Runtime(Section):
     device: Literal["auto", "cpu", "cuda"]
     threads: Count
     precision: Literal["auto", "float32", "bfloat16"]
+
+    @property
+    def machine(self) -> dict[str, Any]:
+        """The arguments of `prepare`."""
+        return {"device": self.device, "threads": self.threads}
 
 
 class Resume(Section):
@@ -152,6 +177,7 @@ class Noise(Section):
     seed: Index
     max_rounds: Count
     max_words: Count
+    amounts: Entries[Count]
 
 
 class Sizes(Section):
@@ -213,6 +239,7 @@ class Decoding(Section):
 class Settings(Section):
     version: Literal[1]
     data: Data
+    unlabelled: Unlabelled
     sweep: Sweep
     stages: Stages
     runtime: Runtime
@@ -235,7 +262,9 @@ class Settings(Section):
     def offered_to(self, model: str, task: str) -> dict[str, Any]:
         """The values for a VQA or a dialog model, of which its constructor takes those it names."""
         training = self.pretrain if task == "vqa" else self.transfer
-        own = self.model.overrides.get(model.removesuffix("-gen"), {})
+        name, overrides = model.removesuffix("-gen"), self.model.overrides
+        own = overrides.get("vda", {}) | ABLATIONS[name] if name in ABLATIONS else {}
+        own |= overrides.get(name, {})
         return self.model.model_dump(exclude={"overrides"}) | training.model_dump() | own
 
     def lookup(self, key: str) -> Any:
@@ -342,11 +371,14 @@ def _conflicts(settings: Settings) -> list[str]:
         "data.files names no dialogs. Empty stages.noise and the sweep's dialog models": (
             (stages.noise or sweep.dialog_models) and not data.files.train_dialogs
         ),
-        "dialog models are also scored under noise. Set stages.noise to [words]": (
-            sweep.dialog_models and not stages.noise
+        "dialog models are also scored under noise. Set stages.noise to [words, turns]": (
+            sweep.dialog_models and len(stages.noise) < 2
         ),
         "sweep.vqa_models lists vda, whose runs come from sweep.gammas. Remove it": (
             "vda" in sweep.vqa_models
+        ),
+        "sweep.transferred lists vda-scratch. Move it to sweep.from_scratch": (
+            "vda-scratch" in sweep.transferred
         ),
         "a model is in both sweep.from_scratch and sweep.transferred. Keep it in one": (
             set(sweep.from_scratch) & set(sweep.transferred)
@@ -357,11 +389,17 @@ def _conflicts(settings: Settings) -> list[str]:
         ),
         "no VQA model is trained. Set stages.vqa_tables to []": stages.vqa_tables
         and not checkpoints,
-        "no VQA model with a style vector is trained. Set stages.figures to []": (
-            stages.figures and not any("/vda" in name for name in checkpoints)
+        "no VQA model with a style vector is trained. Set stages.vqa_figures to []": (
+            stages.vqa_figures and not any("/vda" in name for name in checkpoints)
         ),
-        "no dialog model is trained. Set stages.dialog_tables to []": (
-            stages.dialog_tables and not sweep.dialog_models
+        "no dialog model is trained. Set stages.dialog_tables and stages.dialog_figures to []": (
+            (stages.dialog_tables or stages.dialog_figures) and not sweep.dialog_models
+        ),
+        "no VQA or dialog model is trained. Set stages.claims to []": (
+            stages.claims and not (checkpoints or sweep.dialog_models)
+        ),
+        "the page would have no table. Set stages.pages to []": (
+            stages.pages and not (stages.vqa_tables or stages.dialog_tables or stages.writing)
         ),
         "a model's name ends in -dense, or is vda- and a number. Those are for sweep.dense and "
         "sweep.gammas to make": any(
@@ -395,4 +433,31 @@ def _conflicts(settings: Settings) -> list[str]:
         checks[f"sweep.writers lists {name!r}, which {task} lacks. {cure}"] = not writer_design(
             name, task
         )
+    checks |= _submission_conflicts(settings, checkpoints)
     return [conflict for conflict, holds in checks.items() if holds]
+
+
+def _submission_conflicts(settings: Settings, checkpoints: list[str]) -> dict[str, Any]:
+    sweep, stages, checks = settings.sweep, settings.stages, dict[str, Any]()
+    trained = [f"vqa/{name}" for name in checkpoints]
+    trained += [f"dialog/{m}" for m in sweep.dialog_models + [f"{m}-dense" for m in sweep.dense]]
+    for name in stages.submissions:
+        folders = [f"{model}/seed{seed}" for model in trained for seed in sweep.seeds]
+        task, example = name.partition("/")[0], "".join(folders[-1:])
+        cure = f"Name a folder under data/models, such as {example}"
+        checks[f"stages.submissions lists {name!r}, which is not trained. {cure}"] = (
+            name not in folders
+        )
+        checks[f"a submission needs its test split. Add {task} to stages.tests"] = (
+            task not in stages.tests
+        )
+    for task in stages.tests:
+        key = "questions" if task == "vqa" else "dialogs"
+        checks[
+            f"stages.tests lists {task}. Name its file in unlabelled.{key}"
+        ] = not settings.unlabelled.file(task)
+        checks["the test split needs its pictures. Name their folders in unlabelled.images"] = (
+            settings.regions.extractor not in ("none", "imported")
+            and not settings.unlabelled.images
+        )
+    return checks

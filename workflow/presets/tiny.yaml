@@ -1,6 +1,6 @@
 # Every stage in about two minutes, for tests. Its models learn next to nothing.
 data: {name: tiny-scenes}
-sweep: {gammas: [0.5], vqa_models: [updn], from_scratch: []}
+sweep: {gammas: [0.5], vqa_models: [updn], from_scratch: [], transferred: [vda-soft, vda]}
 scenes: {train_images: 120, val_images: 30}
 detector: {steps: 20}
 model: {embedding: 16, width: 32, overrides: {mca-i-h: {blocks: 1, heads: 2}}}

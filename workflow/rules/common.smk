@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from vda.errors import InputError
 from vda.settings import load_settings
-from vda.stages.plan import RECEIPT, SCRATCH, Plan
+from vda.stages.plan import PAGE_FILES, RECEIPT, SCRATCH, Plan
 from vda.stages.receipts import Ledger
 
 

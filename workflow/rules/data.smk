@@ -87,13 +87,13 @@ rule split:
 
 rule noise:
     input:
-        receipts_for("data/noise/words"),
+        receipts_for("data/noise/{noise}"),
     output:
-        "data/noise/words/receipt.json",
+        "data/noise/{noise}/receipt.json",
     log:
-        "logs/noise.log",
+        "logs/noise/{noise}.log",
     threads: 1
     resources:
         **LIGHT,
     shell:
-        "vda noise |& tee {log}"
+        "vda noise {wildcards.noise} |& tee {log}"

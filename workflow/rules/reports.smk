@@ -1,4 +1,4 @@
-"""The tables and figures."""
+"""The tables, the figures, the claims and the page."""
 
 
 rule table:
@@ -10,7 +10,7 @@ rule table:
     log:
         "logs/report/{name}.log",
     wildcard_constraints:
-        name=r"table\d",
+        name=r"table\d|claims",
     threads: 1
     resources:
         **LIGHT,
@@ -27,9 +27,24 @@ rule figure:
     log:
         "logs/report/{name}.log",
     wildcard_constraints:
-        name="tsne",
+        name="tsne|gamma|answers|priors|attention|regions|noise",
     threads: 1
     resources:
         **LIGHT,
     shell:
         "vda report {wildcards.name} |& tee {log}"
+
+
+rule page:
+    input:
+        receipts_for("data/page"),
+    output:
+        "data/page/receipt.json",
+        [f"reports/{name}" for name in PAGE_FILES],
+    log:
+        "logs/report/index.log",
+    threads: 1
+    resources:
+        **LIGHT,
+    shell:
+        "vda report index |& tee {log}"

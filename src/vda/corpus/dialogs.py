@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
@@ -25,7 +25,7 @@ class Dialogs(Stored):
     tokens: np.ndarray  # (sentences, T)
     images: list[int | str | None]  # as the file names them
     pictures: list[str]
-    seed: np.ndarray  # (N,)
+    seed: np.ndarray  # (N,), from its opening alone, so that a chat draws as the pipeline does
     caption: np.ndarray  # (N,), a sentence
     question: np.ndarray  # (N, R), sentences; NOTHING past a dialog's end
     turns: np.ndarray  # (N, R, 2), each question and answer as later rounds read them
@@ -38,6 +38,19 @@ class Dialogs(Stored):
     @property
     def asked(self) -> np.ndarray:
         return self.question != NOTHING
+
+    def commonest_answers(self, count: int) -> list[str]:
+        times = np.bincount(self.turns[..., 1][self.asked])
+        return [self.texts[row] for row in (-times).argsort(kind="stable")[:count] if times[row]]
+
+    def records(self, where: np.ndarray, **values: list[Any]) -> list[dict[str, Any]]:
+        """One for each round marked in `where`, (N, R), as the VisDial challenge names them."""
+        return [
+            {"image" if isinstance(self.images[d], str) else "image_id": self.images[d]}
+            | {"round_id": r + 1}
+            | {key: column[n] for key, column in values.items()}
+            for n, (d, r) in enumerate(np.argwhere(where).tolist())
+        ]
 
     def without_history(self) -> Self:
         """The same dialogs with the caption and every earlier turn blanked out."""
@@ -78,7 +91,7 @@ def tokenize_dialogs(
         tokens=tokens,
         images=[dialog.image for dialog in dialogs],
         pictures=list(pictures),
-        seed=np.array([crc32(f"{d.image} {d.caption}".encode()) for d in dialogs], np.int64),
+        seed=np.array([crc32(f"{d.caption} {d.rounds[0].question}".encode()) for d in dialogs]),
         caption=np.array([row_of[dialog.caption] for dialog in dialogs], np.int32),
         question=turns[..., 0].copy(),
         turns=turns,

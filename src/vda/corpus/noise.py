@@ -13,9 +13,9 @@ from vda.errors import InputError
 
 
 def corrupt_history(
-    dialogs: Dialogs, tokenizer: Tokenizer, *, seed: int, max_rounds: int, max_words: int
+    dialogs: Dialogs, tokenizer: Tokenizer, *, seed: int, rounds: range, max_words: int
 ) -> Dialogs:
-    """In 1 to `max_rounds` turns of each dialog, replace 1 to `max_words` words by training words.
+    """In some number of `rounds` of each dialog, replace 1 to `max_words` words by training words.
 
     Only the copies that later rounds read are changed, so never a dialog's last turn.
     """
@@ -26,11 +26,11 @@ def corrupt_history(
         )
     turns = dialogs.turns.copy()
     rewritten: list[str] = []
-    for d, rounds in enumerate(dialogs.asked.sum(axis=1)):
-        random = Random(f"{seed} {dialogs.seed[d]}")
-        earlier = [[dialogs.texts[row] for row in turn] for turn in turns[d, : rounds - 1]]
+    for d, asked in enumerate(dialogs.asked.sum(axis=1)):
+        random = _generator(dialogs, d, seed)
+        earlier = [[dialogs.texts[row] for row in turn] for turn in turns[d, : asked - 1]]
         worded = [r for r, turn in enumerate(earlier) if re.search(WORD, " ".join(turn))]
-        for r in random.sample(worded, min(len(worded), random.randint(1, max_rounds))):
+        for r in random.sample(worded, min(len(worded), random.choice(rounds))):
             noisy = _replace_words(earlier[r], random.randint(1, max_words), words, random)
             for part, text in enumerate(noisy):
                 if text != earlier[r][part]:
@@ -40,10 +40,25 @@ def corrupt_history(
     return replace(dialogs, texts=dialogs.texts + rewritten, tokens=tokens, turns=turns)
 
 
+def swap_turns(dialogs: Dialogs, *, seed: int, rounds: range) -> Dialogs:
+    """In each dialog's history, replace some number of `rounds` by whole turns of other dialogs."""
+    turns, asked = dialogs.turns.copy(), dialogs.asked.sum(axis=1).tolist()
+    for d, length in enumerate(asked if len(asked) > 1 else []):
+        random = _generator(dialogs, d, seed)
+        for r in random.sample(range(length - 1), min(length - 1, random.choice(rounds))):
+            other = (d + random.randrange(1, len(asked))) % len(asked)
+            turns[d, r] = dialogs.turns[other, random.randrange(asked[other])]
+    return replace(dialogs, turns=turns)
+
+
 def history_differs(clean: Dialogs, noisy: Dialogs) -> np.ndarray:
     """(N, R): the rounds that come after a changed turn."""
     changed = (clean.turns != noisy.turns).any(axis=-1)
     return (changed.cumsum(axis=1) - changed > 0) & clean.asked
+
+
+def _generator(dialogs: Dialogs, d: int, seed: int) -> Random:
+    return Random(f"{seed} {dialogs.images[d]} {dialogs.seed[d]}")
 
 
 def _replace_words(texts: list[str], count: int, words: list[str], random: Random) -> list[str]:

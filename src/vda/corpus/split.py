@@ -15,11 +15,11 @@ from vda.metrics.vqa import normalize
 
 @dataclass(frozen=True)
 class Split(Stored):
-    """`train`, `held_out`, `shifted` and `test` are rows of the questions, and hold each exactly once."""
+    """Its four parts are rows of the questions, and hold each exactly once."""
 
     train: np.ndarray
-    held_out: np.ndarray  # with the priors of `train`; checkpoints are chosen on it
-    shifted: np.ndarray  # with other priors, and only under changing ones; γ is chosen on it
+    held_out: np.ndarray  # with the priors of `train`; it chooses checkpoints
+    shifted: np.ndarray  # with other priors, for CP alone; it chooses γ
     test: np.ndarray
     answers: list[str]
     votes: np.ndarray  # (N, people), rows of `answers`; len(answers) for one outside them

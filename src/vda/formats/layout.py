@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vda.errors import InputError
 from vda.formats.pictures import files_under
@@ -147,6 +148,22 @@ def discover(root: Path) -> Layout:
     if problems:
         raise InputError(*problems)
     return layout
+
+
+def discover_unlabelled(root: Path) -> dict[str, Any]:
+    """The challenges' test splits and the folders of their pictures, by their official names."""
+    every = [path.relative_to(root) for path in files_under(root)]
+
+    def named(name: str) -> str | None:
+        found = (path for path in every if path.name.lower().removesuffix(".gz") == name.lower())
+        return next(map(Path.as_posix, found), None)
+
+    pictures = (p for p in every if re.match("coco_test2015_|visualdialog_test2018_", p.name, re.I))
+    return {
+        "questions": named("v2_OpenEnded_mscoco_test2015_questions.json"),
+        "dialogs": named("visdial_1.0_test.json"),
+        "images": sorted({path.parent.as_posix() for path in pictures}),
+    }
 
 
 def _parallel_text(files: list[Path]) -> tuple[dict[str, list[Path]], dict[str, str]]:

@@ -39,6 +39,12 @@ PUBLISHED = (
     _dropbox("images", "twmtutniktom7tu", "VisualDialog_val2018.zip", "VisualDialog_val2018"),
     *(_at("features", _FEATURES, f"features_faster_rcnn_x101_{s}.h5") for s in ("train", "val")),
     *(_at("vqa-cp", _CP, f"vqacp_v2_{side}_questions.json") for side in ("train", "test")),
+    _at(
+        "test", _VQA, "v2_Questions_Test_mscoco.zip", "v2_OpenEnded_mscoco_test2015_questions.json"
+    ),
+    _at("test", _COCO, "test2015.zip", "test2015"),
+    _dropbox("test", "o7mucbre2zm7i5n", "visdial_1.0_test.zip", "visdial_1.0_test.json"),
+    _dropbox("test", "mwlrg31hx0430mt", "VisualDialog_test2018.zip", "VisualDialog_test2018"),
 )
 GROUPS = list(dict.fromkeys(item.group for item in PUBLISHED))
 DEFAULT_GROUPS = ["vqa", "visdial", "images"]

@@ -46,7 +46,7 @@ def open_picture(path: Path) -> Image.Image:
     """The picture, upright and in RGB."""
     try:
         with Image.open(path) as picture:
-            return _in_rgb(ImageOps.exif_transpose(picture))
+            return upright_rgb(picture)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         reason = "not a picture" if isinstance(error, UnidentifiedImageError) else str(error)
         raise UnreadableError({path: reason}) from None
@@ -64,8 +64,9 @@ def require_readable(paths: Iterable[Path]) -> None:
         raise UnreadableError(reasons)
 
 
-def _in_rgb(picture: Image.Image) -> Image.Image:
+def upright_rgb(picture: Image.Image) -> Image.Image:
     """Pillow alone would clip 16 bits to white, and show the colours hidden under transparency."""
+    picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith("I"):
         picture = picture.convert("I").point(lambda value: value * (1 / 257))
     if picture.has_transparency_data:

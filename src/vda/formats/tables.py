@@ -47,10 +47,11 @@ def suffix(path: PurePath | str) -> str:
     return PurePath(str(path).lower().removesuffix(".gz")).suffix
 
 
-def read_rows(path: Path) -> list[Row]:
-    found = json_lines(path) if suffix(path) == ".jsonl" else _separated(path)
+def read_rows(path: Path, answered: bool = True) -> list[Row]:
+    found = json_lines(path) if suffix(path) == ".jsonl" else _separated(path, answered)
     records = [(f"line {line}", (line, cells)) for line, cells in found]
-    return parse_each(path, require_records(path, records, "rows"), lambda record: _row(*record))
+    require_records(path, records, "rows")
+    return parse_each(path, records, lambda record: _row(*record, answered))
 
 
 def json_lines(path: Path, numbers: type | None = str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -75,9 +76,9 @@ def column_name(header: str) -> str:
     return re.sub(r"[\s_-]+", "_", header.strip().lower())
 
 
-def _separated(path: Path) -> list[tuple[int, dict[str, Any]]]:
+def _separated(path: Path, answered: bool) -> list[tuple[int, dict[str, Any]]]:
     lines = io.StringIO(read_text(path)).readlines()
-    start, separator, names = _header(path, lines)
+    start, separator, names = _header(path, lines, answered)
     try:
         return _records(path, lines, start, separator, names, csv.QUOTE_MINIMAL)
     except InputError as error:
@@ -115,9 +116,11 @@ def _records(
     return records
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _header(path: Path, lines: list[str], answered: bool) -> tuple[int, str, list[str]]:
     """The last line of the row that names our columns, its separator, and all its names."""
     for number, line in enumerate(lines[:HEADER_WITHIN]):
+        if not answered and column_name(line.strip().strip('"')) == "question":
+            return number + 1, "\t", ["question"]
         if not (ours := _AROUND_QUESTION.search(line)):
             continue
         with suppress(csv.Error):  # other columns' names may hold commas, so they are not sniffed
@@ -126,7 +129,7 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
             names = [column_name(cell) for cell in next(reader)]
             while not names[-1]:
                 names.pop()
-            if "question" in names and any(map(_ANSWER.fullmatch, names)):
+            if "question" in names and (not answered or any(map(_ANSWER.fullmatch, names))):
                 read = [name for name in names if name in _COLUMNS or _ANSWER.fullmatch(name)]
                 if twice := [name for name in read if read.count(name) > 1]:
                     raise InputError(
@@ -134,13 +137,14 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                         "one; several answers go in answer_1, answer_2 and so on."
                     )
                 return number + reader.line_num, separator, names
+    columns = 'columns "question" and "answer"' if answered else 'column "question"'
     raise InputError(
-        f'{path}: none of the first {HEADER_WITHIN} lines names the columns "question" and '
-        '"answer". Add a header such as image,question,answer.'
+        f"{path}: none of the first {HEADER_WITHIN} lines names the {columns}. Add a header such "
+        f"as image,question{',answer' * answered}."
     )
 
 
-def _row(line: int, record: dict[str, Any]) -> Row:
+def _row(line: int, record: dict[str, Any], answered: bool) -> Row:
     named = {_ALIASES[key]: record[key] for key in _ALIASES if key in record} | record
     if "question" not in named:
         raise Fault('"question" is missing. Add it')
@@ -148,10 +152,10 @@ def _row(line: int, record: dict[str, Any]) -> Row:
     if any(re.fullmatch(r"answers|answers?_?0?[01]", key) for key in several):
         several = [key for key in several if key != "answer"]  # which then only sums them up
     answers = [answer for key in several for answer in _answers(key, named[key])]
-    if not (answers := answers or _answers("answer", named.get("answer"))):
+    if not (answers := answers or _answers("answer", named.get("answer"))) and answered:
         raise Fault("it has no answer. Fill one in, or remove the row")
     cells = {key: _text(key, named[key]) for key in _COLUMNS if key in named}
-    return Row(line, answers=tuple(answers), **cells)
+    return Row(line, answers=tuple(answers or [""]), **cells)
 
 
 def _answers(key: str, cell: Any) -> list[str]:

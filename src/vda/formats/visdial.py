@@ -47,9 +47,10 @@ class DialogFile(NamedTuple):
         return {len(r.options) for d in self.dialogs for r in d.rounds if r.options is not None}
 
 
-def read_dialogs(path: Path) -> DialogFile:
+def read_dialogs(path: Path, answered: bool = True) -> DialogFile:
+    """Unless they are `answered`, a round may lack its answer, which is then empty."""
     readers = {".jsonl": _read_lines, ".csv": _read_table, ".tsv": _read_table}
-    file = readers.get(suffix(path), _read_official)(path)
+    file = readers.get(suffix(path), _read_official)(path, answered)
     if len(counts := file.option_counts) > 1:
         raise InputError(
             f"{path}: its rounds have from {min(counts)} to {max(counts)} answer_options. "
@@ -58,7 +59,7 @@ def read_dialogs(path: Path) -> DialogFile:
     return file
 
 
-def _read_official(path: Path) -> DialogFile:
+def _read_official(path: Path, answered: bool) -> DialogFile:
     content = read_json(path, _pack_options)
     try:
         data = field(content, "data", dict)
@@ -68,7 +69,8 @@ def _read_official(path: Path) -> DialogFile:
 
     def parse_round(record: Any) -> Round:
         question = questions[_index(record, "question", len(questions))]
-        answer = answers[_index(record, "answer", len(answers))]
+        known = answered or record.get("answer") is not None
+        answer = answers[_index(record, "answer", len(answers))] if known else ""
         if (options := record.get("answer_options")) is None:
             return Round(question, answer, None, None)
         if (
@@ -77,7 +79,7 @@ def _read_official(path: Path) -> DialogFile:
             or options.max() >= len(answers)
         ):
             raise Fault(f'"answer_options" is wrong. List numbers from 0 to {len(answers) - 1}')
-        return _with_options(record, question, answer, options, answers)
+        return _with_options(record, question, answer, options, answers if answered else None)
 
     records = numbered("dialog", require_records(path, data.get("dialogs"), "dialogs"))
     dialogs = parse_each(path, records, lambda record: _dialog(record, parse_round))
@@ -93,7 +95,7 @@ def _pack_options(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def _read_table(path: Path) -> DialogFile:
+def _read_table(path: Path, answered: bool) -> DialogFile:
     """Rows with one `dialog` id and one picture form a dialog. Any other row stands alone.
 
     As merged cells are saved, a row may leave out the id or the picture of the dialog above it.
@@ -101,7 +103,7 @@ def _read_table(path: Path) -> DialogFile:
     groups: dict[tuple[str | int, str], list[Row]] = {}
     latest: dict[str | int, str] = {}  # each dialog's picture
     name: str | int = 0
-    for row in read_rows(path):
+    for row in read_rows(path, answered):
         goes_on = isinstance(name, str) and row.image in ("", latest[name])
         name = row.dialog or (name if goes_on else row.line)
         latest[name] = row.image or latest.get(name, "")
@@ -118,10 +120,10 @@ def _read_table(path: Path) -> DialogFile:
     return DialogFile(path, "", [], parse_each(path, records, parse))
 
 
-def _read_lines(path: Path) -> DialogFile:
+def _read_lines(path: Path, answered: bool) -> DialogFile:
     lines = [(f"line {n}", (n, record)) for n, record in json_lines(path, numbers=None)]
     if not any(isinstance(record.get("dialog"), list) for _, (_, record) in lines):
-        return _read_table(path)
+        return _read_table(path, answered)
     answers: list[str] = []
     numbers: dict[str, int] = {}
 
@@ -135,13 +137,14 @@ def _read_lines(path: Path) -> DialogFile:
             record = {column_name(key): value for key, value in record.items()}
             if type(record.get("answer")) is int:
                 record["answer"] = str(record["answer"])
-        question, answer = field(record, "question", str), field(record, "answer", str)
+        question = field(record, "question", str)
+        answer = field(record, "answer", str) if answered or record.get("answer") else ""
         if record.get("answer_options") is None:
             return Round(question, answer, None, None)
         if not (texts := text_list(record, "answer_options")):
             raise Fault('"answer_options" is empty. List the candidates, or remove it')
         options = np.array([number(text) for text in texts], np.int32)
-        return _with_options(record, question, answer, options, answers)
+        return _with_options(record, question, answer, options, answers if answered else None)
 
     dialogs = parse_each(path, lines, lambda at: _dialog(at[1], parse_round)._replace(line=at[0]))
     return DialogFile(path, "", answers, dialogs)
@@ -167,10 +170,12 @@ def _dialog(record: Any, parse_round: Callable[[Any], Round]) -> Dialog:
 
 
 def _with_options(
-    record: Any, question: str, answer: str, options: np.ndarray, answers: list[str]
+    record: Any, question: str, answer: str, options: np.ndarray, answers: list[str] | None
 ) -> Round:
     if len(options) > MAX_OPTIONS:
         raise Fault(f'"answer_options" has {len(options):,} entries. Give at most {MAX_OPTIONS:,}')
+    if answers is None:
+        return Round(question, answer, options, None)
     gt_index = _index(record, "gt_index", len(options))
     if answers[options[gt_index]] != answer:
         raise Fault(f'"gt_index" {gt_index} is not the option {answer!r}. Point it at the answer')

@@ -47,7 +47,7 @@ def read_annotations(path: Path) -> dict[int, Annotation]:
     found: dict[int, Annotation] = {}
 
     def parse(record: Any) -> None:
-        question_id = _new_id(record, found)
+        question_id = new_id(record, found)
         answers = tuple(sys.intern(field(a, "answer", str)) for a in field(record, "answers", list))
         if not 1 <= len(answers) <= MAX_ANSWERS:
             raise Fault(
@@ -75,7 +75,7 @@ def read_questions(path: Path, annotations_path: Path) -> QuestionFile:
     found: dict[int, Question] = {}
 
     def parse(record: Any) -> None:
-        question_id = _new_id(record, found)
+        question_id = new_id(record, found)
         if question_id not in annotations:
             raise Fault(
                 f"question {question_id} is not in {annotations_path.name}. Annotate or remove it"
@@ -132,7 +132,7 @@ def read_predictions(path: Path, annotations: dict[int, Annotation]) -> list[str
     found: dict[int, str] = {}
 
     def parse(record: Any) -> None:
-        if (question_id := _new_id(record, found)) not in annotations:
+        if (question_id := new_id(record, found)) not in annotations:
             raise Fault(f"question {question_id} has no annotation. Score against its own split")
         found[question_id] = field(record, "answer", str)
 
@@ -145,7 +145,7 @@ def read_predictions(path: Path, annotations: dict[int, Annotation]) -> list[str
     return [found[question_id] for question_id in annotations]
 
 
-def _new_id(record: Any, seen: dict[int, Any]) -> int:
+def new_id(record: Any, seen: dict[int, Any]) -> int:
     if (question_id := field(record, "question_id", int)) in seen:
         raise Fault(f"question_id {question_id} occurs twice. Give each question its own")
     return question_id

@@ -31,7 +31,7 @@ class _CrossEntropy(torch.autograd.Function):
         return -p.clamp(min=torch.finfo(p.dtype).tiny).log().mean()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         [error] = ctx.saved_tensors
         return error * (gradient / len(error)), None
 

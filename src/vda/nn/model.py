@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from vda.nn.batches import QuestionBatch
@@ -29,6 +30,7 @@ class Objective:
 
 class Model(nn.Module, Generic[Batch]):
     has_core = False  # whether it holds the paper's `core`, and so can take part in transfer
+    precision = torch.float32  # of its matrix products, when the pipeline runs it
 
     def objective(self, batch: Batch, progress: float) -> Objective:
         """The named loss terms. `progress` runs from 0 to 1 over training."""

@@ -1,7 +1,7 @@
 """Pretrained text encoders from Hugging Face, fine-tuned or frozen."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -35,9 +35,14 @@ def from_hub(part: str, name: str, **options: Any) -> Any:
         ) from None
 
 
+@cache
+def _tokenizer(name: str) -> Any:
+    return from_hub("AutoTokenizer", name)
+
+
 def word_pieces(name: str, texts: Sequence[str]) -> np.ndarray:
     """(len(texts), MAX_PIECES), padded behind. An empty text has no pieces."""
-    tokenizer = from_hub("AutoTokenizer", name)
+    tokenizer = _tokenizer(name)
     pieces = np.full((len(texts), MAX_PIECES), NO_PIECE, np.int32)
     for start in range(0, len(texts), AT_ONCE):
         chunk = list(texts[start : start + AT_ONCE])

@@ -1,19 +1,25 @@
 """Regions from a torchvision Faster R-CNN, chosen by the bottom-up rule."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from urllib.error import URLError
 
 import torch
 from PIL.Image import Image
+from safetensors.torch import load_file, save
 from torch import Tensor
 from torchvision.models.detection import FasterRCNN, fasterrcnn_resnet50_fpn
-from torchvision.ops import batched_nms
+from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+from torchvision.ops import FrozenBatchNorm2d, batched_nms
 from torchvision.transforms.functional import to_tensor
 
 from vda.errors import InputError
+from vda.files import write_bytes
 from vda.regions.extractor import Detections, Selection, fingerprint
 
 NMS_IOU = 0.3
+COCO_FILE = "coco.safetensors"
 
 
 def coco_detector(short_side: int) -> FasterRCNN:
@@ -24,6 +30,20 @@ def coco_detector(short_side: int) -> FasterRCNN:
             f"torchvision's COCO weights could not be downloaded ({error.reason}). Put "
             f"fasterrcnn_resnet50_fpn_coco-258fb6c6.pth in {torch.hub.get_dir()}/checkpoints."
         ) from None
+
+
+def save_coco_detector(folder: Path) -> None:
+    write_bytes(folder / COCO_FILE, save(coco_detector(800).state_dict()))
+
+
+def load_coco_detector(folder: Path, short_side: int) -> FasterRCNN:
+    """As torchvision builds it around those weights, with nothing to download."""
+    backbone = resnet_fpn_backbone(
+        backbone_name="resnet50", weights=None, norm_layer=partial(FrozenBatchNorm2d, eps=0.0)
+    )
+    model = FasterRCNN(backbone, num_classes=91, min_size=short_side)
+    model.load_state_dict(load_file(folder / COCO_FILE))
+    return model
 
 
 def bottom_up_confidence(boxes: Tensor, scores: Tensor) -> Tensor:

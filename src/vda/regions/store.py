@@ -98,8 +98,11 @@ def _padded(
 
 
 class RegionSource(Protocol):
-    width: int
-    extractor: str
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def extractor(self) -> str: ...
 
     def rows(self, keys: Iterable[str]) -> np.ndarray:
         """The row of each picture."""

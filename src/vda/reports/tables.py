@@ -1,4 +1,7 @@
-"""The paper's tables. A row is the mean over seeds, and a metric that the data lacks is empty."""
+"""The paper's tables. A row is the mean over seeds, and a metric that the data lacks is empty.
+
+A column NAME_sd holds the standard deviation between seeds.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -48,6 +51,10 @@ def _table(results: Sequence[Result], leading: list[str], data: str) -> pd.DataF
     runs["gamma"] = ["" if result.gamma is None else str(result.gamma) for result in results]
     runs["seeds"] = [result.seed for result in results]
     rows = runs.groupby(["model", "gamma"], sort=False)
-    table = rows.mean().assign(seeds=rows["seeds"].nunique(), data=data).reset_index()
+    table = rows.mean().assign(seeds=rows["seeds"].nunique(), data=data)
+    spread = rows.std().reindex(
+        columns=[name for name in leading if name not in ("model", "gamma")]
+    )
+    table = table.join(spread.add_suffix("_sd")).reset_index()
     fixed = [*leading, "seeds", "data"]
     return table.reindex(columns=[*fixed, *(name for name in table if name not in fixed)])

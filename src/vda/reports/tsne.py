@@ -1,44 +1,48 @@
 """The paper's Figure 3: a t-SNE of the style vectors, coloured by answer type."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
-from vda.files import atomic
+from vda.metrics.clusters import silhouettes
+from vda.reports.drawing import COLORS, new_figure, save, styled
 
-COLORS = {"yes/no": "#0072b2", "number": "#e69f00", "other": "#009e73"}
-COLUMNS = 4
+KINDS = ("yes/no", "number", "other")
+COLUMNS = 5
 
 
+@styled
 def draw_tsne(
-    panels: Mapping[str, np.ndarray], answer_types: Sequence[str], note: str, path: Path
+    panels: Mapping[str, np.ndarray],
+    question_types: np.ndarray,
+    answer_types: np.ndarray,
+    note: str,
+    path: Path,
 ) -> None:
     """Every panel holds zs, (N, D), of the same N questions."""
     columns, rows = min(len(panels), COLUMNS), math.ceil(len(panels) / COLUMNS)
-    figure = Figure((max(3.2 * columns, 7), 3.2 * rows + 1), layout="constrained")
-    types = np.array(answer_types)
+    figure = new_figure(2.6 * columns, 2.9 * rows + 1)
     for number, (title, style) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(rows, columns, number, title=title, xticks=[], yticks=[])
-        axes.set_box_aspect(1)
+        values = silhouettes(style, question_types, answer_types)
+        measure = "" if np.isnan(values).all() else f"\nsilhouette {np.nanmean(values):.0f}"
+        axes = figure.add_subplot(rows, columns, number, title=title + measure)
+        axes.set(box_aspect=1, xticks=[], yticks=[])
+        axes.spines[:].set(visible=True, color="0.8")
         points = _embed(style)
-        for kind, color in COLORS.items():
-            x, y = points[types == kind].T
+        for kind, color in zip(KINDS, COLORS, strict=False):
+            x, y = points[answer_types == kind].T
             axes.scatter(x, y, s=12, c=color, alpha=0.7, lw=0, label=kind)
     figure.legend(
-        *axes.get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=3,
-        frameon=False,
-        markerscale=2,
+        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, markerscale=2
     )
-    figure.suptitle(f"t-SNE of the style $z_s$, by answer type\n{note}", fontsize=11)
-    with atomic(path) as partial:
-        figure.savefig(partial, dpi=150)
+    title = (
+        "t-SNE of the style. Silhouette: clustering by question type within an answer type, to 100"
+    )
+    save(figure, title, note, path)
 
 
 def _embed(style: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from vda.stages.runner import Work
 from vda.training.devices import prepare
 from vda.training.loop import Schedule
 from vda.training.model_folder import Card
+from vda.training.precision import place
 
 M = TypeVar("M", bound=Model)
 
@@ -23,7 +24,7 @@ def new_model(
     work: Work, blueprint: Blueprint[M], store: RegionSource, **sizes: int
 ) -> tuple[M, Card, Schedule]:
     run, words = work.run, open_tokenizer().get_vocab_size()
-    device = prepare(**work.settings.runtime.model_dump(), seed=run.seed)
+    device = prepare(**work.settings.runtime.machine, seed=run.seed)
     offered: dict[str, Any] = work.settings.offered_to(run.model, run.task) | sizes
     offered |= {"words": words, "region_width": store.width, "gamma": run.gamma}
     model = blueprint.build(offered)
@@ -31,7 +32,7 @@ def new_model(
         _use_word_vectors(model, words, **load_file(CORPUS / "word_vectors.safetensors"))
     card = Card(run.model, blueprint.architecture(offered), store.extractor)
     schedule = Schedule(**{key: offered[key] for key in Schedule.__annotations__})
-    return model.to(device), card, schedule
+    return place(model, device, work.settings.runtime.precision), card, schedule
 
 
 @torch.no_grad()

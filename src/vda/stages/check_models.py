@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from vda.ablations import ABLATIONS
 from vda.errors import InputError
 from vda.models import dialog, vqa
 from vda.models.blueprint import Blueprint, fault_in
@@ -71,6 +72,7 @@ def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> Non
         found for (model, _), found in planned.items() if model.removesuffix("-gen") == name
     ]
     blueprints += [family.find(name, OWN) for family in (vqa, dialog) if name in family.MODELS]
+    blueprints += [dialog.find(name, OWN)] if name in ABLATIONS else []
     if not blueprints:
         if (OWN / f"{name}.py").exists():
             return

@@ -10,21 +10,23 @@ from vda.metrics.ranking import ndcg
 from vda.models import dialog
 from vda.models.dialog.dense import DenseTuning
 from vda.stages.fitting import fit
-from vda.stages.inputs import DIALOGS_AT_ONCE, open_reader, open_regions, open_tokenizer
+from vda.stages.inputs import (
+    DIALOGS_AT_ONCE,
+    open_reader,
+    open_regions,
+    open_tokenizer,
+    open_trained,
+)
 from vda.stages.plan import CORPUS, OWN
 from vda.stages.runner import Work
-from vda.training.devices import prepare
 from vda.training.loop import Schedule
-from vda.training.model_folder import load_card, load_model
 from vda.training.ranking import MAIN, rank
 
 
 def run(work: Work) -> None:
     settings, store, start = work.settings, open_regions(work), work.run.before_dense
-    device = prepare(**settings.runtime.model_dump(), seed=work.run.seed)
-    blueprint = dialog.find(start.model, OWN)
-    model = load_model(start.model_folder, blueprint, store.extractor).to(device)
-    card, dialogs = load_card(start.model_folder), Dialogs.load(CORPUS / "train_dialogs")
+    model, card = open_trained(work, start, dialog.find(start.model, OWN), store.extractor)
+    dialogs = Dialogs.load(CORPUS / "train_dialogs")
 
     annotated, rounds = dialogs.dense.T
     held = hold_out(dialogs.pictures, settings.transfer.held_out)[annotated]  # as in transfer

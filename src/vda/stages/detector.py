@@ -14,7 +14,7 @@ RECALL_PICTURES = 300
 
 def run(work: Work) -> None:
     settings, root = work.settings.detector, Path(work.settings.data.root)
-    device = prepare(**work.settings.runtime.model_dump(), seed=settings.seed)
+    device = prepare(**work.settings.runtime.machine, seed=settings.seed)
 
     def labelled(side: str) -> list[Labelled]:
         return read_boxes(root / f"annotations/instances_{side}.json", root / "images" / side)

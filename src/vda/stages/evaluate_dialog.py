@@ -5,31 +5,46 @@ from typing import Any
 import numpy as np
 
 from vda.corpus.batches import DialogBatches
-from vda.corpus.dialogs import Dialogs
+from vda.corpus.dialogs import NOT_KNOWN, Dialogs
 from vda.corpus.noise import history_differs
 from vda.files import save_json
+from vda.formats.rounds import CONTEXT_FREE
+from vda.metrics.attention import mean_gate, on_needed, share_on_needed
 from vda.metrics.ranking import ndcg
 from vda.models import dialog
-from vda.stages.inputs import DIALOGS_AT_ONCE, open_reader, open_regions, open_tokenizer
+from vda.stages.inputs import (
+    DIALOGS_AT_ONCE,
+    open_reader,
+    open_regions,
+    open_tokenizer,
+    open_trained,
+)
 from vda.stages.plan import CORPUS, NOISE, OWN
 from vda.stages.runner import Work
 from vda.stages.tracking import Tracker
-from vda.training.devices import prepare
-from vda.training.model_folder import load_card, load_model
-from vda.training.ranking import MAIN, Ranked, free_answers, rank
+from vda.training.ranking import MAIN, Ranked, Scored, Scorer, free_answers, ranked
+
+EXAMPLES = 3  # the first dialogs, whatever they show
 
 
 def run(work: Work) -> None:
-    device, store = prepare(**work.settings.runtime.model_dump()), open_regions(work)
-    card = load_card(folder := work.run.model_folder)
-    model = load_model(folder, dialog.find(card.model, OWN), store.extractor).to(device)
-    dialogs, corrupted = Dialogs.load(CORPUS / "val_dialogs"), Dialogs.load(NOISE / "val_dialogs")
-    rows, reader = np.arange(len(dialogs.pictures)), open_reader(model, card)
-    versions = [
-        DialogBatches(rows, DIALOGS_AT_ONCE, version, store, reader)
-        for version in (dialogs, corrupted, dialogs.without_history())
-    ]
-    clean, noisy, blank = (rank(model, batches) for batches in versions)
+    store, blueprint = open_regions(work), dialog.find(work.run.before_dense.model, OWN)
+    model, card = open_trained(work, work.run, blueprint, store.extractor)
+    dialogs, reader = Dialogs.load(CORPUS / "val_dialogs"), open_reader(model, card)
+    rows = np.arange(len(dialogs.pictures))
+    batches = DialogBatches(rows, DIALOGS_AT_ONCE, dialogs, store, reader)
+    scorer = Scorer(model, batches.candidates)
+
+    def rank(version: Dialogs) -> dict[str, Ranked]:
+        other = DialogBatches(rows, DIALOGS_AT_ONCE, version, store, reader)
+        return ranked(scorer(other).scores, other)
+
+    def mrr_under(noise: str) -> float | None:
+        return rank(Dialogs.load(NOISE / noise))[MAIN].retrieval()["mrr"]
+
+    scored, corrupted = scorer(batches), Dialogs.load(NOISE / "words/val_dialogs")
+    clean, noisy = ranked(scored.scores, batches), rank(corrupted)
+    blank = rank(dialogs.without_history())
     needs_history, changed = dialogs.needs >= 0, history_differs(dialogs, corrupted)
     scores = {
         "clean": _scores(clean, dialogs)
@@ -37,26 +52,36 @@ def run(work: Work) -> None:
             "mrr_no_history": blank[MAIN].retrieval()["mrr"],
             "r1_follow_ups": clean[MAIN].retrieval(needs_history)["r1"],
             "r1_follow_ups_no_history": blank[MAIN].retrieval(needs_history)["r1"],
-        },
+            "mrr_context_free": clean[MAIN].retrieval(dialogs.needs == CONTEXT_FREE)["mrr"],
+        }
+        | _gates(scored.attention, dialogs),
         "noisy": _scores(noisy, dialogs)
         | {
             "mrr_changed": noisy[MAIN].retrieval(changed)["mrr"],
             "mrr_changed_when_clean": clean[MAIN].retrieval(changed)["mrr"],
+            "mrr_foreign_turns": mrr_under("turns/val_dialogs"),
         },
     }
+    curves = {
+        kind: [(0, scores["clean"]["mrr"])]
+        + [(n, mrr_under(f"{kind}/amount{n}")) for n in sorted(work.settings.noise.amounts)]
+        for kind in work.settings.stages.noise
+    }
     save_json(work.out / "scores.json", scores, indent=1)
+    save_json(work.out / "noise.json", curves)
+    save_json(work.out / "hardware.json", card.hardware)
+    save_json(work.out / "shown.json", _shown(scored, clean[MAIN], batches), indent=1)
+    by_round = _by_example(scored, clean[MAIN], noisy[MAIN], dialogs)
+    np.savez_compressed(work.out / "examples.npz", allow_pickle=False, **by_round)
     ranks = clean[MAIN].ranks[dialogs.asked].tolist()
-    save_json(work.out / "ranks.json", _by_round(dialogs, ranks=ranks))
+    save_json(work.out / "ranks.json", dialogs.records(dialogs.asked, ranks=ranks))
     if model.writer:
         questions = [dialogs.texts[row] for row in dialogs.question[dialogs.asked]]
         answers = open_tokenizer().decode_batch(
-            [[word for word in words if word] for words in free_answers(model, versions[0])]
+            [[word for word in words if word] for words in free_answers(model, batches)]
         )
-        save_json(
-            work.out / "answers.json",
-            _by_round(dialogs, question=questions, answer=answers),
-            indent=1,
-        )
+        records = dialogs.records(dialogs.asked, question=questions, answer=answers)
+        save_json(work.out / "answers.json", records, indent=1)
     Tracker(work.plan).enter(work.run, scores=work.out)
 
 
@@ -70,13 +95,52 @@ def _scores(outputs: dict[str, Ranked], dialogs: Dialogs) -> dict[str, float | N
     )
 
 
-def _by_round(dialogs: Dialogs, **values: list[Any]) -> list[dict[str, Any]]:
-    """A record for each round that was asked, as the VisDial challenge names them."""
-    return [
-        {
-            "image" if isinstance(dialogs.images[d], str) else "image_id": dialogs.images[d],
-            "round_id": r + 1,
+def _gates(attention: np.ndarray | None, dialogs: Dialogs) -> dict[str, float | None]:
+    if attention is None:
+        return {}
+    gate, free = mean_gate(attention), dialogs.needs == CONTEXT_FREE
+    values = {
+        "gate_context_free": gate[free],
+        "gate_context_free_round1": gate[:, 0][free[:, 0]],
+        "gate_needed": on_needed(attention, dialogs.needs)[dialogs.needs >= 0],
+    }
+    return {name: 100 * float(v.mean()) if len(v) else None for name, v in values.items()}
+
+
+def _by_example(
+    scored: Scored, clean: Ranked, noisy: Ranked, dialogs: Dialogs
+) -> dict[str, np.ndarray]:
+    """What the claims are decided on, for each round that was asked."""
+    owner, round_ = np.indices(dialogs.needs.shape)
+    unknown = (dialogs.needs == NOT_KNOWN).all()
+    found = {
+        "dialog": owner,
+        "clean": 100 / clean.true_ranks,
+        "noisy": 100 / noisy.true_ranks,
+        "context_free": round_ == 0 if unknown else dialogs.needs == CONTEXT_FREE,
+    }
+    if scored.attention is not None:
+        found["share"] = 100 * share_on_needed(scored.attention, dialogs.needs)
+    return {name: values[dialogs.asked] for name, values in found.items()}
+
+
+def _shown(scored: Scored, clean: Ranked, batches: DialogBatches) -> list[dict[str, Any]]:
+    """The dialogs that the figures draw."""
+    dialogs, shown = batches.dialogs, []
+    for d in batches.rows[:EXAMPLES]:
+        rounds, regions = dialogs.asked[d].sum(), batches.store.read(batches.picture[d : d + 1])
+        best = clean.ranks[d, :rounds].argmin(axis=-1)
+        example = {
+            "picture": dialogs.pictures[d],
+            "boxes": regions.boxes[regions.mask].tolist(),
+            "caption": dialogs.texts[dialogs.caption[d]],
+            "turns": [[dialogs.texts[row] for row in turn] for turn in dialogs.turns[d, :rounds]],
+            "chosen": [dialogs.texts[dialogs.options[d, r, n]] for r, n in enumerate(best)],
+            "needs": dialogs.needs[d, :rounds].tolist(),
         }
-        | {key: column[n] for key, column in values.items()}
-        for n, (d, r) in enumerate(np.argwhere(dialogs.asked).tolist())
-    ]
+        if scored.attention is not None:
+            example["attention"] = scored.attention[d, :rounds, :rounds].tolist()
+        if scored.regions is not None:
+            example["regions"] = scored.regions[d, :rounds, : len(example["boxes"])].tolist()
+        shown.append(example)
+    return shown

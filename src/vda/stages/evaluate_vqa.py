@@ -8,39 +8,51 @@ from vda.corpus.batches import QuestionBatches
 from vda.corpus.questions import Questions
 from vda.files import save_json
 from vda.models import vqa
-from vda.stages.inputs import QUESTIONS_AT_ONCE, open_questions, open_reader, open_regions
+from vda.stages.inputs import (
+    QUESTIONS_AT_ONCE,
+    open_questions,
+    open_reader,
+    open_regions,
+    open_trained,
+)
 from vda.stages.plan import OWN
 from vda.stages.runner import Work
 from vda.stages.tracking import Tracker
 from vda.training.answering import answer, styles
-from vda.training.devices import prepare
-from vda.training.model_folder import load_card, load_model
 
 STYLE_SAMPLE = 1000
 
 
 def run(work: Work) -> None:
-    device = prepare(**work.settings.runtime.model_dump())
     store, (questions, split) = open_regions(work), open_questions(work)
-    folder, blueprint = work.run.model_folder, vqa.find(work.run.model, OWN)
-    model = load_model(folder, blueprint, store.extractor).to(device)
-    reader = open_reader(model, load_card(folder))
+    model, card = open_trained(work, work.run, vqa.find(work.run.model, OWN), store.extractor)
+    reader = open_reader(model, card)
     test = QuestionBatches(split.test, QUESTIONS_AT_ONCE, questions, split, store, reader)
 
-    answers, scores = answer(model, test)
+    answers, accuracies, scores = answer(model, test)
     scores["shuffled_regions"] = None
     if store.width:
         shuffled = replace(test, questions=questions.with_shuffled_pictures(split.test))
         scores["shuffled_regions"] = answer(model, shuffled).scores["overall"]
+    for name, rows in ("held_out", split.held_out), ("shifted", split.shifted):
+        if len(rows):
+            scores[name] = answer(model, test.over(rows, QUESTIONS_AT_ONCE)).scores["overall"]
     results = zip(split.test, answers, strict=True)
     predictions = [{"question_id": questions.ids[row], "answer": text} for row, text in results]
     save_json(work.out / "predictions.json", predictions)
     save_json(work.out / "scores.json", scores, indent=1)
+    save_json(work.out / "hardware.json", card.hardware)
+    _, picture = np.unique(np.array(questions.pictures)[split.test], return_inverse=True)
+    np.savez_compressed(work.out / "examples.npz", accuracy=accuracies, picture=picture)
 
     sample = _distinct_sample(questions, split.test)
     if (style := styles(model, test.over(sample, QUESTIONS_AT_ONCE))) is not None:
-        types = [questions.answer_types[row] for row in sample]
-        np.savez(work.out / "style.npz", style=style, answer_types=types)
+        np.savez(
+            work.out / "style.npz",
+            style=style,
+            answer_types=[questions.answer_types[row] for row in sample],
+            question_types=[questions.question_types[row] for row in sample],
+        )
     Tracker(work.plan).enter(work.run, scores=work.out)
 
 

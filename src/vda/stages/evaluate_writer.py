@@ -17,7 +17,7 @@ EXAMPLES = 4  # the first of the test side, whatever they show
 
 
 def run(work: Work) -> None:
-    device = prepare(**work.settings.runtime.model_dump())
+    device = prepare(**work.settings.runtime.machine)
     test, (target, source) = open_pairs(work, "test"), open_tokenizers(work)
     extractor = (test.store or Blind()).extractor
     model = load_model(work.run.model_folder, BLUEPRINT, extractor).to(device)

@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-import torch
-
 from vda.files import load_json
 from vda.formats.pictures import UnreadableError, require_readable
 from vda.progress import track
 from vda.regions.extraction import extract_shard
-from vda.regions.extractor import Extractor, Selection
+from vda.regions.extractor import Selection
+from vda.regions.opening import open_extractor
 from vda.regions.store import SHARD_FILE
-from vda.settings import Regions
 from vda.stages.extract_detectron2 import extract_elsewhere
 from vda.stages.plan import DETECTORS, PICTURES
 from vda.stages.runner import Work
@@ -18,42 +16,41 @@ from vda.training.devices import fastest_dtype, prepare
 
 
 def run(work: Work) -> None:
-    regions, shards = work.settings.regions, work.settings.stages.shards
-    if regions.extractor in ("none", "imported"):
+    if work.settings.regions.extractor in ("none", "imported"):
         return
-    shard, runtime = int(work.job.folder.name), work.settings.runtime.model_dump()
-    root, every = Path(work.settings.data.root), load_json(PICTURES / "keys.json")
-    keys, label = every[shards.index(shard) :: len(shards)], f"extract shard {shard}"
-    path = work.resume / SHARD_FILE
+    shard, shards = int(work.job.folder.name), work.settings.stages.shards
+    every = load_json(PICTURES / "keys.json")
+    extract(work, every[shards.index(shard) :: len(shards)], every, f"extract shard {shard}")
+
+
+def extract(work: Work, keys: list[str], every: list[str], label: str) -> None:
+    """Into the job's folder. If a picture is unreadable, all such among `every` are named."""
+    regions, machine = work.settings.regions, work.settings.runtime.machine
+    root, path = Path(work.settings.data.root), work.resume / SHARD_FILE
     try:
         if regions.extractor == "detectron2":
             request = {"root": str(root), "keys": keys, "path": str(path), "label": label}
             extract_elsewhere(
-                regions.python, request | {"regions": regions.model_dump(), "runtime": runtime}
+                regions.python, request | {"regions": regions.model_dump(), "runtime": machine}
             )
         else:
-            extractor = _extractor(regions, device := prepare(**runtime))
+            device, select = (
+                prepare(**machine),
+                Selection(regions.least, regions.most, regions.threshold),
+            )
+            weights = DETECTORS / "scenes" if regions.weights == "scenes" else regions.weights
+            extractor = open_extractor(
+                regions.extractor,
+                weights,
+                regions.short_side,
+                select,
+                device,
+                fastest_dtype(device),
+            )
             extract_shard(
                 extractor, root, keys, path, most=regions.most, device=device, label=label
             )
-    except UnreadableError:  # name the others too, of all the shards
+    except UnreadableError:
         require_readable(track((root / key for key in every), "check the pictures", len(every)))
         raise
     path.replace(work.out / SHARD_FILE)
-
-
-def _extractor(settings: Regions, device: torch.device) -> Extractor:
-    """Each is imported only if chosen, since each brings a large library."""
-    select = Selection(settings.least, settings.most, settings.threshold)
-    if settings.extractor == "detr":
-        from vda.regions.detr import DetrExtractor, pretrained_detr
-
-        detr = pretrained_detr(settings.weights)
-        return DetrExtractor(detr, select, settings.short_side, device, fastest_dtype(device))
-
-    from vda.regions.faster_rcnn import FasterRcnnExtractor, coco_detector
-    from vda.regions.small_detector import load_detector
-
-    if settings.weights == "coco":
-        return FasterRcnnExtractor(coco_detector(settings.short_side), select, device)
-    return FasterRcnnExtractor(load_detector(DETECTORS / settings.weights), select, device)

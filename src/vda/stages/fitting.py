@@ -1,5 +1,6 @@
 """What every training stage shares: train a model, track it, and keep it."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,12 +12,14 @@ from tokenizers import Tokenizer
 from vda.corpus.batches import Batches
 from vda.files import save_json
 from vda.nn.model import Model
+from vda.stages.plan import DETECTORS, RECEIPT
 from vda.stages.runner import Work
 from vda.stages.tracking import Tracker
 from vda.training import team
 from vda.training.checkpoint import Checkpoint
+from vda.training.devices import device_of, hardware
 from vda.training.loop import Schedule, train
-from vda.training.model_folder import Card, save_model
+from vda.training.model_folder import EXTRACTOR, Card, save_model
 
 
 def fit(
@@ -53,5 +56,16 @@ def fit(
 
     with tracker.training(run, work.recipe):
         epoch = training(log=log)
-    save_model(work.out, model, replace(card, epoch=epoch), tokenizer)
+    regions = work.settings.regions
+    card = replace(
+        card,
+        epoch=epoch,
+        task=run.task,
+        regions=regions.model_dump(exclude={"python", "stores"}),
+        precision=str(model.precision).removeprefix("torch."),
+        hardware=hardware(device_of(model)),
+    )
+    save_model(work.out, model, card, tokenizer)
+    if (regions.extractor, regions.weights) == ("torchvision", "scenes"):  # no hub has it
+        shutil.copytree(DETECTORS / "scenes", work.out / EXTRACTOR, ignore=lambda *_: [RECEIPT])
     save_json(work.out / "curves.json", curves)

@@ -1,6 +1,7 @@
 """What training and evaluation both read."""
 
 from functools import partial
+from typing import TypeVar
 
 from tokenizers import Tokenizer
 
@@ -8,16 +9,19 @@ from vda.corpus.batches import Reader
 from vda.corpus.questions import Questions
 from vda.corpus.split import Split
 from vda.files import load_json
+from vda.models.blueprint import Blueprint
 from vda.nn.model import Model
 from vda.nn.pretrained import word_pieces
 from vda.regions.store import SHARD_FILE, Blind, RegionSource, RegionStore
-from vda.stages.plan import CORPUS, REGIONS, SCRATCH, SPLITS
+from vda.stages.plan import CORPUS, REGIONS, SCRATCH, SPLITS, Run
 from vda.stages.runner import Work
-from vda.training.devices import device_of
-from vda.training.model_folder import Card
+from vda.training.devices import device_of, prepare
+from vda.training.model_folder import Card, load_card, load_model
+from vda.training.precision import place
 from vda.training.sentences import SentenceVectors
 
 QUESTIONS_AT_ONCE, DIALOGS_AT_ONCE = 512, 32  # in evaluation, where the size changes no score
+M = TypeVar("M", bound=Model)
 
 
 def open_regions(work: Work) -> RegionSource:
@@ -33,6 +37,13 @@ def open_questions(work: Work) -> tuple[Questions, Split]:
 
 def open_tokenizer() -> Tokenizer:
     return Tokenizer.from_file(str(CORPUS / "tokenizer.json"))
+
+
+def open_trained(work: Work, run: Run, blueprint: Blueprint[M], extractor: str) -> tuple[M, Card]:
+    runtime, folder = work.settings.runtime, run.model_folder
+    device = prepare(**runtime.machine, seed=run.seed)
+    model = load_model(folder, blueprint, extractor)
+    return place(model, device, runtime.precision), load_card(folder)
 
 
 def open_reader(model: Model, card: Card) -> Reader | None:

@@ -19,15 +19,20 @@ REGIONS = Path("data/regions")
 IMPORTED = Path("data/imported")
 CORPUS = Path("data/corpus")
 SPLITS = Path("data/splits")
-NOISE = Path("data/noise/words")
+NOISE = Path("data/noise")
 MODELS = Path("data/models")
 SCORES = Path("data/scores")
 REPORTS = Path("data/reports")
+PAGE = Path("data/page")
+TESTS = Path("data/tests")
+SUBMISSIONS = Path("data/submissions")
 PAIRS = Path("data/pairs")
 RESOLVED = Path("data/resolved")
 OWN = Path("models")  # the user's
 
 TO_RUN_A_MODEL = ("regions.extractor", "runtime")  # with "none", old shards must not be read
+PAGE_FILES = ("index.html", "tables.tex", "metrics.json", "plots/gamma.csv", "plots/noise.csv")
+SHOWN_ON_THE_PAGE = ("data", "sweep", "stages", "regions", "model", "pretrain", "transfer")
 
 
 class Run(NamedTuple):
@@ -82,7 +87,13 @@ class Job:
 class Plan:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        kinds = self._data_jobs, self._model_jobs, self._writing_jobs, self._report_jobs
+        kinds = (
+            self._data_jobs,
+            self._model_jobs,
+            self._writing_jobs,
+            self._report_jobs,
+            self._submission_jobs,
+        )
         self.jobs = [job for jobs in kinds for job in jobs()]  # in order
         self._at = {job.folder: job for job in self.jobs}
 
@@ -91,14 +102,22 @@ class Plan:
         if folder in self._at:
             return self._at[folder]
         files = self.settings.data.files
-        if folder.name in ("table1", "tsne") and not files.train_questions:
+        if (
+            folder.name in ("table1", "tsne", "gamma", "answers", "priors")
+            and not files.train_questions
+        ):
             raise InputError(f"{folder.name} needs VQA questions, and data.files names none.")
-        if folder.name in ("table2", "table3") and not files.train_dialogs:
+        if folder.name in ("table2", "table3", "attention", "noise") and not files.train_dialogs:
             raise InputError(f"{folder.name} needs dialogs, and data.files names none.")
         if folder.name == "translation" and not files.train_source:
             raise InputError("translation needs parallel text, and data.files names none.")
         if folder.name in ("captions", "translation"):
             raise InputError(f"{folder.name} is optional. Add it to stages.writing in params.yaml.")
+        if folder.is_relative_to(SUBMISSIONS):
+            raise InputError(
+                f"Submissions are optional. In params.yaml, add {folder.relative_to(SUBMISSIONS)} "
+                "to stages.submissions, and its task to stages.tests."
+            )
         raise InputError(f"params.yaml plans no job for {folder}. Add it under sweep or stages.")
 
     def within(self, *folders: Path) -> list[Job]:
@@ -139,8 +158,8 @@ class Plan:
         yield Job("tokenize", "tokenize", CORPUS, params, (PICTURES,), tuple(data.files.paths))
         for split in stages.splits:
             yield Job("split", f"split {split}", SPLITS / split, ("split",), (CORPUS,))
-        if stages.noise:
-            yield Job("noise", "noise", NOISE, ("noise",), (CORPUS,))
+        for kind in stages.noise:
+            yield Job("noise", f"noise {kind}", NOISE / kind, ("noise",), (CORPUS,))
         for name in stages.detector:
             params = ("detector", "runtime")
             yield Job(
@@ -218,30 +237,55 @@ class Plan:
             )
 
     def _report_jobs(self) -> Iterator[Job]:
-        stages = self.settings.stages
-        vqa = ("data.name", "stages.splits", "sweep.seeds", "sweep.gammas", "sweep.vqa_models")
-        dialog = (
-            "data.name",
-            "sweep.seeds",
-            "sweep.from_scratch",
-            "sweep.transferred",
-            "sweep.dense",
-        )
-        for stage, names, params, task, export in (
-            ("table", stages.vqa_tables, (*vqa, "data.files"), "vqa", "reports/{}.csv"),
-            ("table", stages.dialog_tables, dialog, "dialog", "reports/{}.csv"),
-            ("figure", stages.figures, vqa, "vqa", "reports/figures/{}.png"),
+        stages, images = self.settings.stages, tuple(self.settings.data.images)
+        vqa = ("stages.splits", "sweep.gammas", "sweep.vqa_models")
+        dialog = ("sweep.from_scratch", "sweep.transferred", "sweep.dense")
+        table, figure = "reports/{}.csv", "reports/figures/{}.png"
+        for stage, names, params, needs, export in (
+            ("table", stages.vqa_tables, (*vqa, "data.files"), [SCORES / "vqa"], table),
+            ("table", stages.dialog_tables, dialog, [SCORES / "dialog"], table),
+            ("vqa_figure", stages.vqa_figures, vqa, [SCORES / "vqa", CORPUS, SPLITS], figure),
+            ("dialog_figure", stages.dialog_figures, dialog, [SCORES / "dialog"], figure),
+            ("claims", stages.claims, (*vqa, *dialog, "data.files"), [SCORES], table),
         ):
             for name in names:
-                exports = (Path(export.format(name)),)
                 yield Job(
                     stage,
                     f"report {name}",
                     REPORTS / name,
-                    params,
-                    (SCORES / task,),
-                    exports=exports,
+                    ("data.name", "sweep.seeds", *params),
+                    tuple(needs),
+                    raw=images if export == figure else None,
+                    exports=(Path(export.format(name)),),
                 )
+        if stages.pages:
+            exports = tuple(Path("reports", name) for name in PAGE_FILES)
+            yield Job("page", "report index", PAGE, SHOWN_ON_THE_PAGE, (REPORTS,), exports=exports)
+
+    def _submission_jobs(self) -> Iterator[Job]:
+        stages, unlabelled = self.settings.stages, self.settings.unlabelled
+        for task in stages.tests:
+            params, raw = ("unlabelled", "regions", "runtime"), (str(unlabelled.file(task)),)
+            needs = (CORPUS, DETECTORS)
+            yield Job(
+                "unlabelled",
+                f"unlabelled {task}",
+                TESTS / task,
+                params,
+                needs,
+                (*raw, *unlabelled.images),
+            )
+        trained = {job.folder: job.run for job in self._model_jobs()}
+        for name in stages.submissions:
+            yield Job(
+                "submit",
+                f"submit {name}",
+                SUBMISSIONS / name,
+                TO_RUN_A_MODEL,
+                (CORPUS, TESTS, MODELS / name),
+                exports=(Path(f"reports/submissions/{name}.json"),),
+                run=trained[MODELS / name],
+            )
 
 
 def _training(run: Run, stage: str, params: tuple[str, ...], *needs: Path) -> Job:

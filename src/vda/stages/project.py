@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from vda.errors import InputError
 from vda.files import atomic
-from vda.formats.layout import discover
+from vda.formats.layout import discover, discover_unlabelled
 from vda.settings import PARAMS
 from vda.stages.check import describe, survey
 from vda.stages.code import PACKAGE
@@ -23,7 +23,7 @@ from vda.stages.runner import LINK
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 COPIED = (
     *("Snakefile", "dvc.yaml", "workflow/rules", "profiles", "data/README.md", "reports/README.md"),
-    *("models/README.md", "workflow/envs"),
+    *("models/README.md", "workflow/envs", "workflow/plots"),
     *(".gitignore", ".dvcignore", ".dvc/.gitignore", ".dvc/config"),
 )
 OPTIONAL = ("train_captions", "val_captions", "train_relevance")  # no default job needs them
@@ -98,27 +98,35 @@ def _use_data(params: Any, root: Path, folder: Path) -> list[str]:
     _merge(
         params["data"], {"name": name, "root": str(root), "images": pictures, "files": vars(layout)}
     )
+    _merge(params["unlabelled"], discover_unlabelled(root))
     if params["regions"]["weights"] == "scenes":
         _merge(params["regions"], _preset("small")["regions"])
     _merge(params["stages"], {"generate": [], "detector": []})
     if not pictures:
         _merge(params, {"regions": {"extractor": "none"}, "stages": {"shards": []}})
+        params["stages"]["dialog_figures"].remove("regions")
     if data.questions and len(data.questions["train"].questions) < FEW:
         _merge(params, {"text": {"min_word_count": 1}, "split": {"min_answer_count": 1}})
     if data.dialogs and sum(len(dialog.rounds) for dialog in data.dialogs["train"].dialogs) < FEW:
         _merge(params["text"], {"min_word_count": 1})
     if not data.questions:
-        _merge(params["stages"], {"splits": [], "vqa_tables": [], "figures": []})
+        _merge(params["stages"], {"splits": [], "vqa_tables": [], "vqa_figures": []})
         _merge(params["sweep"], {"vqa_models": []})
         every = [*params["sweep"]["from_scratch"], *params["sweep"]["transferred"]]
+        every = [name for name in every if name != "vda-scratch"]  # which vda now is
         _merge(params["sweep"], {"from_scratch": every, "transferred": []})
     if not data.dialogs:
-        _merge(params["stages"], {"noise": [], "dialog_tables": []})
+        _merge(params["stages"], {"noise": [], "dialog_tables": [], "dialog_figures": []})
         _merge(params["sweep"], {"from_scratch": [], "transferred": []})
     if data.parallel:
         params["stages"]["writing"].append("translation")
     if not (data.questions or data.dialogs) and layout.has_captions and pictures:
         params["stages"]["writing"].append("captions")
+    if not (data.questions or data.dialogs):
+        _merge(
+            params["stages"],
+            {"claims": [], "pages": ["index"] if params["stages"]["writing"] else []},
+        )
     left_out = [f"left out: {path}; `vda check` lists its problems" for path in faulty.values()]
     return [*describe(root, data, pictures), *left_out]
 

@@ -15,5 +15,6 @@ def run(work: Work) -> None:
     split.save(work.out / "split")
     say(
         f"{name}: {len(split.train):,} questions to train on, {len(split.held_out):,} held out, "
-        f"{len(split.shifted):,} shifted, {len(split.test):,} to test; {len(split.answers):,} answers"
+        f"{len(split.shifted):,} shifted, {len(split.test):,} to test; "
+        f"{len(split.answers):,} answers"
     )

@@ -1,6 +1,6 @@
 """`vda report table1`, `table2` and `table3`."""
 
-from vda.files import load_json
+from vda.files import load_json, save_json
 from vda.reports.tables import Result, dialog_table, save_table, table1
 from vda.stages.plan import Run
 from vda.stages.runner import Work
@@ -22,6 +22,8 @@ def run(work: Work) -> None:
     results, official = [*map(result, runs)], bool(work.settings.data.files.cp_test_questions)
     table = table1(results, data, official) if name == "table1" else dialog_table(results, data)
     save_table(table, *work.job.exports)
+    machines = {load_json(run.score_folder / "hardware.json") for run in runs}
+    save_json(work.out / "hardware.json", sorted(machines))
     tracker = Tracker(work.plan)
     for trained in runs:  # some may have come from DVC's cache, and never have run here
         tracker.enter(trained)

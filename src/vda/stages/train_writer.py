@@ -16,7 +16,7 @@ from vda.training.writing import write
 
 def run(work: Work) -> None:
     settings, run, (target, source) = work.settings.writing, work.run, open_tokenizers(work)
-    device = prepare(**work.settings.runtime.model_dump(), seed=run.seed)
+    device = prepare(**work.settings.runtime.machine, seed=run.seed)
     train, held_out = open_pairs(work, "train", settings.batch_size), open_pairs(work, "held_out")
     store = train.store or Blind()
     sizes = {

@@ -1,5 +1,7 @@
 """`vda transfer`: train a dialog model, from a pretrained VQA model or from scratch."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vda.corpus.batches import DialogBatches
@@ -16,6 +18,8 @@ from vda.stages.runner import Work
 from vda.training.devices import device_of
 from vda.training.model_folder import load_model
 from vda.training.ranking import MAIN, rank
+
+ANSWERS_KEPT = 1000  # among which the model chooses when it is given no candidates
 
 
 def run(work: Work) -> None:
@@ -35,7 +39,7 @@ def run(work: Work) -> None:
     fit(
         work,
         model,
-        card,
+        replace(card, answers=dialogs.commonest_answers(ANSWERS_KEPT)),
         open_tokenizer(),
         train,
         lambda: rank(model, held_out)[MAIN].retrieval()["mrr"],

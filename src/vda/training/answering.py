@@ -9,7 +9,7 @@ from vda.corpus.batches import QuestionBatches
 from vda.metrics.vqa import accuracy, summarize
 from vda.nn import VqaModel
 from vda.progress import track
-from vda.training.devices import predicting
+from vda.training.precision import predicting
 
 
 class Answered(NamedTuple):

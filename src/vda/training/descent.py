@@ -8,7 +8,7 @@ from torch import Tensor
 from vda.nn.model import Model, Objective
 from vda.nn.pretrained import Backbone
 from vda.training import team
-from vda.training.devices import device_of, mixed_precision
+from vda.training.precision import mixed_precision
 
 GRADIENT_NORM = 5.0
 CRITIC_STEPS = 2  # per batch
@@ -29,7 +29,7 @@ class Descent:
             {"params": own, "peak": rate},
             {"params": pretrained, "peak": fine_tune_rate or rate},
         ]
-        self.model, self.device = model, device_of(model)
+        self.model = model
         self.main = torch.optim.Adam(groups, rate, fused=True)
         self.critic = torch.optim.Adam([{"params": critic}], rate, fused=True)
         self._main_loss, self._critic_loss = team.sharing(own + pretrained), team.sharing(critic)
@@ -41,7 +41,7 @@ class Descent:
         objectives: list[Objective] = []
 
         def total() -> Tensor:
-            with mixed_precision(self.device):
+            with mixed_precision(self.model):
                 objectives.append(self.model.objective(batch, progress))
             return factor * objectives[0].total()
 
@@ -52,7 +52,7 @@ class Descent:
         losses["total"] = loss
         if critic_loss := objective.critic_loss:
             for _ in range(CRITIC_STEPS):
-                with mixed_precision(self.device):
+                with mixed_precision(self.model):
                     losses["critic"] = self._critic_loss(lambda: factor * critic_loss())
                 _descend(self.critic, losses["critic"])
         return Losses(list(losses), team.mean(torch.stack(list(losses.values())).detach()))

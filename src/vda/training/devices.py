@@ -3,8 +3,6 @@
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain
 
 import torch
@@ -13,11 +11,9 @@ from vda.errors import InputError
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
-_precision: dict[str, torch.dtype] = {}  # by kind of device; the process has one, as of threads
 
-
-def prepare(device: str, threads: int, precision: str = "float32", seed: int = 0) -> torch.device:
-    """Fix all that decides a result on one machine. `device` and `precision` may be "auto"."""
+def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
+    """Fix all that decides a result on one machine. `device` may be "auto"."""
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError(
             "params.yaml: runtime.device is cuda, but there is no GPU. Set it to auto."
@@ -30,17 +26,15 @@ def prepare(device: str, threads: int, precision: str = "float32", seed: int = 0
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.manual_seed(seed)
     _keep_freed_memory()
-    chosen = torch.device("cuda" if on_gpu else "cpu")
-    _precision[chosen.type] = (
-        fastest_dtype(chosen) if precision == "auto" else getattr(torch, precision)
-    )
-    return chosen
+    return torch.device("cuda" if on_gpu else "cpu")
 
 
-def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
-    """Within it, matrix products take the precision that `prepare` chose. Weights stay float32."""
-    dtype = _precision.get(device.type, torch.float32)
-    return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
+def hardware(device: torch.device) -> str:
+    """Its name, for reports."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    known: dict[str, str] = getattr(torch.cpu, "get_capabilities", dict)()  # torch 2.10 lacks it
+    return known.get("cpu_name") or platform.machine()
 
 
 def _keep_freed_memory() -> None:
@@ -57,14 +51,6 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
-
-
-@contextmanager
-def predicting(model: torch.nn.Module) -> Iterator[torch.device]:
-    """No gradients, the chosen precision, and the model's device."""
-    # In inference mode, autocast would convert a weight again at each use.
-    with torch.no_grad(), mixed_precision(device := device_of(model)):
-        yield device
 
 
 def device_of(model: torch.nn.Module) -> torch.device:

@@ -14,6 +14,7 @@ from vda.models.blueprint import Blueprint
 from vda.nn.model import Model
 
 VERSION = 1
+EXTRACTOR, TEXT_ENCODER, CAPTIONER = "extractor", "text_encoder", "captioner"  # optional parts
 M = TypeVar("M", bound=Model)
 
 
@@ -22,8 +23,12 @@ class Card:
     model: str
     architecture: dict[str, Any]  # the constructor's arguments
     extractor: str  # the fingerprint of the regions that it was trained on
-    answers: list[str] | None = None  # of a VQA model
+    answers: list[str] | None = None  # a VQA model's, or the commonest that a dialog model saw
     epoch: int = 0  # the one that was chosen
+    task: str = ""  # vqa, dialog, captions or translation
+    regions: dict[str, Any] | None = None  # the settings of its extractor
+    precision: str = "float32"  # in which it was trained
+    hardware: str = ""
 
 
 def save_model(folder: Path, model: Model, card: Card, tokenizer: Tokenizer) -> None:
@@ -48,6 +53,10 @@ def load_model(folder: Path, blueprint: Blueprint[M], extractor: str) -> M:
             f"{folder} was trained on regions from {card.extractor}, and these are from "
             f"{extractor}. Train it again."
         )
+    return rebuild(folder, card, blueprint)
+
+
+def rebuild(folder: Path, card: Card, blueprint: Blueprint[M]) -> M:
     model, weights = blueprint.build(card.architecture), load_file(folder / "weights.safetensors")
     model.load_state_dict({name: weights[stored] for name, stored in _stored_as(model).items()})
     return model.eval()

@@ -13,7 +13,7 @@ from vda.errors import VdaError
 from vda.metrics.ranking import ranks_from_scores, retrieval, tie_breakers
 from vda.nn import DialogBatch, DialogModel, Text
 from vda.progress import track
-from vda.training.devices import predicting
+from vda.training.precision import predicting
 
 MAIN = "main"
 CANDIDATES_AT_ONCE = 4096
@@ -60,7 +60,7 @@ class Scorer:
             for batch in track(batches.on(device), "rank", len(batches)):
                 reading = self.model(batch)
                 for name, output in ({MAIN: reading.output} | reading.variants).items():
-                    scores[name].append(self._scores(output, batch))
+                    scores[name].append(self.scores(output, batch))
                 for name in ("attention", "regions"):
                     if (found := getattr(reading, name)) is not None:
                         weights[name].append(found)
@@ -69,7 +69,7 @@ class Scorer:
             *(_gathered(weights[n]) if weights[n] else None for n in ("attention", "regions")),
         )
 
-    def _scores(self, output: Tensor, batch: DialogBatch) -> Tensor:
+    def scores(self, output: Tensor, batch: DialogBatch) -> Tensor:
         """By no matrix product, whose rounding can depend on a candidate's position."""
         if self.model.writer:
             return self.model.writer.scores(output, replace(batch, candidates=self.table))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from vda.ablations import ABLATIONS
 from vda.models.blueprint import Blueprint, own_class
 from vda.models.dialog.late_fusion import LateFusion
 from vda.models.dialog.mca import McaImageHistory
@@ -9,6 +10,7 @@ from vda.models.dialog.mvan import Mvan
 from vda.models.dialog.own_attention import OwnAttentionVda
 from vda.models.dialog.rva import Rva
 from vda.models.dialog.vda import VariationalVda
+from vda.models.dialog.vda_plus import VdaPlus
 from vda.models.dialog.vda_soft import SoftVda
 from vda.nn import DialogModel, HistoryAttention
 from vda.nn.answer_writer import AnswerWriter
@@ -20,6 +22,7 @@ MODELS: dict[str, type[DialogModel]] = {
     "mvan": Mvan,
     "vda-soft": SoftVda,
     "vda": VariationalVda,
+    "vda-plus": VdaPlus,
 }
 
 
@@ -28,7 +31,9 @@ def find(name: str, folder: Path) -> Blueprint[DialogModel]:
     parts = {"writer": AnswerWriter} if name.endswith("-gen") else {}
     name = name.removesuffix("-gen")
     bases = (DialogModel, HistoryAttention)
-    kind = MODELS.get(name) or own_class(folder / f"{name}.py", bases, MODELS)
+    kind = MODELS.get("vda" if name in ABLATIONS else name) or own_class(
+        folder / f"{name}.py", bases, MODELS
+    )
     if issubclass(kind, HistoryAttention):
         return Blueprint(OwnAttentionVda, {"attention": kind, **parts})
     return Blueprint(kind, parts)

@@ -11,7 +11,7 @@ from vda.nn.model import Model
 class DenseTuning(Model[DenseBatch]):
     def __init__(self, model: DialogModel) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.precision = model, model.precision
 
     def objective(self, batch: DenseBatch, progress: float) -> Objective:
         """−Σ_i relevance_i · log softmax(s)_i, averaged over the annotated rounds."""

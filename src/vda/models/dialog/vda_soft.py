@@ -25,7 +25,7 @@ class Context(NamedTuple):
 
 
 class SoftVda(DialogModel):
-    """za = Σ α_i v_i conditions the pretrained `core`."""
+    """za = Σ α_i v_i conditions the pretrained `core`. Without `history`, every v_i is 0."""
 
     has_core = True
 
@@ -43,9 +43,10 @@ class SoftVda(DialogModel):
         fine_tune: bool,
         club_weight: float,
         beta: float,
+        history: bool = True,
     ) -> None:
         super().__init__()
-        self.club_weight, self.beta = club_weight, beta
+        self.club_weight, self.beta, self.history = club_weight, beta, history
         self.core = Core(
             words=words,
             region_width=region_width,
@@ -70,9 +71,12 @@ class SoftVda(DialogModel):
         return self.read(self.encode(batch), batch)
 
     def read(self, context: Context, batch: DialogBatch) -> Reading:
-        logits = self.attend(self.query(context.question), context)
-        alpha = logits.masked_fill(~batch.visible, -torch.inf).softmax(dim=-1)
-        return self.reading(alpha, context)
+        return self.reading(self.alpha(context, batch), context)
+
+    def alpha(self, context: Context, batch: DialogBatch) -> Tensor:
+        """Soft attention: (B, R, H)."""
+        logits = self.attend(self.query(context.question), context).float()
+        return logits.masked_fill(~batch.visible, -torch.inf).softmax(dim=-1)
 
     def encode(self, batch: DialogBatch) -> Context:
         question, turns = self.core.encoder(batch.question), self.history_encoder(batch.history)
@@ -80,7 +84,7 @@ class SoftVda(DialogModel):
             question,
             self.core.disentangler(question),
             self.key(turns),
-            self.value(turns),
+            self.value(turns) * self.history,
             self.core.see(batch.regions),
             batch.regions.mask,
         )

@@ -10,6 +10,7 @@ from vda.models.vqa.question_only import QuestionOnly
 from vda.models.vqa.rubi import Rubi
 from vda.models.vqa.updn import UpDn
 from vda.models.vqa.vda import Vda
+from vda.models.vqa.vda_plus import VdaPlus
 from vda.nn import VqaModel
 
 MODELS: dict[str, type[VqaModel]] = {
@@ -21,6 +22,7 @@ MODELS: dict[str, type[VqaModel]] = {
     "lmh": Lmh,
     "vda-noreg": Vda,  # trained with no γ
     "vda": Vda,
+    "vda-plus": VdaPlus,
 }
 
 

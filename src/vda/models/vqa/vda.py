@@ -49,33 +49,39 @@ class Vda(VqaModel):
         self.classifier = nn.Linear(width, answers)
         self.style_classifier = nn.Linear(width, answers)
 
-    def features(self, batch: QuestionBatch) -> tuple[Tensor, Factors]:
-        """What the classifier reads, (B, D), and (zc, zs)."""
+    def encode(self, batch: QuestionBatch) -> tuple[Factors, Tensor]:
+        """(zc, zs), and the regions of the distinct pictures, (pictures, K, D)."""
         z = self.core.disentangler(self.core.encoder(batch.question))
-        regions = self.core.see(batch.regions).index_select(0, batch.picture)
-        return self.look(z, regions, batch.regions.mask[batch.picture]), z
+        return z, self.core.see(batch.regions)
 
-    def look(self, z: Factors, regions: Tensor, mask: Tensor) -> Tensor:
-        """z (B, D), regions (B, K, D), mask (B, K) -> (B, D)."""
-        kept = self.core.gate(z.content[:, None], regions, mask)
-        return self.core.head((kept @ regions)[:, 0], z)
+    def look(self, z: Factors, regions: Tensor, mask: Tensor, picture: Tensor) -> Tensor:
+        """What the classifier reads when each question is put to its `picture`: (B, D)."""
+        regions = regions.index_select(0, picture)
+        kept = self.core.gate(z.content[:, None], regions, mask[picture])
+        return self.head((kept @ regions)[:, 0], z)
 
-    def answer_terms(self, logits: Tensor, style_logits: Tensor, targets: Tensor) -> dict[str, Term]:
-        return {"answer": Term(soft_cross_entropy(logits, targets))}
+    def head(self, seen: Tensor, z: Factors) -> Tensor:
+        return self.core.head(seen, z)
 
     def forward(self, batch: QuestionBatch) -> Answers:
-        features, z = self.features(batch)
+        z, regions = self.encode(batch)
+        features = self.look(z, regions, batch.regions.mask, batch.picture)
         return Answers(self.classifier(features), z.style)
+
+    def answer_terms(
+        self, logits: Tensor, z: Factors, regions: Tensor, batch: QuestionBatch, progress: float
+    ) -> dict[str, Term]:
+        return {"answer": Term(soft_cross_entropy(logits, batch.targets))}
 
     def objective(self, batch: QuestionBatch, progress: float) -> Objective:
         """Eq. 7: −log p(y | x, image) + β · I_dis + R_H."""
-        features, z = self.features(batch)
-        logits = self.classifier(features)
+        z, regions = self.encode(batch)
+        logits = self.classifier(self.look(z, regions, batch.regions.mask, batch.picture))
         style_logits = self.style_classifier(self.core.style_head(z.style))
         ramp = min(1, progress / self.beta_ramp) if self.beta_ramp else 1
         beta = self.beta * (BETA_START + (1 - BETA_START) * ramp)
 
-        terms = self.answer_terms(logits, style_logits, batch.targets)
+        terms = self.answer_terms(logits, z, regions, batch, progress)
         style_loss = soft_cross_entropy(style_logits, batch.targets)
         terms |= self.core.disentanglement(z, batch.question, style_loss, beta, self.club_weight)
         if self.gamma is not None:  # Eq. 6: R_H = H(p(y | x, image)) − γ · H(p(y | zs))

@@ -1,0 +1,128 @@
+"""What `vda.load` returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+
+from vda.corpus.batches import DialogBatches, Reader, Sentences
+from vda.corpus.dialogs import tokenize_dialogs
+from vda.corpus.tokenizer import encode
+from vda.errors import InputError
+from vda.formats.visdial import MAX_OPTIONS, MAX_ROUNDS, Dialog, DialogFile, Round
+from vda.inference.sight import Picture, Seen, Sight
+from vda.metrics.ranking import ranks_from_scores, tie_breakers
+from vda.nn import DialogModel, QuestionBatch, Text, VqaModel
+from vda.training.precision import predicting
+from vda.training.ranking import Scorer
+
+Scores = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Reply:
+    answer: str
+    scores: Scores  # of each candidate, the best first
+    turns: list[float] | None  # the weight of the caption, then of each earlier turn
+    boxes: list[list[float]]  # x1, y1, x2, y2 of each region, from 0 to 1
+    regions: list[float] | None  # the weight of each
+
+
+class Answerer:
+    """A trained model. `task` is "vqa" or "dialog"."""
+
+    def __init__(
+        self,
+        model: VqaModel | DialogModel,
+        answers: list[str],
+        tokenizer: Tokenizer,
+        reader: Reader | None,
+        sight: Sight,
+        captioner: Callable[[Seen], str] | None,
+    ) -> None:
+        self.task = "dialog" if isinstance(model, DialogModel) else "vqa"
+        self.sees = sight.extractor is not None
+        self._model, self._answers, self._tokenizer = model, answers, tokenizer
+        self._reader, self._sight, self._captioner = reader, sight, captioner
+        if isinstance(model, DialogModel):
+            self._usual = Scorer(model, self._text(answers))
+
+    def look(self, picture: Picture) -> Seen:
+        """The picture's regions. Pass them in its place, and they are not extracted again."""
+        return self._sight(picture)
+
+    def caption(self, picture: Picture) -> str | None:
+        """None if the model came with no captioner."""
+        return self._captioner(self.look(picture)) if self._captioner else None
+
+    def ask(
+        self,
+        picture: Picture,
+        question: str,
+        *,
+        caption: str = "",
+        history: Sequence[tuple[str, str]] = (),
+        candidates: Sequence[str] | None = None,
+    ) -> Reply:
+        """`history` holds the earlier questions, each with its answer. A VQA model reads none.
+
+        With no `candidates` the model chooses among the answers that it knows, or writes one.
+        """
+        if len(history) >= MAX_ROUNDS:
+            raise InputError(f"A dialog has at most {MAX_ROUNDS} rounds. Start a new one.")
+        if candidates is not None and not 1 <= len(candidates) <= MAX_OPTIONS:
+            raise InputError(
+                f"There are {len(candidates):,} candidates. Give 1 to {MAX_OPTIONS:,}."
+            )
+        seen, model = self.look(picture), self._model
+        boxes = seen.regions.boxes[0].tolist() if self.sees else []
+        if isinstance(model, VqaModel):
+            scores = self._classify(model, seen, question, candidates)
+            return Reply(next(iter(scores)), scores, None, boxes, None)
+
+        rounds = [Round(q, a, np.zeros(1, np.int32), 0) for q, a in [*history, (question, "")]]
+        file = DialogFile(Path(), "", ["", *(a for _, a in history)], [Dialog("", caption, rounds)])
+        dialogs = tokenize_dialogs(file, [""], self._tokenizer, {}, {})
+        [batch] = DialogBatches(np.arange(1), 1, dialogs, seen, self._reader)
+        texts = self._answers if candidates is None else list(candidates)
+        with predicting(model) as device:
+            reading = model(batch := batch.to(device))
+            output = reading.output[:, -1:]
+            if model.writer and candidates is None:
+                [words] = model.writer.write(output[0]).tokens.tolist()
+                texts = [self._tokenizer.decode([word for word in words if word])]
+            scorer = self._usual if texts is self._answers else Scorer(model, self._text(texts))
+            every = torch.arange(len(texts), device=device)[None, None]
+            values = scorer.scores(output, replace(batch, options=every))
+        scores = _best_first(texts, values[0, 0])
+        turns, regions = (
+            None if weights is None else weights[0, -1].tolist()
+            for weights in (reading.attention, reading.regions if self.sees else None)
+        )
+        return Reply(next(iter(scores)), scores, turns, boxes, regions)
+
+    def _classify(
+        self, model: VqaModel, seen: Seen, question: str, candidates: Sequence[str] | None
+    ) -> Scores:
+        first = torch.zeros(1, dtype=torch.long)
+        no_targets = torch.zeros(1, len(self._answers))
+        batch = QuestionBatch(self._text([question]), seen.regions, first, first, no_targets)
+        with predicting(model) as device:
+            scores = _best_first(self._answers, model(batch.to(device)).logits[0])
+        if candidates is None:
+            return scores
+        if unknown := [text for text in candidates if text not in scores]:
+            raise InputError(f"This VQA model has no answer {unknown[0]!r}. Leave it out.")
+        return {text: score for text, score in scores.items() if text in candidates}
+
+    def _text(self, texts: Sequence[str]) -> Text:
+        return Sentences(encode(self._tokenizer, texts), texts, self._reader)[np.arange(len(texts))]
+
+
+def _best_first(texts: Sequence[str], scores: torch.Tensor) -> Scores:
+    values = scores.float().cpu().numpy()
+    order = ranks_from_scores(values, tie_breakers(texts)).argsort()
+    return {texts[n]: float(values[n]) for n in order}

@@ -1,0 +1,46 @@
+"""`vda export`: a model folder that needs neither its project nor a network."""
+
+import shutil
+from pathlib import Path
+
+from vda.errors import InputError
+from vda.files import atomic_folder
+from vda.inference.opening import answering_card, find_captioner
+from vda.nn.pretrained import from_hub
+from vda.training.model_folder import CAPTIONER, EXTRACTOR, TEXT_ENCODER
+
+LEFT_OUT = shutil.ignore_patterns("receipt.json", "curves.json")
+
+
+def export(folder: Path, destination: Path) -> list[str]:
+    """Returns the parts that the copy holds beside the model."""
+    card = answering_card(folder)
+    if destination.exists() or destination.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{destination} exists already, or lies in {folder}. Choose a new folder.")
+    regions, encoder = card.regions or {}, card.architecture.get("text_encoder")
+    with atomic_folder(destination) as copy:
+        shutil.copytree(folder, copy, ignore=LEFT_OUT)
+        if encoder and not (copy / TEXT_ENCODER).exists():
+            for part in ("AutoTokenizer", "AutoModel"):
+                from_hub(part, encoder).save_pretrained(copy / TEXT_ENCODER)
+        if card.extractor != "none" and not (copy / EXTRACTOR).exists():
+            _save_extractor(regions.get("extractor"), regions.get("weights", ""), copy / EXTRACTOR)
+        if (captioner := find_captioner(folder, card)) and not (copy / CAPTIONER).exists():
+            shutil.copytree(captioner, copy / CAPTIONER, ignore=LEFT_OUT)
+    return sorted(path.name for path in destination.iterdir() if path.is_dir())
+
+
+def _save_extractor(name: str | None, weights: str, folder: Path) -> None:
+    if name == "detr":
+        from vda.regions.detr import pretrained_detr
+
+        pretrained_detr(weights).save_pretrained(folder)
+    elif name == "torchvision":
+        from vda.regions.faster_rcnn import save_coco_detector
+
+        save_coco_detector(folder)
+    else:
+        raise InputError(
+            f"The model's regions are {name}, and only the detr and torchvision extractors can be "
+            "exported. Copy its folder as it is."
+        )

@@ -1,0 +1,83 @@
+"""`vda predict`: a model's answers to a file of questions or dialogs."""
+
+import csv
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from vda.errors import InputError
+from vda.files import atomic
+from vda.formats.picture_index import PictureIndex
+from vda.formats.pictures import list_pictures, require_readable
+from vda.formats.unlabelled import Unlabelled, locate
+from vda.formats.visdial import Dialog
+from vda.inference.answerer import Answerer
+from vda.inference.sight import Seen
+from vda.progress import track
+
+OUTPUTS = (".csv", ".jsonl")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+Record = dict[str, Any]
+
+
+def require_writable(output: Path, source: Path) -> None:
+    if output.suffix.lower() not in OUTPUTS or output.is_dir():
+        raise InputError(f"{output} is no file that ends in {' or '.join(OUTPUTS)}. Name one.")
+    if output.resolve() == source.resolve():
+        raise InputError(f"{output} is the input. Name another file with --output.")
+
+
+def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> int:
+    """Returns the number of questions."""
+    dialogs = asked.file.dialogs
+    pictures: list[Path | None] = [None] * len(dialogs)
+    if model.sees:
+        if not images.is_dir():
+            raise InputError(f"{images} is no folder. Name that of the pictures with --images.")
+        keys = locate(asked, PictureIndex(list_pictures(images, ["."])))
+        require_readable(images / key for key in dict.fromkeys(keys))
+        pictures = [images / key for key in keys]
+    look, records = lru_cache(1024)(model.look), []
+    for number, (dialog, picture) in enumerate(
+        track(zip(dialogs, pictures, strict=True), "predict", len(dialogs))
+    ):
+        name = {"question_id": asked.ids[number]} if asked.ids else {"dialog": number + 1}
+        rounds = _answered(model, dialog, look(picture), asked.file.answers)
+        records += [name | {"image": dialog.image} | record for record in rounds]
+    _save(records, output)
+    return len(records)
+
+
+def _answered(model: Answerer, dialog: Dialog, seen: Seen, texts: list[str]) -> Iterator[Record]:
+    """Later rounds read the file's answer where it gives one, and otherwise the model's."""
+    history: list[tuple[str, str]] = []
+    for number, turn in enumerate(dialog.rounds, 1):
+        offered = turn.options if model.task == "dialog" else None
+        candidates = None if offered is None else [texts[n] for n in offered]
+        reply = model.ask(
+            seen, turn.question, caption=dialog.caption, history=history, candidates=candidates
+        )
+        history.append((turn.question, turn.answer or reply.answer))
+        score = round(reply.scores[reply.answer], 4)
+        yield {"round": number, "question": turn.question, "answer": reply.answer, "score": score}
+
+
+def _save(records: list[Record], path: Path) -> None:
+    as_csv = path.suffix.lower() == ".csv"
+    # Without the mark, Excel would not read the file as UTF-8.
+    encoding = "utf-8-sig" if as_csv else "utf-8"
+    with atomic(path) as partial, partial.open("w", encoding=encoding, newline="") as file:
+        if as_csv:
+            writer = csv.writer(file)
+            writer.writerow(records[0])
+            writer.writerows(map(as_text, record.values()) for record in records)
+        else:
+            file.writelines(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
+
+
+def as_text(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
+    risky = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
+    return f"'{cell}" if risky else cell

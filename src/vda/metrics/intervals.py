@@ -1,0 +1,43 @@
+"""A confidence interval for a paired difference, over seeds and examples together."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import t
+
+LEVEL = 0.95
+
+
+class Interval(NamedTuple):
+    effect: float
+    low: float
+    high: float
+
+
+def paired_interval(differences: np.ndarray, clusters: np.ndarray) -> Interval:
+    """`differences` is (seeds, examples). Examples with one value in `clusters` may be correlated.
+
+    The variance of the mean is that between seeds plus that between clusters. Noise that belongs to
+    neither counts in both, so the interval errs on the wide side. Its degrees of freedom are
+    Satterthwaite's. With one seed it covers the examples alone.
+    """
+    effect, (seeds, examples) = float(differences.mean()), differences.shape
+    _, cluster = np.unique(clusters, return_inverse=True)
+    totals = np.bincount(cluster, differences.mean(axis=0) - effect)
+    parts = []  # a variance, and its degrees of freedom
+    if (count := len(totals)) > 1:
+        parts.append((count / (count - 1) * np.square(totals).sum() / examples**2, count - 1))
+    if seeds > 1:
+        parts.append((differences.mean(axis=1).var(ddof=1) / seeds, seeds - 1))
+    if not (variance := sum(part for part, _ in parts)):
+        return Interval(effect, effect, effect)
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
+    margin = float(t.ppf((1 + LEVEL) / 2, freedom) * variance**0.5)
+    return Interval(effect, effect - margin, effect + margin)
+
+
+def verdict(interval: Interval, seeds: int) -> str:
+    """Of the claim that the effect is above 0. One seed cannot show how far seeds differ."""
+    if seeds < 2 or not (interval.low > 0 or interval.high < 0):
+        return "undecided"
+    return "supported" if interval.low > 0 else "contradicted"

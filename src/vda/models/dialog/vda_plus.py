@@ -1,0 +1,68 @@
+"""Our variant of the paper's dialog model. docs/method.md gives the reason for each change."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vda.models.dialog.vda_soft import Context, SoftVda
+from vda.nn import DialogBatch, Objective, Reading, Term
+from vda.nn.echo import Echo, Plain, WithPlain
+from vda.nn.layers import Dropout
+from vda.nn.pretrained import from_hub
+from vda.nn.switch import SwitchedAttention, bernoulli_kl, relaxed_gates
+from vda.nn.tally import Tally
+
+# As shares of training. Gates that could close at once would, before the history is of any use.
+SOFT_UNTIL, KL_RAMP = 0.3, 0.25
+
+
+class VdaPlus(SoftVda):
+    """It has no posterior and no I_dis. `sparsity` weighs the KL of its gates."""
+
+    def __init__(
+        self, *, words: int, width: int, dropout: float, sparsity: float = 0.01, **soft: Any
+    ) -> None:
+        super().__init__(words=words, width=width, dropout=dropout, **soft)
+        name, self.sparsity = self.core.text_encoder, sparsity
+        frozen = from_hub("AutoConfig", name).hidden_size if name and not self.core.backbone else 0
+        self.attention, self.tally = SwitchedAttention(width), Tally(width)
+        self.plain = Plain(words, width, frozen)
+        self.candidate_encoder = WithPlain(self.candidate_encoder, self.plain)
+        self.echo = Echo(width, self.plain.sizes, sources=3)
+        self.joint = nn.Sequential(
+            *(Dropout(dropout), nn.Linear(3 * width, 2 * width), nn.GELU(), Dropout(dropout)),
+            nn.Linear(2 * width, width + sum(self.plain.sizes)),
+        )
+
+    def read(self, context: Context, batch: DialogBatch) -> Reading:
+        """With each gate at its probability."""
+        p = self.attention(context.question, self.alpha(context, batch))
+        return self.through(p, context, batch)
+
+    def through(self, w: Tensor, context: Context, batch: DialogBatch) -> Reading:
+        """The output for the gates w, (B, R, H)."""
+        core, x, za = self.core, context.question, w @ context.values
+        regions, mask = context.regions, context.region_mask
+        query = context.z.content + self.w1(za)
+        if batch.regions.features.shape[-1]:  # look where the chosen turn's question looked
+            query = query + w @ core.disentangler(core.encoder(batch.earlier_questions)).content
+        kept = core.gate(query, regions, mask)
+        seen = core.head(kept @ regions + self.tally(query, regions, mask), context.z) + self.w2(za)
+
+        turns, evenly = self.plain(batch.history), batch.visible / batch.visible.sum(-1, True)
+        echo = self.echo(x, [self.plain(batch.question), w @ turns, evenly @ turns])
+        output = torch.cat([seen, echo], dim=-1) + self.joint(torch.cat([x, za, x * za], dim=-1))
+        return Reading(output[..., : x.shape[-1]] if self.writer else output, w, regions=kept)
+
+    def objective(self, batch: DialogBatch, progress: float) -> Objective:
+        """E_w[−log p(y | x, history, image, w)] + sparsity · Σ_i KL(w_i ‖ Bernoulli(π))."""
+        context = self.encode(batch)
+        w = p = self.alpha(context, batch)
+        if progress > SOFT_UNTIL:
+            p = self.attention(context.question, p)
+            w = relaxed_gates(p, batch.visible)
+        kl = batch.of_asked(bernoulli_kl(p, batch.visible)).mean()
+        ramp = min(1, max(0, progress - SOFT_UNTIL) / KL_RAMP)
+        answer = self.answer_loss(self.through(w, context, batch).output, batch)
+        return Objective({"answer": Term(answer), "kl": Term(kl, ramp * self.sparsity)})

@@ -1,0 +1,101 @@
+"""The paper's claims, each decided by a comparison that was fixed beforehand."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from vda.metrics.clusters import silhouettes
+from vda.metrics.intervals import paired_interval, verdict
+
+Examples = Mapping[str, np.ndarray]  # what one run saved about each test example
+Runs = Mapping[str, Sequence[Examples]]  # by model, in the order of the seeds
+
+CHOSEN = "vda at the chosen γ"
+COLUMNS = (
+    *("claim", "verdict", "effect", "low", "high", "statement", "measure", "model", "against"),
+    *("seeds", "examples", "data", "note"),
+)
+
+
+@dataclass(frozen=True)
+class Claim:
+    statement: str
+    measure: str
+    model: str
+    against: str
+    values: Callable[[Examples], np.ndarray]  # higher is better; NaN leaves an example out
+    cluster: str | None  # what correlated examples share
+
+
+def _unclustered(run: Examples) -> np.ndarray:
+    return -silhouettes(run["style"], run["question_types"], run["answer_types"])
+
+
+CLAIMS = {
+    "a": Claim(
+        "R_H reduces language priors",
+        "CP accuracy",
+        *(CHOSEN, "vda-noreg", lambda run: 100 * run["accuracy"], "picture"),
+    ),
+    "b": Claim(
+        "R_H dissolves the clusters within an answer type",
+        "fall in the style's silhouette",
+        *(CHOSEN, "vda-noreg", _unclustered, None),
+    ),
+    "c": Claim(
+        "Variational attention beats soft attention",
+        "MRR",
+        *("vda", "vda-soft", lambda run: run["clean"], "dialog"),
+    ),
+    "d": Claim(
+        "It loses less under noise",
+        "MRR spared under word noise",
+        *("vda", "vda-soft", lambda run: run["noisy"] - run["clean"], "dialog"),
+    ),
+    "e": Claim(
+        "It picks out the relevant turns",
+        "share of the weight on the turn that is needed",
+        *("vda", "vda-soft", lambda run: run["share"], "dialog"),
+    ),
+    "f": Claim(
+        "Pretraining helps context-free questions",
+        "MRR on those",
+        "vda",
+        "vda-scratch",
+        lambda run: np.where(run["context_free"], run["clean"], np.nan),
+        "dialog",
+    ),
+}
+
+
+def choose_gamma(shifted: Mapping[float, Sequence[float]]) -> float | None:
+    """The best on the shifted validation set, by the mean over seeds, and the least of equals."""
+    return max(sorted(shifted), key=lambda gamma: np.mean(shifted[gamma]), default=None)
+
+
+def decide(runs: Runs, notes: Mapping[str, str], gamma: float | None, data: str) -> pd.DataFrame:
+    """A positive effect is what the paper claims. `notes` explain a claim or a missing model."""
+    rows: list[Mapping[str, object]] = []
+    for name, claim in CLAIMS.items():
+        model = f"vda-{gamma}" if claim.model == CHOSEN and gamma is not None else claim.model
+        row = {"claim": name, "verdict": "undecided", "statement": claim.statement, "data": data}
+        row |= {"measure": claim.measure, "model": model, "against": claim.against}
+        if lacking := [m for m in (claim.model, claim.against) if m not in runs]:
+            rows.append(row | {"note": notes.get(lacking[0], f"{lacking[0]} is not in the sweep")})
+        else:
+            rows.append(row | {"note": notes.get(name, "")} | _measured(claim, runs))
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"seeds": "Int64", "examples": "Int64"})
+
+
+def _measured(claim: Claim, runs: Runs) -> dict[str, object]:
+    pairs = zip(runs[claim.model], runs[claim.against], strict=True)
+    differences = np.stack([claim.values(ours) - claim.values(other) for ours, other in pairs])
+    if not (known := np.isfinite(differences).all(axis=0)).any():
+        return {"note": "the data does not say what this needs"}
+    clusters = runs[claim.model][0][claim.cluster] if claim.cluster else np.arange(len(known))
+    interval, seeds = paired_interval(differences[:, known], clusters[known]), len(differences)
+    found = {"verdict": verdict(interval, seeds), "seeds": seeds, "examples": known.sum()}
+    alone = {"note": "one seed: the interval covers the examples alone"} if seeds == 1 else {}
+    return interval._asdict() | found | alone

@@ -1,0 +1,62 @@
+"""A table as people read it: its main columns, each with its spread. Also as LaTeX."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pandas as pd
+
+TITLES = {
+    "table1": "Table 1. VQA accuracy, on the ordinary split (v2) and under changing priors (CP)",
+    "table2": "Table 2. Visual dialog",
+    "table3": "Table 3. Visual dialog with a noisy history",
+    "captions": "Captions",
+    "translation": "Translation",
+}
+HEADERS = {
+    **{"v2_overall": "v2 all", "v2_yes_no": "yes/no", "v2_number": "number", "v2_other": "other"},
+    **{"cp_overall": "CP all", "cp_yes_no": "yes/no", "cp_number": "number", "cp_other": "other"},
+    **{"ndcg": "NDCG", "mrr": "MRR", "r1": "R@1", "r5": "R@5", "r10": "R@10"},
+    **{"mean_rank": "mean rank", "bleu": "BLEU"},
+}
+
+
+class Display(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def display(name: str, table: pd.DataFrame) -> Display:
+    columns = [column for column in HEADERS if column in table and table[column].notna().any()]
+
+    def label(row: pd.Series) -> str:
+        return row["model"] + ("" if pd.isna(row.get("gamma")) else f", γ = {row['gamma']}")
+
+    def cell(row: pd.Series, column: str) -> str:
+        spread = row.get(f"{column}_sd")
+        mean = "" if pd.isna(row[column]) else f"{row[column]:.2f}"
+        return mean if pd.isna(spread) else f"{mean} ± {spread:.2f}"
+
+    rows = [[label(row), *(cell(row, c) for c in columns)] for _, row in table.iterrows()]
+    return Display(TITLES[name], ["model", *(HEADERS[column] for column in columns)], rows)
+
+
+def latex(tables: Iterable[Display], note: str) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(map(_escaped, cells)) + r" \\"
+
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for table in tables:
+        caption = re.sub(r"^Table \d\. ", "", table.title)
+        lines += [r"\begin{table*}", r"\centering\small"]
+        lines += [rf"\caption{{{_escaped(f'{caption}. {note}')}}}"]
+        lines += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule"]
+        lines += [line(table.header), r"\midrule", *map(line, table.rows), r"\bottomrule"]
+        lines += [r"\end{tabular}", r"\end{table*}", ""]
+    return "\n".join(lines)
+
+
+def _escaped(text: str) -> str:
+    """Names of models and of data hold no other mark that LaTeX reads."""
+    return text.replace("_", r"\_").replace("±", r"$\pm$").replace("γ", r"$\gamma$")

@@ -1,0 +1,34 @@
+"""`vda report claims`."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from vda.files import load_json
+from vda.reports.claims import CHOSEN, Examples, choose_gamma, decide
+from vda.reports.tables import save_table
+from vda.stages.runner import Work
+
+
+def run(work: Work) -> None:
+    vqa = [run for run in work.plan.runs("vqa") if run.split == "cp"]
+    shifted = defaultdict(list)
+    for run in vqa:
+        score = load_json(run.score_folder / "scores.json").get("shifted")
+        if run.gamma is not None and score is not None:
+            shifted[run.gamma].append(score)
+    gamma = choose_gamma(shifted)
+
+    runs: dict[str, list[Examples]] = defaultdict(list)
+    for run in [*(r for r in vqa if r.gamma in (None, gamma)), *work.plan.runs("dialog")]:
+        saved = (dict(np.load(path)) for path in sorted(run.score_folder.glob("*.npz")))
+        name = run.model if run.gamma is None else CHOSEN
+        runs[name].append({key: values for file in saved for key, values in file.items()})
+
+    notes = {CHOSEN: "this needs the cp split, a γ, and questions for split.shifted to take"}
+    if not work.settings.data.files.val_references:
+        notes["f"] = "on round 1, since the data does not say which questions are context-free"
+    if "vda" in work.settings.sweep.from_scratch:
+        runs.pop("vda-scratch", None)
+        notes["vda-scratch"] = "vda itself is not pretrained"
+    save_table(decide(runs, notes, gamma, work.settings.data.name), *work.job.exports)

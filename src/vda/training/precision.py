@@ -1,0 +1,32 @@
+"""The precision in which a model runs."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeVar
+
+import torch
+
+from vda.nn.model import Model
+from vda.training.devices import device_of, fastest_dtype
+
+M = TypeVar("M", bound=Model)
+
+
+def place(model: M, device: torch.device, precision: str) -> M:
+    """`precision` may be "auto". It is that of the matrix products: weights stay float32."""
+    model.precision = fastest_dtype(device) if precision == "auto" else getattr(torch, precision)
+    return model.to(device)
+
+
+def mixed_precision(model: Model[Any]) -> AbstractContextManager[object]:
+    if model.precision == torch.float32:
+        return nullcontext()
+    return torch.autocast(device_of(model).type, model.precision)
+
+
+@contextmanager
+def predicting(model: Model[Any]) -> Iterator[torch.device]:
+    """No gradients, the model's precision, and its device."""
+    # In inference mode, autocast would convert a weight again at each use.
+    with torch.no_grad(), mixed_precision(model):
+        yield device_of(model)

@@ -1,0 +1,103 @@
+"""The intervals, the verdicts, and the measures that they rest on."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from vda.corpus.changing_priors import shifted_priors
+from vda.corpus.noise import swap_turns
+from vda.metrics.attention import mean_gate, share_on_needed
+from vda.metrics.clusters import silhouettes
+from vda.metrics.intervals import paired_interval
+from vda.reports.claims import CHOSEN, choose_gamma, decide
+
+
+def test_with_one_source_of_variance_the_interval_is_students():
+    values = np.random.default_rng(0).normal(size=7)
+    expected = tuple(stats.ttest_1samp(values, 0).confidence_interval())
+    assert paired_interval(values[None], np.arange(7))[1:] == pytest.approx(expected)
+    assert paired_interval(values[:, None].repeat(9, 1), np.arange(9))[1:] == pytest.approx(
+        expected
+    )
+    copies = values.repeat(5)[None], np.arange(7).repeat(5)  # they add no knowledge
+    assert paired_interval(*copies)[1:] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seeds", [3, 5])
+def test_the_interval_covers_the_truth_as_often_as_it_says(seeds):
+    random, clusters, covered = np.random.default_rng(0), np.arange(200) // 10, []
+    for _ in range(1000):
+        noise = random.normal(size=(seeds, 1)) / 2 + random.normal(size=20)[clusters]
+        found = paired_interval(1 + noise + random.normal(size=(seeds, 200)), clusters)
+        covered.append(found.low < 1 < found.high)
+    assert 0.93 < np.mean(covered) < 0.98
+
+
+def dialog_runs(seeds, clean=0.0, lost=0.0):
+    random = np.random.default_rng([seeds, int(clean + 9)])
+    scores = 50 + clean + random.normal(size=(seeds, 400))
+    fixed = {"dialog": np.arange(400) // 10, "share": np.full(400, np.nan)}
+    fixed["context_free"] = np.arange(400) % 2 == 0
+    return [fixed | {"clean": s, "noisy": s - lost + random.normal(size=400)} for s in scores]
+
+
+@pytest.mark.parametrize("seeds", [1, 4])
+def test_verdicts_follow_the_effects_and_one_seed_decides_nothing(seeds):
+    runs = {
+        "vda": dialog_runs(seeds, clean=2, lost=3),
+        "vda-soft": dialog_runs(seeds, lost=1),
+        "vda-scratch": dialog_runs(seeds, clean=2.001),
+        CHOSEN: [],
+    }
+    table = decide(runs, {}, 0.4, "toy").set_index("claim")
+    decided = {"c": "supported", "d": "contradicted"} if seeds > 1 else {}
+    assert table["verdict"].to_dict() == dict.fromkeys("abcdef", "undecided") | decided
+    assert table["effect"][["c", "d"]].tolist() == pytest.approx([2, -2], abs=0.2)
+    assert table["examples"][["c", "f"]].tolist() == [400, 200]
+    assert table["effect"][["a", "b", "e"]].isna().all()
+    assert table.loc["a", ["model", "note"]].tolist() == [
+        "vda-0.4",
+        "vda-noreg is not in the sweep",
+    ]
+
+
+def test_gamma_is_chosen_by_the_mean_over_seeds():
+    assert choose_gamma({0.5: [30, 10], 0.4: [21, 21], 0.2: [22, 20]}) == 0.2
+    assert choose_gamma({}) is None
+
+
+def test_the_shifted_set_holds_whole_groups_that_go_against_the_prior():
+    sizes = {"x": 300, "y": 40, "z": 25}
+    groups = [(kind, answer) for kind in "abcd" for answer, n in sizes.items() for _ in range(n)]
+    moved = shifted_priors(groups, 0.1, seed=0, crossover=0)
+    taken, left = ({*map(tuple, np.array(groups)[side])} for side in (moved, ~moved))
+    assert not taken & left
+    assert {(kind, "x") for kind in "abcd"} <= left
+    assert 0.08 < moved.mean() <= 0.1
+    assert not shifted_priors(groups, 0, seed=0, crossover=0).any()
+
+
+def test_the_silhouette_compares_question_types_within_an_answer_type():
+    style = np.array([[0.0], [1], [4], [5], [100], [101]])
+    values = silhouettes(style, np.array([*"aabbcc"]), np.array([*"xxxxyy"]))
+    assert values[:4] == pytest.approx([350 / 4.5, 250 / 3.5, 250 / 3.5, 350 / 4.5])
+    assert np.isnan(values[4:]).all()
+
+
+def test_attention_is_scored_against_the_needed_turn():
+    attention = np.array([[[0.8, 0], [0.1, 0.3]]])
+    assert mean_gate(attention) == pytest.approx(np.array([[0.8, 0.2]]))
+    shares = share_on_needed(attention, np.array([[-1, 1]]))
+    assert shares == pytest.approx(np.array([[np.nan, 0.75]]), nan_ok=True)
+
+
+def test_foreign_turns_come_whole_from_other_dialogs(world):
+    marks = np.arange(240, dtype=np.int32).reshape(12, 10, 2) + 2
+    clean = type(world.dialogs)(**vars(world.dialogs) | {"turns": marks})
+    noisy = swap_turns(clean, seed=0, rounds=range(3, 4))
+    changed = (noisy.turns != marks).any(axis=-1)
+    assert changed.sum(axis=1).tolist() == [3] * 12
+    assert not changed[:, -1].any()
+    assert (np.diff(noisy.turns) == 1).all()
+    assert (((noisy.turns[..., 0] - 2) // 20 != np.arange(12)[:, None]) == changed).all()
+    assert np.array_equal(noisy.question, clean.question)

@@ -1,0 +1,89 @@
+"""What makes vda-plus differ, and the ablations of vda."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch import distributions
+from torch.testing import assert_close
+
+from vda.models import dialog, vqa
+from vda.nn import Regions, Text
+from vda.nn.echo import Plain
+from vda.nn.switch import RARE, bernoulli_kl, relaxed_gates
+from vda.nn.tally import Tally
+from vda.settings import load_settings
+
+from helpers import CHECKOUT, build
+
+
+def test_the_kl_of_the_gates_equals_torch_distributions():
+    torch.manual_seed(0)
+    p, visible = torch.rand(2, 3, 3), torch.ones(3, 3).tril().bool()
+    each = distributions.kl_divergence(*map(distributions.Bernoulli, (p, torch.tensor(RARE))))
+    assert_close(bernoulli_kl(p, visible), (each * visible).sum(dim=-1))
+
+
+def test_a_relaxed_gate_opens_with_its_probability_and_never_on_a_later_turn():
+    torch.manual_seed(0)
+    p = torch.tensor([0.02, 0.5, 0.9, 0.9]).expand(50_000, 4)
+    opened = relaxed_gates(p, torch.tensor([True, True, True, False])) > 0.5
+    assert_close(opened.float().mean(dim=0), torch.tensor([0.02, 0.5, 0.9, 0]), atol=0.01, rtol=0)
+
+
+def test_the_switch_can_close_every_gate_even_in_round_one(world):
+    model, batch = build(dialog.MODELS["vda-plus"], world), next(iter(world.dialog_batches))
+    assert model(batch).attention[:, 0, 0].min() > 0.5
+    model.attention.switch[-1].bias.data.fill_(-30)
+    assert model(batch).attention.max() < 1e-6
+
+
+def test_the_gates_close_under_their_kl_only_after_the_soft_start(world):
+    model, batch = build(dialog.MODELS["vda-plus"], world), next(iter(world.dialog_batches))
+    switch = model.attention.switch[-1].bias
+    model.objective(batch, 0.1).total().backward()
+    assert switch.grad is None
+    kl = model.objective(batch, 0.9).terms["kl"]
+    assert kl.weight == 0.01
+    assert torch.autograd.grad(kl.value, switch)[0] > 0
+
+
+def test_a_tally_tells_one_region_from_two_of_the_same():
+    torch.manual_seed(0)
+    tally, query, twins = Tally(8), torch.randn(1, 1, 8), torch.randn(1, 1, 8).repeat(1, 2, 1)
+    one, two = (tally(query, twins, torch.tensor([[True, both]])) for both in (False, True))
+    assert_close(one, tally(query, twins[:, :1], torch.tensor([[True]])))
+    assert not torch.allclose(one, two, atol=1e-3)
+
+
+def test_plain_vectors_measure_shared_words():
+    torch.manual_seed(0)
+    vectors = Plain(20, 4096, 0)(Text(torch.tensor([[2, 3, 4, 5], [5, 4, 8, 9], [7, 0, 0, 0]])))
+    assert_close(vectors @ vectors[0], torch.tensor([1, 0.5, 0]), atol=0.08, rtol=0)
+
+
+def test_the_vqa_penalty_is_the_chance_of_the_true_answer_about_another_picture(world):
+    model, batch = build(vqa.MODELS["vda-plus"], world), next(iter(world.question_batches))
+    others = Regions(*(part.roll(-1, 0) for part in vars(batch.regions).values()))
+    chance = model(replace(batch, regions=others)).logits.softmax(dim=-1) * batch.targets
+    terms = model.objective(batch, 1).terms
+    assert_close(terms["other_picture"].value, chance.sum(dim=-1).mean())
+    assert "answer_entropy" not in terms
+
+
+@pytest.mark.parametrize("name", ["vda-no-dis", "vda-no-kl", "vda-one-draw", "vda-no-history"])
+def test_each_ablation_takes_its_own_part_away(world, name, tmp_path):
+    offered = load_settings(CHECKOUT / "params.yaml").offered_to(name, "dialog")
+    model, batch = (
+        build(dialog.find(name, tmp_path), world, **offered),
+        next(iter(world.dialog_batches)),
+    )
+    terms, reading = model.objective(batch, 1).terms, model(batch)
+    other = model(replace(batch, history=Text(batch.history.tokens.flip(0))))
+    missing = {
+        "vda-no-dis": "club" not in terms,
+        "vda-no-kl": terms["kl"].weight == 0,
+        "vda-one-draw": torch.equal(reading.output, reading.variants["one_draw"]),
+        "vda-no-history": torch.equal(reading.output, other.output),
+    }
+    assert [ablation for ablation, holds in missing.items() if holds] == [name]
