@@ -46,7 +46,7 @@ def test_verdicts_follow_the_effects_and_one_seed_decides_nothing(seeds):
     runs = {
         "vda": dialog_runs(seeds, clean=2, lost=3),
         "vda-soft": dialog_runs(seeds, lost=1),
-        "vda-scratch": dialog_runs(seeds, clean=2.001),
+        "vda-scratch": dialog_runs(seeds, clean=2)[::-1],
         CHOSEN: [],
     }
     table = decide(runs, {}, 0.4, "toy").set_index("claim")

@@ -83,7 +83,7 @@ def test_each_ablation_takes_its_own_part_away(world, name, tmp_path):
     missing = {
         "vda-no-dis": "club" not in terms,
         "vda-no-kl": terms["kl"].weight == 0,
-        "vda-one-draw": torch.equal(reading.output, reading.variants["one_draw"]),
+        "vda-one-draw": model.bernoulli.gates(reading.attention, batch.seed).shape[-1] == 1,
         "vda-no-history": torch.equal(reading.output, other.output),
     }
     assert [ablation for ablation, holds in missing.items() if holds] == [name]

@@ -40,7 +40,8 @@ def over_trie(rnn: nn.LSTM | nn.GRU, embedding: nn.Embedding, trie: Trie) -> Ten
 
 def _lstm(x: Tensor, recurrent: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
     if not x.is_cpu:
-        return torch.ops.aten._thnn_fused_lstm_cell(x, recurrent, c)[:2]  # as in nn.LSTMCell
+        no_bias = x.new_zeros(x.shape[-1])  # nn.LSTMCell's kernel, which takes the two products
+        return torch.ops.aten._thnn_fused_lstm_cell(x, recurrent, c, no_bias, no_bias)[:2]
     i, f, g, o = (x + recurrent).chunk(4, dim=-1)
     c = torch.addcmul(f.sigmoid() * c, i.sigmoid(), tanh(g))
     return o.sigmoid() * tanh(c), c
