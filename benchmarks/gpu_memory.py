@@ -43,9 +43,8 @@ def batch(task: str) -> Any:
         )
     question, zeros = text(DIALOGS, 10, 14), torch.zeros(DIALOGS, 10, dtype=torch.long)
     history, options = text(DIALOGS, 10, 2, 12).joined(), torch.arange(1000).view(1, 10, 100)
-    return DialogBatch(
-        question, history, question, regions(DIALOGS), text(1000, 4), options, zeros, zeros[:, 0]
-    )
+    said = question, history, question, question
+    return DialogBatch(*said, regions(DIALOGS), text(1000, 4), options, zeros, zeros[:, 0])
 
 
 def kept_bytes(model: Any, examples: Any) -> int:

@@ -126,7 +126,7 @@ def build(kind, world, **changes):
         **{"text_encoder": None, "fine_tune": False, "blocks": 1, "heads": 2},
         **{"embedding": 8, "width": 16, "layers": 1, "keep_regions": 3, "dropout": 0.1},
         **{"club_weight": 1.0, "beta": 0.5, "beta_ramp": 0.5, "gamma": 0.4},
-        **{"p_min": 0.01, "p_max": 0.8, "draws": 25, "kl_weight": None},
+        **{"p_min": 0.01, "p_max": 0.8, "draws": 25, "kl_weight": None, "echo": True},
     }
     keep_zeros = changes.pop("keep_zeros", False)
     model = (kind if isinstance(kind, Blueprint) else Blueprint(kind)).build(offered | changes)

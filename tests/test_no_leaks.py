@@ -71,7 +71,7 @@ def test_a_dialog_that_ends_early(model, world):
 
 def test_padding_of_words_and_regions(model, world):
     batch = next(iter(world.dialog_batches))
-    names = "question", "history", "earlier_questions"
+    names = "question", "history", "earlier_questions", "earlier_answers"
     texts = {name: Text(pad(getattr(batch, name).tokens, (0, 7))) for name in names}
     wider = replace(batch, **texts, regions=padded(batch.regions))
     torch.testing.assert_close(model(wider).output, model(batch).output)

@@ -26,6 +26,7 @@ model:
     rva: {dropout: 0.3}
     mca-i-h: {blocks: 6, heads: 8, learning_rate: 0.0001}
     mvan: {dropout: 0.25, hidden: 2648}
+    vda-plus: {echo: true}
 pretrain: {epochs: 30, batch_size: 512, learning_rate: 0.001}
 transfer: {epochs: 15, batch_size: 32, learning_rate: 0.001, held_out: 0.02, kl_weight: 0.1}
 dense: {learning_rate: 0.0001}

@@ -1,4 +1,7 @@
 # Real data on a CPU: thousands of photos, or about ten thousand dialogs.
+sweep:  # vda-plus has a text encoder of its own, so it cannot start from the weights of vda
+  from_scratch: [lf, rva, mca-i-h, mvan, vda-scratch, vda-plus]
+  transferred: [vda-soft, vda]
 stages: {shards: [0, 1, 2, 3]}
 runtime: {precision: auto}
 regions:
@@ -15,5 +18,6 @@ model:
   dropout: 0.2
   overrides:
     mca-i-h: {blocks: 1, heads: 2}
+    vda-plus: {text_encoder: sentence-transformers/all-MiniLM-L6-v2, echo: true, learning_rate: 0.002}
 pretrain: {epochs: 3}
-transfer: {epochs: 6, negatives: 24, kl_weight: 0.1}
+transfer: {epochs: 3, negatives: 24, kl_weight: 0.1}

@@ -162,6 +162,7 @@ class DialogBatches(Batches[DialogBatch]):
             question=self.sentences[dialogs.question[rows]],
             history=self.sentences[entries].joined(),
             earlier_questions=self.sentences[entries[..., 0]],
+            earlier_answers=self.sentences[entries[..., 1]],
             regions=self.store.read(self.picture[rows]),
             candidates=candidates,
             options=torch.from_numpy(options),

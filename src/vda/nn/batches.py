@@ -83,6 +83,7 @@ class DialogBatch(Tensors):
     question: Text  # (B, R, T); empty past a dialog's end
     history: Text  # (B, H, T)
     earlier_questions: Text  # (B, H, T), the history without its answers
+    earlier_answers: Text  # (B, H, T), the history without its questions; entry 0 is empty
     regions: Regions  # (B, K, D)
     candidates: Text  # (distinct candidates, T)
     options: Tensor  # (B, R, C), rows of `candidates`

@@ -1,10 +1,13 @@
-"""Scoring a candidate by how much it echoes the question and the history."""
+"""Scoring a candidate by how much it echoes the question, the history and the earlier answers."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from vda.nn.batches import PAD, Text
+from vda.nn.batches import PAD, DialogBatch, Text
+from vda.nn.layers import Dropout
+
+SOURCES = 4
 
 
 class Plain(nn.Module):
@@ -20,7 +23,7 @@ class Plain(nn.Module):
         self.sizes = [width, frozen_size] if frozen_size else [width]
 
     def forward(self, text: Text) -> Tensor:
-        """(..., T) -> (..., the sum of `sizes`)."""
+        """(..., T) -> (..., P), where P is the sum of `sizes`."""
         bag = self.bag(text.tokens.flatten(0, -2)).unflatten(0, text.tokens.shape[:-1])
         spaces = [bag / text.lengths.clamp(min=1)[..., None].sqrt()]
         if len(self.sizes) > 1 and text.pretrained is not None:
@@ -30,28 +33,38 @@ class Plain(nn.Module):
 
 
 class Echo(nn.Module):
-    """In each of the plain spaces, the question weighs the sentences that its answer may echo."""
+    """It wraps the candidates' encoder, and widens a model's output to match."""
 
-    def __init__(self, width: int, sizes: list[int], sources: int) -> None:
-        super().__init__()
-        self.sizes, self.weigh = sizes, nn.Linear(width, len(sizes) * sources)
-        for weights in self.weigh.parameters():
-            nn.init.zeros_(weights)
-
-    def forward(self, question: Tensor, sources: list[Tensor]) -> Tensor:
-        """(B, R, D), and each source (B, R, the sum of `sizes`) -> as a source."""
-        spaces = torch.stack(sources, dim=-2).split(self.sizes, dim=-1)
-        weights = self.weigh(question).chunk(len(spaces), dim=-1)
-        mixed = [(w[..., None] * x).sum(dim=-2) for w, x in zip(weights, spaces, strict=True)]
-        return torch.cat(mixed, dim=-1)
-
-
-class WithPlain(nn.Module):
-    """An encoder's vector, followed by the plain ones."""
-
-    def __init__(self, encoder: nn.Module, plain: Plain) -> None:
+    def __init__(self, encoder: nn.Module, plain: Plain, width: int, dropout: float) -> None:
         super().__init__()
         self.encoder, self.plain = encoder, plain
+        self.weigh = nn.Linear(width, len(plain.sizes) * SOURCES)
+        for weights in self.weigh.parameters():
+            nn.init.zeros_(weights)
+        self.expect = nn.Sequential(
+            *(Dropout(dropout), nn.Linear(4 * width, 2 * width), nn.GELU(), Dropout(dropout)),
+            nn.Linear(2 * width, width + sum(plain.sizes)),
+        )
 
     def forward(self, text: Text) -> Tensor:
+        """(..., T) -> (..., D + P)."""
         return torch.cat([self.encoder(text), self.plain(text)], dim=-1)
+
+    def widen(self, output: Tensor, x: Tensor, za: Tensor, w: Tensor, batch: DialogBatch) -> Tensor:
+        """The output, the question x and za, each (B, R, D), and the gates w -> (B, R, D + P).
+
+        In each plain space, the question weighs itself, the gated turns, all turns, and the earlier
+        answers. Those also say how this answerer tends to talk.
+        """
+        answered = batch.visible & (torch.arange(w.shape[-1], device=w.device) > 0)
+        all_turns, all_answers = (
+            mask / mask.sum(dim=-1, keepdim=True).clamp(min=1) for mask in (batch.visible, answered)
+        )
+        turns, answers = self.plain(batch.history), all_answers @ self(batch.earlier_answers)
+        manner, said = answers.tensor_split([x.shape[-1]], dim=-1)
+        sources = torch.stack([self.plain(batch.question), w @ turns, all_turns @ turns, said], -2)
+        spaces = sources.split(self.plain.sizes, dim=-1)
+        weights = self.weigh(x).chunk(len(spaces), dim=-1)
+        echoes = [(a[..., None] * b).sum(dim=-2) for a, b in zip(weights, spaces, strict=True)]
+        expected = self.expect(torch.cat([x, za, x * za, manner], dim=-1))
+        return torch.cat([output, *echoes], dim=-1) + expected

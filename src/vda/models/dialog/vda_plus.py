@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from vda.models.dialog.vda_soft import Context, SoftVda
 from vda.nn import DialogBatch, Objective, Reading, Term
-from vda.nn.echo import Echo, Plain, WithPlain
-from vda.nn.layers import Dropout
+from vda.nn.echo import Echo, Plain
 from vda.nn.pretrained import from_hub
 from vda.nn.switch import SwitchedAttention, bernoulli_kl, relaxed_gates
 from vda.nn.tally import Tally
@@ -18,22 +16,28 @@ SOFT_UNTIL, KL_RAMP = 0.3, 0.25
 
 
 class VdaPlus(SoftVda):
-    """It has no posterior and no I_dis. `sparsity` weighs the KL of its gates."""
+    """It has no posterior and no I_dis. `sparsity` weighs the KL of its gates.
+
+    `echo` is for real dialogs, whose answers repeat words of the question and of each other.
+    """
 
     def __init__(
-        self, *, words: int, width: int, dropout: float, sparsity: float = 0.01, **soft: Any
+        self,
+        *,
+        words: int,
+        width: int,
+        dropout: float,
+        sparsity: float = 0.01,
+        echo: bool = False,
+        **soft: Any,
     ) -> None:
         super().__init__(words=words, width=width, dropout=dropout, **soft)
-        name, self.sparsity = self.core.text_encoder, sparsity
-        frozen = from_hub("AutoConfig", name).hidden_size if name and not self.core.backbone else 0
+        self.sparsity = sparsity
         self.attention, self.tally = SwitchedAttention(width), Tally(width)
-        self.plain = Plain(words, width, frozen)
-        self.candidate_encoder = WithPlain(self.candidate_encoder, self.plain)
-        self.echo = Echo(width, self.plain.sizes, sources=3)
-        self.joint = nn.Sequential(
-            *(Dropout(dropout), nn.Linear(3 * width, 2 * width), nn.GELU(), Dropout(dropout)),
-            nn.Linear(2 * width, width + sum(self.plain.sizes)),
-        )
+        if echo:
+            frozen = None if self.core.backbone else self.core.text_encoder
+            plain = Plain(words, width, from_hub("AutoConfig", frozen).hidden_size if frozen else 0)
+            self.candidate_encoder = Echo(self.candidate_encoder, plain, width, dropout)
 
     def read(self, context: Context, batch: DialogBatch) -> Reading:
         """With each gate at its probability."""
@@ -42,18 +46,17 @@ class VdaPlus(SoftVda):
 
     def through(self, w: Tensor, context: Context, batch: DialogBatch) -> Reading:
         """The output for the gates w, (B, R, H)."""
-        core, x, za = self.core, context.question, w @ context.values
+        core, za = self.core, w @ context.values
         regions, mask = context.regions, context.region_mask
         query = context.z.content + self.w1(za)
         if batch.regions.features.shape[-1]:  # look where the chosen turn's question looked
             query = query + w @ core.disentangler(core.encoder(batch.earlier_questions)).content
         kept = core.gate(query, regions, mask)
-        seen = core.head(kept @ regions + self.tally(query, regions, mask), context.z) + self.w2(za)
-
-        turns, evenly = self.plain(batch.history), batch.visible / batch.visible.sum(-1, True)
-        echo = self.echo(x, [self.plain(batch.question), w @ turns, evenly @ turns])
-        output = torch.cat([seen, echo], dim=-1) + self.joint(torch.cat([x, za, x * za], dim=-1))
-        return Reading(output[..., : x.shape[-1]] if self.writer else output, w, regions=kept)
+        seen = kept @ regions + self.tally(query, regions, mask)
+        output = core.head(seen, context.z) + self.w2(za)
+        if isinstance(self.candidate_encoder, Echo) and not self.writer:
+            output = self.candidate_encoder.widen(output, context.question, za, w, batch)
+        return Reading(output, w, regions=kept)
 
     def objective(self, batch: DialogBatch, progress: float) -> Objective:
         """E_w[−log p(y | x, history, image, w)] + sparsity · Σ_i KL(w_i ‖ Bernoulli(π))."""
