@@ -35,7 +35,7 @@ DIALOGS, QUESTIONS = 32, 512
 THREADS = torch.get_num_threads()
 GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if GPU else "cpu")
-STEPS = 100 if GPU else 4
+STEPS = 100 if GPU else 3
 PUBLISHED = {
     **{"words": WORDS, "answers": ANSWERS, "region_width": FEATURES, "embedding": 300},
     **{"width": 512, "layers": 2, "dropout": 0.5, "keep_regions": 32, "hidden": 2648},
@@ -62,8 +62,6 @@ def our_training(
     while len(order) < STEPS + 2:
         order += [rows for rows in batches.epoch(random) if len(rows) == batches.size]
     shares = feed(batches, order[: STEPS + 2], DEVICE, seed=0, step=0)
-    with _counting(model) as flops:
-        descent.step(next(shares)[0], 0.5, 1, 1)
     descent.step(next(shares)[0], 0.5, 1, 1)
     start, waiting = _now(), 0.0
     for _ in range(STEPS):
@@ -71,8 +69,10 @@ def our_training(
         batch, _ = next(shares)
         waiting += time.perf_counter() - asked
         descent.step(batch, 0.5, 1, 1)
-    seconds = _now() - start
-    return Measured(seconds / STEPS, _peak(), sum(flops), waiting / seconds)
+    seconds, peak = _now() - start, _peak()
+    with _counting(model) as flops:
+        descent.step(next(shares)[0], 0.5, 1, 1)
+    return Measured(seconds / STEPS, peak, sum(flops), waiting / seconds)
 
 
 def reference_training(material: Material, name: str, encoding: str) -> Measured:

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
+from torch.nn.functional import linear, pad
 
 from vda.nn.layers import tanh
-from vda.nn.trie import Trie
+from vda.nn.trie import Trie, spare_rows
 
 
 def over_trie(rnn: nn.LSTM | nn.GRU, embedding: nn.Embedding, trie: Trie) -> Tensor:
@@ -22,7 +22,7 @@ def over_trie(rnn: nn.LSTM | nn.GRU, embedding: nn.Embedding, trie: Trie) -> Ten
     states: list[Tensor] = []  # of each level
     for w_ih, w_hh, b_ih, b_hh in layers:
         if states:
-            inputs: Iterable[Tensor] = map(partial(linear, weight=w_ih, bias=b_ih), states)
+            inputs: Iterable[Tensor] = map(partial(_padded_linear, w_ih, b_ih), states)
         else:
             by_word = linear(embedding(trie.words), w_ih, b_ih)
             sizes = [len(level.parent) for level in trie.levels]
@@ -36,6 +36,12 @@ def over_trie(rnn: nn.LSTM | nn.GRU, embedding: nn.Embedding, trie: Trie) -> Ten
             )
             states.append(h)
     return torch.cat([root, *states])
+
+
+def _padded_linear(weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+    if not (x.is_cpu and (spare := spare_rows(len(x)))):
+        return linear(x, weight, bias)
+    return linear(pad(x, (0, 0, 0, spare)), weight, bias)[: len(x)]
 
 
 def _lstm(x: Tensor, recurrent: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:

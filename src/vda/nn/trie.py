@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vda.nn.hosted import send
 
-ROWS = 16  # oneDNN compiles a matrix product for each new shape, so rows come in multiples of this
+ROWS = 16
 
 
 class Level(NamedTuple):
@@ -54,7 +54,12 @@ def prefix_trie(sentences: Tensor) -> Trie:
     return Trie(*_distinct(np.concatenate(words)), last, levels)
 
 
+def spare_rows(rows: int) -> int:
+    """How many bring `rows` to one of a few sizes. oneDNN compiles and keeps code for each size."""
+    return -rows % max(ROWS, 2 ** (rows.bit_length() - 5)) if rows > ROWS else 0
+
+
 def _distinct(values: np.ndarray) -> tuple[Tensor, Tensor]:
     distinct, place = np.unique(values, return_inverse=True)
-    padding = np.zeros(-len(distinct) % ROWS if len(distinct) > ROWS else 0, np.int64)
+    padding = np.zeros(spare_rows(len(distinct)), np.int64)
     return torch.from_numpy(np.concatenate([distinct, padding])), torch.from_numpy(place)

@@ -1,5 +1,6 @@
 """One step of gradient descent, for a model and then for its critic."""
 
+import time
 from typing import Any, NamedTuple
 
 import torch
@@ -8,10 +9,12 @@ from torch import Tensor
 from vda.nn.model import Model, Objective
 from vda.nn.pretrained import Backbone
 from vda.training import team
+from vda.training.devices import release_freed_memory
 from vda.training.precision import mixed_precision
 
 GRADIENT_NORM = 5.0
 CRITIC_STEPS = 2  # per batch
+LARGE_STEP = 2.0  # seconds; a longer one loses little by faulting its memory in again
 
 
 class Losses(NamedTuple):
@@ -39,6 +42,7 @@ class Descent:
         for group in self.main.param_groups:
             group["lr"] = group["peak"] * rate
         objectives: list[Objective] = []
+        start = time.monotonic()
 
         def total() -> Tensor:
             with mixed_precision(self.model):
@@ -55,6 +59,8 @@ class Descent:
                 with mixed_precision(self.model):
                     losses["critic"] = self._critic_loss(lambda: factor * critic_loss())
                 _descend(self.critic, losses["critic"])
+        if time.monotonic() - start > LARGE_STEP:
+            release_freed_memory()
         return Losses(list(losses), team.mean(torch.stack(list(losses.values())).detach()))
 
     def state_dict(self) -> dict[str, Any]:
