@@ -111,7 +111,7 @@ def text(folder: Path) -> bool:
     write_dialogs(root, "train", images, 380_000, len(WORDS))
     write_dialogs(root, "val", images[:2064], 45_000, len(WORDS))
     costs = {"init": run(folder, f"init {project} --preset paper --data {root}")}
-    for stage in ("index", "tokenize", "split v2", "split cp", "noise"):
+    for stage in ("index", "tokenize", "split v2", "split cp", "noise words"):
         costs[stage] = run(project, stage)
     for stage, cost in costs.items():
         print(f"{stage:<10}{cost.seconds:6.0f} s{cost.peak:6.2f} GB")
@@ -139,7 +139,7 @@ def with_a_store(folder: Path, pictures: int, records: int) -> dict[str, Cost]:
     for section in ("pretrain", "transfer"):
         params[section]["epochs"] = 1
     YAML().dump(params, project / "params.yaml")
-    for stage in ("index", "tokenize", "split cp", "noise", "resolve dialog vda"):
+    for stage in ("index", "tokenize", "split cp", "noise words", "noise turns", "resolve dialog vda"):
         costs[stage] = run(project, stage)
     for stage, flags in (
         ("pretrain", "--gamma 0.5 --split cp"),

@@ -18,8 +18,8 @@ class VdaPlus(Vda):
     """
 
     def __init__(self, *, penalty: float = 1.0, **vda: Any) -> None:
-        super().__init__(**vda | {"gamma": None})
-        self.penalty = penalty
+        super().__init__(**vda)
+        self.penalty, self.gamma = penalty, None
 
     def head(self, seen: Tensor, z: Factors) -> Tensor:
         wording = self.core.wording(torch.cat(z, dim=-1))
