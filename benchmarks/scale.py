@@ -139,7 +139,14 @@ def with_a_store(folder: Path, pictures: int, records: int) -> dict[str, Cost]:
     for section in ("pretrain", "transfer"):
         params[section]["epochs"] = 1
     YAML().dump(params, project / "params.yaml")
-    for stage in ("index", "tokenize", "split cp", "noise words", "noise turns", "resolve dialog vda"):
+    for stage in (
+        "index",
+        "tokenize",
+        "split cp",
+        "noise words",
+        "noise turns",
+        "resolve dialog vda",
+    ):
         costs[stage] = run(project, stage)
     for stage, flags in (
         ("pretrain", "--gamma 0.5 --split cp"),

@@ -8,8 +8,8 @@ from helpers import edit_params, rows, sh
 
 pytestmark = pytest.mark.long
 
-SEEING = ["updn", "advreg", "vda-noreg", "rubi", "lmh", "vda"]
-DIALOG = ["lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda"]
+SEEING = ["updn", "advreg", "vda-noreg", "rubi", "lmh", "vda-plus", "vda"]
+DIALOG = ["lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda", "vda-plus"]
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,11 @@ def demo(tmp_path_factory):
     sh(project, "vda", "init", ".", "--preset", "demo")
     sh(project, "snakemake", "--cores", 8, "reports/table2.csv")
     sh(project, "snakemake", "--cores", 8)
-    assert [row["model"] for row in rows(project, "table1.csv")] == [*SEEING[:3], *["vda"] * 3]
+    assert [row["model"] for row in rows(project, "table1.csv")] == [
+        *SEEING[:3],
+        "vda-plus",
+        *["vda"] * 3,
+    ]
     edit_params(project, {"sweep.vqa_models": ["prior", "question-only", *SEEING[:-1]]})
     sh(project, "snakemake", "--cores", 8, "reports/table1.csv")
     return project

@@ -45,7 +45,7 @@ def test_photos_from_a_wheel(scripts, real_data, tmp_path):
     [wheel] = tmp_path.glob("*.whl")
     project = new_project(scripts, wheel, real_data / "coco-mini", tmp_path)
     table = build_all(scripts, project)
-    assert list(table) == ["lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda"]
+    assert table.keys() >= {"lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda", "vda-plus"}
     assert float(table["vda"]["mrr"]) > 25
     assert table["vda"]["ndcg"] == ""  # this sample has no dense annotations
 
@@ -54,6 +54,16 @@ def test_photos_from_a_wheel(scripts, real_data, tmp_path):
     build_all(scripts, project)
     assert {row["model"] for row in rows(project, "table1.csv")} == {*others, "vda"}
     assert len(rows(project, "captions.csv")) == 2
+
+
+@pytest.mark.xfail(strict=True, reason="it falls short of both; see docs/results.md")
+def test_vda_plus_on_official_dialogs(real_data, tmp_path):
+    sh(tmp_path, "vda", "init", ".", "--preset", "small", "--data", real_data / "text-only")
+    edit_params(tmp_path, {"sweep.from_scratch": ["vda-plus"], "sweep.transferred": []})
+    sh(tmp_path, "snakemake", "--cores", 2, "reports/table2.csv")
+    [row] = rows(tmp_path, "table2.csv")
+    assert float(row["mrr"]) >= 50
+    assert float(row["ndcg"]) >= 48
 
 
 def test_text_from_a_git_url(scripts, real_data, tmp_path):

@@ -54,5 +54,5 @@ def _shown(work: Work, having: str) -> tuple[dict[str, list[Any]], str]:
     seed, data = work.settings.sweep.seeds[0], work.settings.data.name
     runs = (run for run in work.plan.runs("dialog") if run.seed == seed)
     shown = {run.model: load_json(run.score_folder / "shown.json") for run in runs}
-    note = f"{data}: the first validation dialogs, seed {seed}"
+    note = f"{data}: early validation dialogs, seed {seed}"
     return {model: found for model, found in shown.items() if having in found[0]}, note

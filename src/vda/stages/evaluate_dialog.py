@@ -24,7 +24,7 @@ from vda.stages.runner import Work
 from vda.stages.tracking import Tracker
 from vda.training.ranking import MAIN, Ranked, Scored, Scorer, free_answers, ranked
 
-EXAMPLES = 3  # the first dialogs, whatever they show
+EXAMPLES = 3
 
 
 def run(work: Work) -> None:
@@ -125,9 +125,10 @@ def _by_example(
 
 
 def _shown(scored: Scored, clean: Ranked, batches: DialogBatches) -> list[dict[str, Any]]:
-    """The dialogs that the figures draw."""
+    """The first dialogs, whatever the model makes of them. One opens context-free, if any does."""
     dialogs, shown = batches.dialogs, []
-    for d in batches.rows[:EXAMPLES]:
+    opening_free = np.flatnonzero(dialogs.needs[:, 0] == CONTEXT_FREE)[:1]
+    for d in list(dict.fromkeys([*opening_free, *batches.rows[:EXAMPLES]]))[:EXAMPLES]:
         rounds, regions = dialogs.asked[d].sum(), batches.store.read(batches.picture[d : d + 1])
         best = clean.ranks[d, :rounds].argmin(axis=-1)
         example = {
