@@ -548,7 +548,7 @@ stages:
     matrix:
       name: ${stages.claims}
     cmd: vda report ${item.name}
-    params: [data.name, sweep.seeds, stages.splits, sweep.gammas, sweep.vqa_models, sweep.from_scratch, sweep.transferred, sweep.dense, data.files]
+    params: [data.name, sweep.seeds, stages.splits, sweep.gammas, sweep.vqa_models, sweep.from_scratch, sweep.transferred, sweep.dense, data.files, model]
     deps:
       - data/scores
       - src/vda/metrics/clusters.py

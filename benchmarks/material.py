@@ -23,7 +23,7 @@ from vda.formats.vqa import Annotation, Question, QuestionFile, read_questions
 from vda.regions.store import write_shard
 
 WORDS, ANSWERS, REGIONS, FEATURES = 12_000, 3129, 36, 2048
-VALIDATION_DIALOGS, PICTURES, PHOTOS = 2064, 3584, 48
+VALIDATION_DIALOGS, PICTURES, PHOTOS = 2064, 4096, 48
 
 
 @dataclass(frozen=True)

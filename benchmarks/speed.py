@@ -45,7 +45,8 @@ def measure(material: Material) -> Iterator[dict[str, Any]]:
         ours, plain, tuned = found
         return _compared(work, target, "s", ours.seconds, plain.seconds, tuned.seconds) | {
             "share_of_matmul_rate": ours.flops / ours.seconds / rates[precision],
-            "share_waiting_for_data": ours.waiting,
+            # Only there does every picture of every step come from the disk.
+            "share_waiting_for_data": ours.waiting if work == "updn_train_shuffled" else None,
         }
 
     lf = [alone(trials.reference_training, material, "lf", how) for how in ("packed", "bucketed")]

@@ -23,7 +23,7 @@ from vda.regions.extractor import Selection
 from vda.regions.resident import resident_if_it_fits
 from vda.regions.store import RegionStore
 from vda.training.descent import Descent
-from vda.training.devices import fastest_dtype, prepare
+from vda.training.devices import dtype_for, prepare
 from vda.training.loop import feed
 from vda.training.precision import place
 from vda.training.ranking import Scorer, rank
@@ -59,12 +59,15 @@ def our_training(
     batches = _batches(material, name, "train")
     batches.store, batches.negatives = resident_if_it_fits(batches.store, DEVICE), negatives
     descent, random, order = Descent(model, 1e-3, None), np.random.default_rng(0), []
-    while len(order) < STEPS + 2:
+    # A loader that is too slow shows only once its lead is used up, which needs many steps.
+    warm, steps = (3, STEPS + 1) if name == "updn" or GPU else (1, STEPS)
+    while len(order) < warm + steps + 1:
         order += [rows for rows in batches.epoch(random) if len(rows) == batches.size]
-    shares = feed(batches, order[: STEPS + 2], DEVICE, seed=0, step=0)
-    descent.step(next(shares)[0], 0.5, 1, 1)
+    shares = feed(batches, order[: warm + steps + 1], DEVICE, seed=0, step=0)
+    for _ in range(warm):
+        descent.step(next(shares)[0], 0.5, 1, 1)
     start, waiting = _now(), 0.0
-    for _ in range(STEPS):
+    for _ in range(steps):
         asked = time.perf_counter()
         batch, _ = next(shares)
         waiting += time.perf_counter() - asked
@@ -72,10 +75,12 @@ def our_training(
     seconds, peak = _now() - start, _peak()
     with _counting(model) as flops:
         descent.step(next(shares)[0], 0.5, 1, 1)
-    return Measured(seconds / STEPS, peak, sum(flops), waiting / seconds)
+    return Measured(seconds / steps, peak, sum(flops), waiting / seconds)
 
 
 def reference_training(material: Material, name: str, encoding: str) -> Measured:
+    if encoding == "bucketed":  # the tuned reference has our settings of the allocator too
+        prepare("auto", THREADS)
     model, batches = _model(name), _batches(material, name, "train")
     optimizer, encode = torch.optim.Adam(model.parameters()), getattr(reference, encoding)
     make, loss = {
@@ -108,6 +113,8 @@ def our_evaluation(material: Material, precision: str) -> Measured:
 
 def reference_evaluation(material: Material, encoding: str) -> Measured:
     """One batch, scaled up to all the dialogs."""
+    if encoding == "bucketed":
+        prepare("auto", THREADS)
     model, batches = _model("lf").eval(), _batches(material, "lf", "val")
 
     @torch.no_grad()
@@ -125,7 +132,7 @@ def extraction(material: Material) -> tuple[Measured, Measured]:
     from vda.regions.detr import DetrExtractor, pretrained_detr
 
     prepare("auto", THREADS)
-    detr, dtype = pretrained_detr("facebook/detr-resnet-50"), fastest_dtype(DEVICE)
+    detr, dtype = pretrained_detr("facebook/detr-resnet-50"), dtype_for("auto", DEVICE)
     extractor = DetrExtractor(detr, Selection(36, 36, 0.5), 384, DEVICE, dtype)
     pixels = torch.stack([extractor.prepare(open_picture(path)) for path in material.photos])
     ready = [

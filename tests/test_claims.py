@@ -61,6 +61,13 @@ def test_verdicts_follow_the_effects_and_one_seed_decides_nothing(seeds):
     ]
 
 
+def test_a_confounded_claim_stays_undecided_and_says_why():
+    runs = {"vda": dialog_runs(4, clean=2), "vda-soft": dialog_runs(4)}
+    row = decide(runs, {"c": "a caveat"}, None, "toy", confounds="c").set_index("claim").loc["c"]
+    assert (row["verdict"], row["low"] > 0) == ("undecided", True)
+    assert row["note"].startswith("a caveat; the two models also differ")
+
+
 def test_gamma_is_chosen_by_the_mean_over_seeds():
     assert choose_gamma({0.5: [30, 10], 0.4: [21, 21], 0.2: [22, 20]}) == 0.2
     assert choose_gamma({}) is None

@@ -17,6 +17,7 @@ from vda.corpus.batches import DialogBatches
 from vda.corpus.dialogs import Dialogs
 from vda.errors import InputError, VdaError
 from vda.formats.unlabelled import read_unlabelled
+from vda.inference.export import export
 from vda.models import dialog
 from vda.regions.faster_rcnn import load_coco_detector, save_coco_detector
 from vda.regions.store import RegionStore
@@ -69,7 +70,7 @@ def assert_scores_as_the_pipeline(project, name, loaded, root):
         )
         assert [reply.scores[o] for o in options] == pytest.approx(expected[d, r], abs=2e-3)
         assert reply.answer == options[expected[d, r].argmax()]
-        assert (len(reply.turns), len(reply.regions)) == (r + 1, len(reply.boxes))
+        assert (len(reply.history_weights), len(reply.region_weights)) == (r + 1, len(reply.boxes))
 
 
 def test_a_copied_dialog_model_gives_the_pipelines_scores(by_snakemake, away):
@@ -78,6 +79,7 @@ def test_a_copied_dialog_model_gives_the_pipelines_scores(by_snakemake, away):
     with Image.open("new.png") as picture:
         replies = [model.ask(x, "is there a circle") for x in ("new.png", model.look(picture))]
     assert replies[0] == replies[1]
+    assert model.ask(Image.new("RGB", (3000, 20)), "why", caption="caf\udce9").answer
 
 
 def test_predict_gives_the_pipelines_vqa_answers(by_snakemake, away, vda):
@@ -204,6 +206,7 @@ def test_predict_continues_a_dialog_and_keeps_formulas_as_text(away, vda, table)
         ("1", "'=1+1", "'=SUM(A1:A9)"),
         ("2", "what color is it", "'=SUM(A1:A9)"),
     ]
+    assert {r["dialog"] for r in found} == {"a"}
     second = package.load("dialog").ask(
         "new.png", "what color is it", history=[("=1+1", "=SUM(A1:A9)")]
     )
@@ -220,6 +223,7 @@ def test_predict_continues_a_dialog_and_keeps_formulas_as_text(away, vda, table)
         ("predict asked.csv --model dialog", "asked.csv, line 2: image lost.png is absent"),
         ("predict asked.csv --model dialog --output asked.csv", "is the input"),
         ("predict asked.csv --model dialog --output a.xlsx", "ends in .csv"),
+        ("predict asked.csv --model dialog --output new.png/a.csv", "new.png is a file"),
         ("export dialog vqa", "exists already"),
     ],
 )
@@ -236,6 +240,9 @@ def test_a_damaged_model_folder_is_refused(away, part):
     (away / "dialog" / part).write_bytes((away / "dialog" / part).read_bytes()[:50])
     with pytest.raises(InputError, match="incomplete or damaged"):
         package.load("dialog")
+    with pytest.raises(InputError, match="incomplete or damaged"):
+        export(away / "dialog", away / "out")
+    assert not (away / "out").exists()
 
 
 def test_no_code_is_run_from_a_model_folder(away):

@@ -3,8 +3,13 @@
 from os import PathLike
 from typing import TYPE_CHECKING
 
+from vda.errors import InputError
+
 if TYPE_CHECKING:
     from vda.inference.answerer import Answerer
+
+
+__all__ = ["InputError", "load"]
 
 
 def load(

@@ -40,6 +40,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
+def require_room(path: Path) -> None:
+    if file := next(filter(Path.is_file, path.parents), None):
+        raise InputError(f"{path} cannot be written, since {file} is a file. Choose another place.")
+
+
 def sync(path: Path) -> None:
     """Wait until the file is on the disk. A network disk says only now that it is full."""
     with path.open("rb") as file:

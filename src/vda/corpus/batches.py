@@ -133,6 +133,12 @@ class DialogBatches(Batches[DialogBatch]):
         other._gather_candidates()
         return other
 
+    def on(self, device: torch.device) -> Iterator[DialogBatch]:
+        """Without the table of candidates, which need not be sent again with each."""
+        bare = copy(self)
+        bare.candidates = self.candidates[:0]
+        return Batches.on(bare, device)
+
     def weights(self, rows: np.ndarray) -> np.ndarray:
         return (self.dialogs.question[rows] != NOTHING).sum(axis=-1)
 

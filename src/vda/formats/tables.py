@@ -155,6 +155,10 @@ def _row(line: int, record: dict[str, Any], answered: bool) -> Row:
     if not (answers := answers or _answers("answer", named.get("answer"))) and answered:
         raise Fault("it has no answer. Fill one in, or remove the row")
     cells = {key: _text(key, named[key]) for key in _COLUMNS if key in named}
+    if not answered:
+        if not cells["question"]:
+            raise Fault("its question is empty. Fill it in, or remove the row")
+        cells["dialog"] = cells.get("dialog") or _text("question_id", named.get("question_id"))
     return Row(line, answers=tuple(answers or [""]), **cells)
 
 

@@ -34,6 +34,7 @@ class Dialog(NamedTuple):
     caption: str
     rounds: list[Round]
     line: int = 0  # where it starts, in a file of lines
+    name: str = ""  # its id in a table
 
 
 class DialogFile(NamedTuple):
@@ -114,7 +115,9 @@ def _read_table(path: Path, answered: bool) -> DialogFile:
             raise Fault(f"dialog {rows[0].dialog} has {len(captions)} captions. Keep one")
         _require_few(rows)
         rounds = [Round(r.question, r.consensus, None, None) for r in rows]
-        return Dialog(rows[0].image or None, "".join(captions), rounds, rows[0].line)
+        return Dialog(
+            rows[0].image or None, "".join(captions), rounds, rows[0].line, rows[0].dialog
+        )
 
     records = ((f"line {rows[0].line}", rows) for rows in groups.values())
     return DialogFile(path, "", [], parse_each(path, records, parse))

@@ -26,9 +26,9 @@ Scores = dict[str, float]
 class Reply:
     answer: str
     scores: Scores  # of each candidate, the best first
-    turns: list[float] | None  # the weight of the caption, then of each earlier turn
+    history_weights: list[float] | None  # of the caption, then of each earlier turn
     boxes: list[list[float]]  # x1, y1, x2, y2 of each region, from 0 to 1
-    regions: list[float] | None  # the weight of each
+    region_weights: list[float] | None
 
 
 class Answerer:
@@ -63,7 +63,7 @@ class Answerer:
         picture: Picture,
         question: str,
         *,
-        caption: str = "",
+        caption: str | None = None,
         history: Sequence[tuple[str, str]] = (),
         candidates: Sequence[str] | None = None,
     ) -> Reply:
@@ -73,10 +73,14 @@ class Answerer:
         """
         if len(history) >= MAX_ROUNDS:
             raise InputError(f"A dialog has at most {MAX_ROUNDS} rounds. Start a new one.")
+        if isinstance(candidates, str):
+            raise InputError(f"The candidates are one text, {candidates!r:.40}. Pass a list.")
         if candidates is not None and not 1 <= len(candidates) <= MAX_OPTIONS:
             raise InputError(
                 f"There are {len(candidates):,} candidates. Give 1 to {MAX_OPTIONS:,}."
             )
+        question, caption = _whole(question), _whole(caption or "")
+        history = [(_whole(asked), _whole(answer)) for asked, answer in history]
         seen, model = self.look(picture), self._model
         boxes = seen.regions.boxes[0].tolist() if self.sees else []
         if isinstance(model, VqaModel):
@@ -120,6 +124,11 @@ class Answerer:
 
     def _text(self, texts: Sequence[str]) -> Text:
         return Sentences(encode(self._tokenizer, texts), texts, self._reader)[np.arange(len(texts))]
+
+
+def _whole(text: str) -> str:
+    """A terminal in another encoding sends halves of characters, which no tokenizer takes."""
+    return text.encode(errors="replace").decode()
 
 
 def _best_first(texts: Sequence[str], scores: torch.Tensor) -> Scores:

@@ -38,7 +38,7 @@ class Conversation:
         entries = [f"caption: {self.caption or '(none)'}"]
         entries += [f"{n}. {q} {a}" for n, (q, a) in enumerate(history, first)]
         self.turns.append((question, reply.answer))
-        weights: Sequence[float | None] = reply.turns or [None for _ in entries]
+        weights: Sequence[float | None] = reply.history_weights or [None for _ in entries]
         return reply, list(zip(entries, weights, strict=True))
 
 
@@ -54,18 +54,18 @@ def chat(model: Answerer, picture: Picture, caption: str | None) -> None:
         used = [(text, weight) for text, weight in entries if weight and weight >= USED]
         for text, weight in used:
             _show(f"  used {'#' * round(BAR * weight):<{BAR}} {weight:.2f}  {text}")
-        if reply.turns and not used:
+        if reply.history_weights and not used:
             _show("  used no earlier turn")
 
 
 def _questions() -> Iterator[str]:
     try:
         while question := input("> ").strip():
-            yield question.encode(errors="replace").decode()
+            yield question
     except (EOFError, KeyboardInterrupt):
         print()
 
 
 def _show(line: str) -> None:
     """Text from a model's folder must not steer the terminal."""
-    print(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line), flush=True)
+    print(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", line), flush=True)

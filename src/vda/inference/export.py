@@ -4,19 +4,21 @@ import shutil
 from pathlib import Path
 
 from vda.errors import InputError
-from vda.files import atomic_folder
-from vda.inference.opening import answering_card, find_captioner
+from vda.files import atomic_folder, require_room
+from vda.inference.opening import answering_card, find_captioner, open_answerer
 from vda.nn.pretrained import from_hub
 from vda.training.model_folder import CAPTIONER, EXTRACTOR, TEXT_ENCODER
 
 LEFT_OUT = shutil.ignore_patterns("receipt.json", "curves.json")
 
 
-def export(folder: Path, destination: Path) -> list[str]:
+def export(folder: Path, destination: Path, code: Path = Path("models")) -> list[str]:
     """Returns the parts that the copy holds beside the model."""
     card = answering_card(folder)
     if destination.exists() or destination.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{destination} exists already, or lies in {folder}. Choose a new folder.")
+    require_room(destination)
+    open_answerer(folder, "cpu", code)  # so that no damaged model is passed on
     regions, encoder = card.regions or {}, card.architecture.get("text_encoder")
     with atomic_folder(destination) as copy:
         shutil.copytree(folder, copy, ignore=LEFT_OUT)

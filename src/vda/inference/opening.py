@@ -38,7 +38,7 @@ def open_answerer(folder: Path, device_name: str, code: Path) -> Answerer:
     with _whole(folder):
         model, tokenizer = rebuild(folder, card, blueprint), _tokenizer(folder)
         assert isinstance(model, VqaModel | DialogModel)
-        place(model, device, "float32" if card.precision == "float32" else "auto")
+        place(model, device, card.precision_here)
         sight, captioner = Sight(folder, card, device), find_captioner(folder, card)
         write = _captioning(captioner, device) if captioner else None
         return Answerer(model, card.answers or [], tokenizer, _reader(card, device), sight, write)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vda.errors import InputError
-from vda.files import atomic
+from vda.files import atomic, require_room
 from vda.formats.picture_index import PictureIndex
 from vda.formats.pictures import list_pictures, require_readable
 from vda.formats.unlabelled import Unlabelled, locate
@@ -25,6 +25,7 @@ Record = dict[str, Any]
 def require_writable(output: Path, source: Path) -> None:
     if output.suffix.lower() not in OUTPUTS or output.is_dir():
         raise InputError(f"{output} is no file that ends in {' or '.join(OUTPUTS)}. Name one.")
+    require_room(output)
     if output.resolve() == source.resolve():
         raise InputError(f"{output} is the input. Name another file with --output.")
 
@@ -43,7 +44,8 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
     for number, (dialog, picture) in enumerate(
         track(zip(dialogs, pictures, strict=True), "predict", len(dialogs))
     ):
-        name = {"question_id": asked.ids[number]} if asked.ids else {"dialog": number + 1}
+        name: Record = {"dialog": dialog.name or number + 1}
+        name = {"question_id": asked.ids[number]} if asked.ids else name
         rounds = _answered(model, dialog, look(picture), asked.file.answers)
         records += [name | {"image": dialog.image} | record for record in rounds]
     _save(records, output)

@@ -15,7 +15,7 @@ from vda.nn import Regions
 from vda.regions.extractor import Extractor, Selection
 from vda.regions.opening import open_extractor
 from vda.regions.store import Blind
-from vda.training.devices import fastest_dtype
+from vda.training.devices import dtype_for
 from vda.training.model_folder import EXTRACTOR, Card
 
 
@@ -53,6 +53,10 @@ class Sight:
             if picture.extractor != self.extractor.fingerprint:
                 raise InputError("These regions come from another extractor. Pass the picture.")
             return picture
+        if not isinstance(picture, Image | str | PathLike):
+            raise InputError(
+                f"The picture is a {type(picture).__name__}. Pass a path or a PIL image."
+            )
         image = upright_rgb(picture) if isinstance(picture, Image) else open_picture(Path(picture))
         [found] = self.extractor([image])
         # As in a store: float16, and one empty region where nothing was found.
@@ -76,7 +80,12 @@ def _extractor(folder: Path, card: Card, device: torch.device) -> Extractor:
     select = Selection(settings["least"], settings["most"], settings["threshold"])
     weights = own if own.is_dir() else settings["weights"]
     found = open_extractor(
-        name, weights, settings["short_side"], select, device, fastest_dtype(device)
+        name,
+        weights,
+        settings["short_side"],
+        select,
+        device,
+        dtype_for(card.precision_here, device),
     )
     if found.fingerprint != card.extractor:
         raise InputError(

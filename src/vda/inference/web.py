@@ -31,7 +31,11 @@ def page(model: Answerer, picture: Image | None, caption: str | None) -> gr.Bloc
             reply, entries = talk.ask(model, question)
         except InputError as error:
             return gr.skip(), f"<p>{escape(str(error))}</p>", gr.skip(), None
-        lit = light_up(image, reply.boxes, reply.regions) if image and reply.regions else image
+        lit = (
+            light_up(image, reply.boxes, reply.region_weights)
+            if image and reply.region_weights
+            else image
+        )
         return lit, _dialog(talk.note, entries, question, reply.answer), "", talk
 
     with gr.Blocks(title="vda", analytics_enabled=False) as blocks:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from vda.nn.batches import Text
 from vda.nn.hosted import send
-from vda.nn.layers import Dropout
+from vda.nn.layers import Dropout, run_rnn
 
 
 class Words(NamedTuple):
@@ -36,7 +36,7 @@ class BidirectionalEncoder(nn.Module):
         states = self.embedding(tokens)
         for layer, (left, right) in enumerate(zip(self.forwards, self.backwards, strict=True)):
             states = self.dropout(states) if layer else states
-            ahead, back = left(states)[0], right(distinct.mirror(states))[0]
+            ahead, back = run_rnn(left, states)[0], run_rnn(right, distinct.mirror(states))[0]
             states = torch.cat([ahead, distinct.mirror(back)], dim=-1)
         sentence = torch.cat([distinct.last(ahead), distinct.last(back)], dim=-1)
         states, sentence = (

@@ -10,7 +10,7 @@ from vda.nn.attention import masked_softmax
 from vda.nn.batches import PAD, Text
 from vda.nn.beam import beam_search
 from vda.nn.hosted import pick, send
-from vda.nn.layers import Dropout
+from vda.nn.layers import Dropout, run_rnn
 
 Attention = Literal["none", "dot", "additive", "hard"]
 
@@ -124,7 +124,7 @@ class LanguageModel(nn.Module):
         x = self.dropout(self.embedding(previous))
         h, c = state.permute(1, 2, 0, 3).contiguous()
         if self.late:
-            states, (h, c) = self.rnn(x, (h, c))
+            states, (h, c) = run_rnn(self.rnn, x, h, c)
             attention, taken = self._attend(states, source, keys)
         else:
             steps, layers = [], list(zip(h, c, strict=True))

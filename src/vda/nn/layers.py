@@ -1,5 +1,7 @@
 """Ordinary layers, in forms that take less time."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
@@ -31,6 +33,14 @@ def linear_of_parts(layer: nn.Linear, first: Tensor, second: Tensor) -> Tensor:
     """layer([first; second]), for parts that broadcast. Neither is repeated before its product."""
     left, right = layer.weight.split([first.shape[-1], second.shape[-1]], dim=1)
     return linear(first, left, layer.bias) + linear(second, right)
+
+
+def run_rnn(rnn: nn.Module, x: Tensor, *state: Tensor) -> Any:
+    """rnn(x, state). On a GPU in float32, since autocast would give cuDNN float16, unscaled."""
+    if not x.is_cuda:
+        return rnn(x, state or None)
+    with torch.autocast("cuda", enabled=False):
+        return rnn(x.float(), tuple(part.float() for part in state) or None)
 
 
 def product_dtype(like: Tensor) -> torch.dtype:

@@ -5,6 +5,7 @@ from torch.nn.functional import pad
 
 from vda.nn.batches import PAD, Text
 from vda.nn.hosted import pick
+from vda.nn.layers import run_rnn
 from vda.nn.losses import wide_cross_entropy
 from vda.nn.recurrence import over_trie
 
@@ -37,7 +38,7 @@ class TextEncoder(nn.Module):
 
     def states(self, text: Text) -> Tensor:
         """The state after every word: (..., T) -> (..., T, D)."""
-        states, _ = self.rnn(self.embedding(text.tokens.flatten(0, -2)))
+        states, _ = run_rnn(self.rnn, self.embedding(text.tokens.flatten(0, -2)))
         return states.unflatten(0, text.tokens.shape[:-1])
 
 
@@ -61,6 +62,6 @@ class TextDecoder(nn.Module):
     def forward(self, z: Tensor, text: Text) -> Tensor:
         """−log p(x | z), averaged per token: (B, D), (B, T) -> ()."""
         previous = pad(text.tokens[:, :-1], (1, 0), value=PAD)  # padding doubles as the start mark
-        states, _ = self.rnn(self.embedding(previous), (z.tanh()[None], z[None]))
+        states, _ = run_rnn(self.rnn, self.embedding(previous), z.tanh()[None], z[None])
         said = text.host.mask
         return wide_cross_entropy(self.words(pick(states, said)), pick(text.tokens, said))

@@ -19,6 +19,7 @@ from vda.files import write_bytes
 from vda.regions.extractor import Detections, Selection, fingerprint
 
 NMS_IOU = 0.3
+THINNEST = 32  # a picture's length over its breadth
 COCO_FILE = "coco.safetensors"
 
 
@@ -58,6 +59,12 @@ def bottom_up_confidence(boxes: Tensor, scores: Tensor) -> Tensor:
     return torch.zeros_like(flat).index_copy(0, alive, flat[alive]).view_as(scores).amax(dim=1)
 
 
+def _stout(picture: Image) -> Image:
+    """A thinner picture could be scaled to no height at all."""
+    least = max(picture.size) // THINNEST
+    return picture.resize((max(picture.width, least), max(picture.height, least)))
+
+
 class FasterRcnnExtractor:
     def __init__(self, model: FasterRCNN, select: Selection, device: torch.device) -> None:
         self.fingerprint = fingerprint("torchvision", model, model.transform.min_size, select)
@@ -67,7 +74,9 @@ class FasterRcnnExtractor:
     @torch.inference_mode()
     def __call__(self, pictures: Sequence[Image]) -> list[Detections]:
         model, heads = self.model, self.model.roi_heads
-        images, _ = model.transform([to_tensor(picture).to(self.device) for picture in pictures])
+        images, _ = model.transform(
+            [to_tensor(_stout(picture)).to(self.device) for picture in pictures]
+        )
         maps = model.backbone(images.tensors)
         maps = maps if isinstance(maps, dict) else {"0": maps}
         proposals, _ = model.rpn(images, maps)

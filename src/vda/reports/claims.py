@@ -1,6 +1,6 @@
 """The paper's claims, each decided by a comparison that was fixed beforehand."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ Examples = Mapping[str, np.ndarray]  # what one run saved about each test exampl
 Runs = Mapping[str, Sequence[Examples]]  # by model, in the order of the seeds
 
 CHOSEN = "vda at the chosen γ"
+CONFOUNDED = "the two models also differ in their pretraining or their overrides"
 COLUMNS = (
     *("claim", "verdict", "effect", "low", "high", "statement", "measure", "model", "against"),
     *("seeds", "examples", "data", "note"),
@@ -26,7 +27,7 @@ class Claim:
     model: str
     against: str
     values: Callable[[Examples], np.ndarray]  # higher is better; NaN leaves an example out
-    cluster: str | None  # what correlated examples share
+    cluster: str  # what correlated examples share
 
 
 def _unclustered(run: Examples) -> np.ndarray:
@@ -42,7 +43,7 @@ CLAIMS = {
     "b": Claim(
         "R_H dissolves the clusters within an answer type",
         "fall in the style's silhouette",
-        *(CHOSEN, "vda-noreg", _unclustered, None),
+        *(CHOSEN, "vda-noreg", _unclustered, "question_types"),
     ),
     "c": Claim(
         "Variational attention beats soft attention",
@@ -75,7 +76,13 @@ def choose_gamma(shifted: Mapping[float, Sequence[float]]) -> float | None:
     return max(sorted(shifted), key=lambda gamma: np.mean(shifted[gamma]), default=None)
 
 
-def decide(runs: Runs, notes: Mapping[str, str], gamma: float | None, data: str) -> pd.DataFrame:
+def decide(
+    runs: Runs,
+    notes: Mapping[str, str],
+    gamma: float | None,
+    data: str,
+    confounds: Collection[str] = (),
+) -> pd.DataFrame:
     """A positive effect is what the paper claims. `notes` explain a claim or a missing model."""
     rows: list[Mapping[str, object]] = []
     for name, claim in CLAIMS.items():
@@ -85,7 +92,11 @@ def decide(runs: Runs, notes: Mapping[str, str], gamma: float | None, data: str)
         if lacking := [m for m in (claim.model, claim.against) if m not in runs]:
             rows.append(row | {"note": notes.get(lacking[0], f"{lacking[0]} is not in the sweep")})
         else:
-            rows.append(row | {"note": notes.get(name, "")} | _measured(claim, runs))
+            found = _measured(claim, runs)
+            if confounded := name in confounds:
+                found["verdict"] = "undecided"
+            said = found.get("note"), notes.get(name), confounded and CONFOUNDED
+            rows.append(row | found | {"note": "; ".join(str(note) for note in said if note)})
     return pd.DataFrame(rows, columns=COLUMNS).astype({"seeds": "Int64", "examples": "Int64"})
 
 
@@ -94,7 +105,7 @@ def _measured(claim: Claim, runs: Runs) -> dict[str, object]:
     differences = np.stack([claim.values(ours) - claim.values(other) for ours, other in pairs])
     if not (known := np.isfinite(differences).all(axis=0)).any():
         return {"note": "the data does not say what this needs"}
-    clusters = runs[claim.model][0][claim.cluster] if claim.cluster else np.arange(len(known))
+    clusters = runs[claim.model][0][claim.cluster]
     interval, seeds = paired_interval(differences[:, known], clusters[known]), len(differences)
     found = {"verdict": verdict(interval, seeds), "seeds": seeds, "examples": known.sum()}
     alone = {"note": "one seed: the interval covers the examples alone"} if seeds == 1 else {}

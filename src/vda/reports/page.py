@@ -12,7 +12,7 @@ from vda.reports.display import display
 from vda.reports.quoted import QUOTED
 
 FIGURES = {
-    "gamma": "What the regularizer costs in domain, and what it buys when the priors change.",
+    "gamma": "What the regularizer costs in domain, and what it buys on the test side.",
     "priors": "How far the answers to one kind of question differ between training and test.",
     "answers": "Questions on which the regularizer changes the answer.",
     "tsne": "The style vector of each question, for each setting of the regularizer.",

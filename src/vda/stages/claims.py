@@ -7,7 +7,10 @@ import numpy as np
 from vda.files import load_json
 from vda.reports.claims import CHOSEN, Examples, choose_gamma, decide
 from vda.reports.tables import save_table
+from vda.settings import Settings
 from vda.stages.runner import Work
+
+BERNOULLI_ONLY = {"p_min", "p_max", "draws", "kl_weight"}
 
 
 def run(work: Work) -> None:
@@ -31,4 +34,20 @@ def run(work: Work) -> None:
     if "vda" in work.settings.sweep.from_scratch:
         runs.pop("vda-scratch", None)
         notes["vda-scratch"] = "vda itself is not pretrained"
-    save_table(decide(runs, notes, gamma, work.settings.data.name), *work.job.exports)
+    table = decide(runs, notes, gamma, work.settings.data.name, _confounds(work.settings))
+    save_table(table, *work.job.exports)
+
+
+def _confounds(settings: Settings) -> str:
+    """The claims whose two models differ in more than what the claim is about."""
+
+    def differ(task: str, *models: str) -> bool:
+        ours, other = (settings.offered_to(model, task) for model in models)
+        return any(ours.get(key) != other.get(key) for key in {*ours, *other} - BERNOULLI_ONLY)
+
+    starts = {model in settings.sweep.transferred for model in ("vda", "vda-soft")}
+    return (
+        "ab" * differ("vqa", "vda", "vda-noreg")
+        + "cde" * (differ("dialog", "vda", "vda-soft") or len(starts) > 1)
+        + "f" * differ("dialog", "vda", "vda-scratch")
+    )

@@ -12,7 +12,7 @@ from vda.regions.store import SHARD_FILE
 from vda.stages.extract_detectron2 import extract_elsewhere
 from vda.stages.plan import DETECTORS, PICTURES
 from vda.stages.runner import Work
-from vda.training.devices import fastest_dtype, prepare
+from vda.training.devices import dtype_for, prepare
 
 
 def run(work: Work) -> None:
@@ -45,7 +45,7 @@ def extract(work: Work, keys: list[str], every: list[str], label: str) -> None:
                 regions.short_side,
                 select,
                 device,
-                fastest_dtype(device),
+                dtype_for(work.settings.runtime.precision, device),
             )
             extract_shard(
                 extractor, root, keys, path, most=regions.most, device=device, label=label

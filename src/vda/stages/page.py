@@ -69,9 +69,10 @@ def _facts(work: Work, tables: dict[str, pd.DataFrame]) -> dict[str, str]:
     data, regions = work.settings.data, work.settings.regions
     machines = [REPORTS / name / "hardware.json" for name in tables]
     trained_on = sorted({name for path in machines if path.exists() for name in load_json(path)})
+    has_cp = "table1" in tables and "cp" in work.settings.stages.splits
     facts = {
         "Data": f"{data.name}: {', '.join(Path(path).name for path in data.files.paths)}",
-        "VQA-CP split": tables["table1"]["cp_split"][0] if "table1" in tables else "",
+        "VQA-CP split": tables["table1"]["cp_split"][0] if has_cp else "",
         "Regions": {"none": "none: the models are blind", "imported": "imported"}.get(
             regions.extractor, f"{regions.extractor}, with the weights {regions.weights}"
         ),

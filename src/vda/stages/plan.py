@@ -246,7 +246,7 @@ class Plan:
             ("table", stages.dialog_tables, dialog, [SCORES / "dialog"], table),
             ("vqa_figure", stages.vqa_figures, vqa, [SCORES / "vqa", CORPUS, SPLITS], figure),
             ("dialog_figure", stages.dialog_figures, dialog, [SCORES / "dialog"], figure),
-            ("claims", stages.claims, (*vqa, *dialog, "data.files"), [SCORES], table),
+            ("claims", stages.claims, (*vqa, *dialog, "data.files", "model"), [SCORES], table),
         ):
             for name in names:
                 yield Job(

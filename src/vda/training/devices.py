@@ -50,8 +50,10 @@ def release_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+def dtype_for(precision: str, device: torch.device) -> torch.dtype:
+    """With "auto", bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if precision != "auto":
+        return getattr(torch, precision)
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:

@@ -30,6 +30,11 @@ class Card:
     precision: str = "float32"  # in which it was trained
     hardware: str = ""
 
+    @property
+    def precision_here(self) -> str:
+        """That of its training, if this machine has it."""
+        return "float32" if self.precision == "float32" else "auto"
+
 
 def save_model(folder: Path, model: Model, card: Card, tokenizer: Tokenizer) -> None:
     state = model.state_dict()

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import torch
 
 from vda.nn.model import Model
-from vda.training.devices import device_of, fastest_dtype
+from vda.training.devices import device_of, dtype_for
 
 M = TypeVar("M", bound=Model)
 
 
 def place(model: M, device: torch.device, precision: str) -> M:
     """`precision` may be "auto". It is that of the matrix products: weights stay float32."""
-    model.precision = fastest_dtype(device) if precision == "auto" else getattr(torch, precision)
+    model.precision = dtype_for(precision, device)
     return model.to(device)
 
 
