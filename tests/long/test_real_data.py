@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from helpers import CHECKOUT, ENVIRONMENT, MINILM, edit_params, rows, sh
+from helpers import CHECKOUT, ENVIRONMENT, edit_params, rows, sh
 
 pytestmark = pytest.mark.long
 
@@ -71,7 +71,7 @@ def test_text_from_a_git_url(scripts, real_data, tmp_path):
     project = new_project(scripts, f"git+{CHECKOUT.as_uri()}", real_data / "text-only", tmp_path)
     fewer = {"sweep.gammas": [0.5], "sweep.vqa_models": [], "sweep.from_scratch": []}
     fewer |= {"sweep.transferred": ["vda"]}
-    edit_params(project, fewer | {"stages.splits": ["cp"], "model.text_encoder": MINILM})
+    edit_params(project, fewer | {"stages.splits": ["cp"]})
     table = build_all(scripts, project)
     assert float(table["vda"]["mrr"]) >= 36
     assert float(table["vda"]["ndcg"]) >= 30
