@@ -286,6 +286,7 @@ stages:
       - data/corpus
       - data/regions
       - data/resolved/dialog/${item.model}
+      - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
@@ -323,6 +324,7 @@ stages:
       - data/regions
       - data/noise
       - data/models/dialog/${item.model}/seed${item.seed}
+      - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
@@ -352,6 +354,7 @@ stages:
       - data/regions
       - data/models/vqa/${transfer.from}/seed${item.seed}
       - data/resolved/dialog/${item.model}
+      - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
@@ -389,6 +392,7 @@ stages:
       - data/regions
       - data/noise
       - data/models/dialog/${item.model}/seed${item.seed}
+      - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
@@ -417,6 +421,7 @@ stages:
       - data/corpus
       - data/regions
       - data/models/dialog/${item.model}/seed${item.seed}
+      - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
@@ -451,6 +456,7 @@ stages:
       - data/regions
       - data/noise
       - data/models/dialog/${item.model}-dense/seed${item.seed}
+      - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
@@ -712,6 +718,7 @@ stages:
       - data/corpus
       - data/tests
       - data/models/${item.model}
+      - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics

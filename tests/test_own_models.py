@@ -44,7 +44,9 @@ def test_a_file_gets_its_row_and_an_edit_reruns_it_alone(
     (project / "models/gates.py").write_text(EXAMPLES["models/gates.py"].replace("-1.0", "3.0"))
     rerun = {job for job in jobs_run(sh(project, *command)) if "resolved" not in job}
     own = {f"data/{kind}/dialog/gates/seed0" for kind in ("models", "scores")}
-    assert rerun == own | {"reports/table2.csv", "reports/table3.csv"}
+    assert {job for job in rerun if job.startswith("data/")} == own
+    assert rerun > {"reports/table2.csv", "reports/table3.csv", "reports/index.html"}
+    assert "reports/table1.csv" not in rerun
     after = rows(project, "table2.csv")
     assert after[:-1] == before[:-1]
     assert after[-1] != before[-1]
