@@ -27,9 +27,10 @@ CASES += [(dialog, name, 5) for name in ("lf", "mvan", "vda-soft")]
 def gradients(model, batches, rows):
     """Of one step, the critic's included, at a learning rate that changes nothing."""
     mine, factor = team.divide(rows, batches.weights(rows))
-    losses = Descent(model, 0.0, None).step(
+    names, values = Descent(model, 0.0, None).step(
         batches.batch(mine, np.random.default_rng(0)), 1, 1, factor
     )
+    losses = dict(zip(names, values.tolist(), strict=True))
     return losses, {name: w.grad for name, w in model.named_parameters() if w.grad is not None}
 
 
@@ -62,6 +63,7 @@ def test_a_job_in_two_processes_gives_the_metrics_of_one(by_snakemake, tmp_path)
     project, found = copy_project(by_snakemake, tmp_path), []
     changes = {"model.dropout": 0.0, "sweep.gammas": [], "stages.vqa_figures": []}
     changes |= {"sweep.transferred": [], "stages.dialog_tables": [], "stages.splits": ["v2"]}
+    changes |= {"stages.dialog_figures": []}
     for count in (1, 2):
         edit_params(project, changes | {"pretrain.processes": count})
         assert "data/models/vqa/v2/updn/seed0" in jobs_run(sh(project, "snakemake", "--cores", 8))
