@@ -36,7 +36,7 @@ sweep:
   seeds: [0]
   gammas: [0.2, 0.4, 0.5]   # the paper's VQA model, once for each γ of Eq. 6
   vqa_models: [updn, advreg, vda-noreg, vda-plus]  # also prior, question-only, rubi, lmh, or your models/NAME.py
-  from_scratch: [lf, rva, mca-i-h, mvan, vda-scratch]  # dialog models that start from random weights
+  from_scratch: [lf, rva, mca-i-h, mvan]  # dialog models that start from random weights; claim (f) needs vda-scratch
   transferred: [vda-soft, vda, vda-plus]  # dialog models that start from transfer.from; NAME-gen writes its answers
   dense: []                 # dialog models to fine-tune on dense relevance, as rows NAME-dense
   writers: [no-attention, additive]  # the models of stages.writing
@@ -100,7 +100,7 @@ split:
   seed: 0
   crossover: 0.02           # the share of each CP group that changes sides; 0 is the strict split
   held_out: 0.05            # the share of training pictures on which checkpoints are chosen
-  shifted: 0.1              # the share of CP's training side, in whole groups, on which γ is chosen
+  shifted: 0.2              # the share of CP's test side, in whole groups, that is set aside to choose γ
   min_answer_count: 1
 
 noise:

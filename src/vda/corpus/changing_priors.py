@@ -1,6 +1,6 @@
 """VQA-CP's re-split (Agrawal et al., 2018), rebuilt from its description."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,28 +51,25 @@ def changing_priors(groups: Sequence[Group], seed: int, crossover: float) -> np.
                 uncovered.remove(word)
                 covers[holders[word]] -= 1
 
-    return _crossed(in_test, rows_of, crossover, random)
+    for rows in rows_of.values():
+        in_test[random.permutation(rows)[: round(crossover * len(rows))]] ^= True
+    return in_test
 
 
 def shifted_priors(
     groups: Sequence[Group], share: float, seed: int, crossover: float
 ) -> np.ndarray:
-    """Which questions of a training side become a validation set with changed priors of its own.
+    """Which questions of CP's test side become a validation set, with priors of its own.
 
-    Whole groups go in a seeded order, if they fit into `share`. A type's largest group stays, since
-    it is the prior, and so does a group so small that the crossover may have left it behind.
+    Whole groups go in a seeded order, if they fit into `share`, so no answer to a type is in both.
+    A group stays if it is so small that it may be the crossover of one that was trained on.
     """
-    random = np.random.default_rng([seed, 1])
-    rows_of, largest = _shuffled_groups(groups, random), Counter[str]()
-    for (kind, _), rows in rows_of.items():
-        largest[kind] = max(largest[kind], len(rows))
-    room, taken = share * len(groups), {}
-    for key, rows in rows_of.items():
-        if 2 * crossover * largest[key[0]] < len(rows) < min(largest[key[0]], room):
-            taken[key], room = rows, room - len(rows)
-    shifted = np.zeros(len(groups), bool)
-    shifted[[row for rows in taken.values() for row in rows]] = True
-    return _crossed(shifted, taken, crossover, random)
+    rows_of = _shuffled_groups(groups, np.random.default_rng([seed, 1]))
+    room, shifted = share * len(groups), np.zeros(len(groups), bool)
+    for rows in rows_of.values():
+        if crossover * len(groups) / 2 < len(rows) <= room:
+            shifted[rows], room = True, room - len(rows)
+    return shifted
 
 
 def _shuffled_groups(groups: Sequence[Group], random: np.random.Generator) -> Members:
@@ -81,11 +78,3 @@ def _shuffled_groups(groups: Sequence[Group], random: np.random.Generator) -> Me
         rows_of[group].append(row)
     keys = sorted(rows_of)
     return {keys[n]: rows_of[keys[n]] for n in random.permutation(len(keys))}
-
-
-def _crossed(
-    side: np.ndarray, rows_of: Members, crossover: float, random: np.random.Generator
-) -> np.ndarray:
-    for rows in rows_of.values():
-        side[random.permutation(rows)[: round(crossover * len(rows))]] ^= True
-    return side

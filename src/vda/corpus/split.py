@@ -46,9 +46,6 @@ def make_split(
     else:
         in_test = ~questions.in_train_file
     training_side = np.flatnonzero(~in_test)
-    own_groups, share = [groups[row] for row in training_side], shifted if name == "cp" else 0
-    moved = shifted_priors(own_groups, share, seed, crossover)
-    validation, training_side = training_side[moved], training_side[~moved]
     held = hold_out([questions.pictures[row] for row in training_side], held_out, seed)
     train = training_side[~held]
 
@@ -70,5 +67,7 @@ def make_split(
         [*(row_of.get(meaning, len(kept)) for meaning in meanings), len(kept)], np.int32
     )
     answers = [written[meaning] for meaning in kept]
-    test = np.flatnonzero(in_test)
+    tested, share = np.flatnonzero(in_test), shifted if name == "cp" else 0
+    moved = shifted_priors([groups[row] for row in tested], share, seed, crossover)
+    validation, test = tested[moved], tested[~moved]
     return Split(train, training_side[held], validation, test, answers, vote[questions.answers])

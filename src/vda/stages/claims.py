@@ -29,6 +29,7 @@ def run(work: Work) -> None:
         runs[name].append({key: values for file in saved for key, values in file.items()})
 
     notes = {CHOSEN: "this needs the cp split, a γ, and questions for split.shifted to take"}
+    notes["vda-scratch"] = "add vda-scratch to sweep.from_scratch"
     if not work.settings.data.files.val_references:
         notes["f"] = "on round 1, since the data does not say which questions are context-free"
     if "vda" in work.settings.sweep.from_scratch:

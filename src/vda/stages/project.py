@@ -113,7 +113,6 @@ def _use_data(params: Any, root: Path, folder: Path) -> list[str]:
         _merge(params["stages"], {"splits": [], "vqa_tables": [], "vqa_figures": []})
         _merge(params["sweep"], {"vqa_models": []})
         every = [*params["sweep"]["from_scratch"], *params["sweep"]["transferred"]]
-        every = [name for name in every if name != "vda-scratch"]  # which vda now is
         _merge(params["sweep"], {"from_scratch": every, "transferred": []})
     if not data.dialogs:
         _merge(params["stages"], {"noise": [], "dialog_tables": [], "dialog_figures": []})
