@@ -36,7 +36,7 @@ class Conversation:
         reply = model.ask(self.seen, question, caption=self.caption, history=history)
         first = len(self.turns) - len(history) + 1
         entries = [f"caption: {self.caption or '(none)'}"]
-        entries += [f"{n}. {q} {a}" for n, (q, a) in enumerate(history, first)]
+        entries += [f"{n}. {q} → {a}" for n, (q, a) in enumerate(history, first)]
         self.turns.append((question, reply.answer))
         weights: Sequence[float | None] = reply.history_weights or [None for _ in entries]
         return reply, list(zip(entries, weights, strict=True))

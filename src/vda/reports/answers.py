@@ -25,7 +25,7 @@ class Change(NamedTuple):
 @styled
 def draw_changes(changes: Sequence[Change], note: str, path: Path) -> None:
     rows, seen = math.ceil(len(changes) / COLUMNS), any(c.picture for c in changes)
-    height = 0.17 * (len(changes[0].answers) + 5) + 1.9 * seen
+    height = 0.17 * (len(changes[0].answers) + 7) + 1.9 * seen
     figure = new_figure(2.5 * COLUMNS, height * rows + 0.8)
     for number, change in enumerate(changes, 1):
         axes = figure.add_subplot(rows, COLUMNS, number)
@@ -38,5 +38,6 @@ def draw_changes(changes: Sequence[Change], note: str, path: Path) -> None:
             (f"{model}: {short(answer, 20)}", RIGHT if right else WRONG)
             for model, (answer, right) in change.answers.items()
         ]
+        axes.set_anchor("N")
         write_lines(axes, lines, -0.03 if change.picture else 1)
     save(figure, TITLE, note, path)
