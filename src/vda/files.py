@@ -18,8 +18,7 @@ from vda.errors import InputError
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the name `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    partial = _beside(path)
     try:
         yield partial
         sync(partial)
@@ -31,13 +30,18 @@ def atomic(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """The same for a new folder, which the caller creates."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    partial = _beside(path)
     try:
         yield partial
         partial.rename(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _beside(path: Path) -> Path:
+    """A hidden name of this process's own, in a folder that exists."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".partial-{os.getpid()}-{path.name}")
 
 
 def require_room(path: Path) -> None:

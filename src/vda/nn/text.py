@@ -34,7 +34,7 @@ class TextEncoder(nn.Module):
     def forward(self, text: Text) -> Tensor:
         """(..., T) -> (..., D). An empty sentence gives zeros."""
         states = over_trie(self.rnn, self.embedding, text.trie)
-        return states.index_select(0, text.trie.nodes[:, -1]).unflatten(0, text.tokens.shape[:-1])
+        return states.index_select(0, text.trie.ends).unflatten(0, text.tokens.shape[:-1])
 
     def states(self, text: Text) -> Tensor:
         """The state after every word: (..., T) -> (..., T, D)."""

@@ -24,34 +24,33 @@ class Trie(NamedTuple):
 
     words: Tensor  # the distinct words, and some padding
     word: Tensor  # (nodes − 1,), the place among those of each prefix's last word
-    nodes: Tensor  # (sentences, T), the node after each token; padding stays at the last
+    ends: Tensor  # (sentences,), the node of each whole sentence
     levels: list[Level]
 
     def to(self, device: torch.device) -> "Trie":
         """In one copy."""
-        parts = [self.words, self.word, self.nodes.flatten(), *(x for y in self.levels for x in y)]
-        words, word, nodes, *rest = send(torch.cat(parts), device).split([len(x) for x in parts])
+        parts = [self.words, self.word, self.ends, *(x for y in self.levels for x in y)]
+        words, word, ends, *rest = send(torch.cat(parts), device).split([len(x) for x in parts])
         levels = [Level(*rest[n : n + 3]) for n in range(0, len(rest), 3)]
-        return Trie(words, word, nodes.view(self.nodes.shape), levels)
+        return Trie(words, word, ends, levels)
 
 
 def prefix_trie(sentences: Tensor) -> Trie:
     """Of tokens (sentences, T), with zeros after each sentence."""
     tokens = sentences.cpu().numpy()
     base, rows = tokens.max() + 1, np.arange(len(tokens))
-    place, nodes = np.zeros(len(tokens), np.int64), np.zeros(tokens.shape, np.int64)
+    place, ends = np.zeros(len(tokens), np.int64), np.zeros(len(tokens), np.int64)
     words, levels, count = [], [], 1
     for depth in range(max(1, tokens.any(axis=0).sum())):
         rows = rows[tokens[rows, depth] > 0]
         edges, place[rows] = np.unique(
             place[rows] * base + tokens[rows, depth], return_inverse=True
         )
-        nodes[rows, depth] = count + place[rows]
+        ends[rows] = count + place[rows]
         count += len(edges)
         words.append(edges % base)
         levels.append(Level(torch.from_numpy(edges // base), *_distinct(edges // base)))
-    last = torch.from_numpy(np.maximum.accumulate(nodes, axis=1))
-    return Trie(*_distinct(np.concatenate(words)), last, levels)
+    return Trie(*_distinct(np.concatenate(words)), torch.from_numpy(ends), levels)
 
 
 def spare_rows(rows: int) -> int:
