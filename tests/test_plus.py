@@ -48,6 +48,16 @@ def test_the_gates_close_under_their_kl_only_after_the_soft_start(world):
     assert torch.autograd.grad(kl.value, switch)[0] > 0
 
 
+def test_an_open_gate_looks_where_its_turn_looked(world):
+    model, batch = build(dialog.MODELS["vda-plus"], world), next(iter(world.dialog_batches))
+    context, shut = model.encode(batch), torch.zeros(*batch.target.shape, batch.target.shape[1])
+    on_the_first_turn = shut.clone()
+    on_the_first_turn[:, 2, 1] = 1
+    own, followed = (model.through(w, context, batch).regions for w in (shut, on_the_first_turn))
+    assert_close(followed[:, 2], own[:, 0])
+    assert not torch.allclose(own[:, 2], own[:, 0], atol=1e-4)
+
+
 def test_a_tally_tells_one_region_from_two_of_the_same():
     torch.manual_seed(0)
     tally, query, twins = Tally(8), torch.randn(1, 1, 8), torch.randn(1, 1, 8).repeat(1, 2, 1)

@@ -70,10 +70,14 @@ def test_rubi_masks_logits_and_no_gradient_leaves_its_branch(world, batch):
     assert reached(terms["question_only"].value, model) == {"branch", "branch_classifier"}
 
 
-def test_lmh_is_a_product_of_experts_with_an_entropy_penalty(world, batch):
+@pytest.mark.parametrize("limited", [False, True])
+def test_lmh_is_a_product_of_experts_with_an_entropy_penalty(world, batch, limited):
     model = build(vqa.MODELS["lmh"], world)
-    terms = model.objective(batch, 0).terms
     g = model.gate(model.joint(model.encoder(batch.question), batch))
+    if limited:
+        model.gate_limit = (g.min() + g.max()).item() / 2
+        g = torch.where(g < model.gate_limit, g, model.gate_limit)
+    terms = model.objective(batch, 0).terms
     b, s = model.prior.bias[batch.question_type], torch.tensor(-1.0).sigmoid()
     p, yes, no = model(batch).logits.sigmoid(), (b + s) ** g, (1 - b + s) ** g
     product = p * yes / (p * yes + (1 - p) * no)

@@ -45,12 +45,7 @@ def test_vqa_answers_come_from_the_picture(demo):
         assert float(row["v2_overall"]) >= float(row["v2_shuffled_regions"]) + 15, row
 
 
-OVERCORRECTS = pytest.mark.xfail(strict=True, reason="it inverts the priors; see docs/results.md")
-
-
-@pytest.mark.parametrize(
-    "model", [pytest.param(name, marks=[OVERCORRECTS] * (name == "lmh")) for name in SEEING]
-)
+@pytest.mark.parametrize("model", SEEING)
 def test_seeing_models_beat_the_question_alone(demo, model):
     floor = float(row_of(demo, "table1.csv", "question-only")["v2_overall"])
     scores = [float(row["v2_overall"]) for row in rows(demo, "table1.csv") if row["model"] == model]

@@ -49,9 +49,11 @@ class VdaPlus(SoftVda):
         core, za = self.core, w @ context.values
         regions, mask = context.regions, context.region_mask
         query = context.z.content + self.w1(za)
-        if batch.regions.features.shape[-1]:  # look where the chosen turn's question looked
-            query = query + w @ core.disentangler(core.encoder(batch.earlier_questions)).content
         kept = core.gate(query, regions, mask)
+        if batch.regions.features.shape[-1]:  # look where the chosen turn's question looked
+            then = core.disentangler(core.encoder(batch.earlier_questions)).content
+            own = (1 - w.sum(dim=-1, keepdim=True)).clamp(min=0)
+            kept = own * kept + w @ core.gate(then, regions, mask)
         seen = kept @ regions + self.tally(query, regions, mask)
         output = core.head(seen, context.z) + self.w2(za)
         if isinstance(self.candidate_encoder, Echo) and not self.writer:

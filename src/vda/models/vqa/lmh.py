@@ -14,13 +14,23 @@ from vda.nn.losses import binary_loss
 
 
 class Lmh(UpDn):
-    """In training, the logits are added to a gated prior's, so they need not learn the prior."""
+    """In training, the logits are added to a gated prior's, so they need not learn the prior.
+
+    The published gate has no `gate_limit`.
+    """
 
     def __init__(
-        self, *, answers: int, question_types: int, width: int, penalty: float = 0.36, **updn: Any
+        self,
+        *,
+        answers: int,
+        question_types: int,
+        width: int,
+        penalty: float = 0.36,
+        gate_limit: float | None = None,
+        **updn: Any,
     ) -> None:
         super().__init__(answers=answers, width=width, **updn)
-        self.penalty = penalty
+        self.penalty, self.gate_limit = penalty, gate_limit
         self.prior = Prior(answers=answers, question_types=question_types)
         self.gate = nn.Sequential(nn.Linear(width, 1), nn.Softplus())
         self.smoothing = nn.Parameter(torch.tensor(-1.0))
@@ -32,7 +42,8 @@ class Lmh(UpDn):
         """BCE(z + u) + penalty · H(sigmoid(u)), where u = g · log((b + s) / (1 − b + s))."""
         h = self.joint(self.encoder(batch.question), batch)
         b, s = self.prior.bias[batch.question_type], self.smoothing.sigmoid()
-        u = self.gate(h) * ((b + s).log() - (1 - b + s).log())
+        g = self.gate(h) if self.gate_limit is None else self.gate(h).clamp(max=self.gate_limit)
+        u = g * ((b + s).log() - (1 - b + s).log())
         return Objective(
             {
                 "answer": Term(binary_loss(self.classifier(h) + u, batch.targets)),
