@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy import stats
 
 from vda.corpus.changing_priors import shifted_priors
@@ -9,6 +10,7 @@ from vda.corpus.noise import swap_turns
 from vda.metrics.attention import mean_gate, share_on_needed
 from vda.metrics.clusters import silhouettes
 from vda.metrics.intervals import paired_interval
+from vda.nn import BernoulliAttention
 from vda.reports.claims import CHOSEN, choose_gamma, decide
 
 
@@ -61,6 +63,15 @@ def test_verdicts_follow_the_effects_and_one_seed_decides_nothing(seeds):
     ]
 
 
+def test_a_gain_on_one_group_of_questions_supports_nothing():
+    group = np.arange(1000) // 100
+    gained, plain = ({"accuracy": a, "group": group} for a in (1.0 * (group == 0), 0.0 * group))
+    same = {"style": np.eye(4), "question_types": np.array([*"aabb"]), "answer_types": np.zeros(4)}
+    runs = {CHOSEN: [gained | same] * 3, "vda-noreg": [plain | same] * 3}
+    row = decide(runs, {}, 0.5, "toy").set_index("claim").loc["a"]
+    assert (row["effect"], row["verdict"]) == (10, "undecided")
+
+
 def test_a_confounded_claim_stays_undecided_and_says_why():
     runs = {"vda": dialog_runs(4, clean=2), "vda-soft": dialog_runs(4)}
     row = decide(runs, {"c": "a caveat"}, None, "toy", confounds="c").set_index("claim").loc["c"]
@@ -95,6 +106,12 @@ def test_attention_is_scored_against_the_needed_turn():
     assert mean_gate(attention) == pytest.approx(np.array([[0.8, 0.2]]))
     shares = share_on_needed(attention, np.array([[-1, 1]]))
     assert shares == pytest.approx(np.array([[np.nan, 0.75]]), nan_ok=True)
+
+
+def test_perfect_bernoulli_attention_scores_as_perfect_soft_attention_does():
+    logits = 100 * torch.eye(10)[None]
+    p = BernoulliAttention(p_min=0.01, p_max=0.8, draws=1)(logits, torch.ones(10, 10).tril().bool())
+    assert share_on_needed(p.numpy(), np.arange(10)[None], floor=0.01) == pytest.approx(1)
 
 
 def test_foreign_turns_come_whole_from_other_dialogs(world):

@@ -219,6 +219,10 @@ def test_predict_continues_a_dialog_and_keeps_formulas_as_text(away, vda, table)
         ("chat new.png", "no trained model"),
         ("chat new.png --model .", "is no model folder"),
         ("chat --model dialog", "Give it one"),
+        ("chat lost.png --model dialog", "lost.png is missing"),
+        ("predict new.png --model dialog", "Save it as .csv"),
+        ("predict options.csv --model dialog", 'line 2: "answer_options" is read only in'),
+        ("predict asked.csv --model dialog", "name its folder with --images"),
         ("chat asked.csv --model dialog", "not a picture"),
         ("predict asked.csv --model dialog", "asked.csv, line 2: image lost.png is absent"),
         ("predict asked.csv --model dialog --output asked.csv", "is the input"),
@@ -229,7 +233,31 @@ def test_predict_continues_a_dialog_and_keeps_formulas_as_text(away, vda, table)
 )
 def test_bad_input_gets_one_message(away, vda, command, message):
     (away / "asked.csv").write_text("image,question\nlost.png,why\n")
+    (away / "options.csv").write_text("image,question,answer_options\nnew.png,why,a b\n")
     assert_refused(vda(*command.split()), message)
+
+
+def test_ask_refuses_what_is_not_text_or_pairs(away):
+    model = package.load("dialog")
+    for wrong in (
+        {"history": [{"question": "why", "answer": "no"}]},
+        {"history": ["is", "no"]},
+        {"history": [("how many", 2)]},
+        {"candidates": [1, 2]},
+        {"question": None},
+    ):
+        with pytest.raises(InputError, match="Pass "):
+            model.ask("new.png", **{"question": "why"} | wrong)
+
+
+def test_question_ids_join_no_rows_and_pictures_may_lie_elsewhere(away, vda):
+    (away / "own").mkdir()
+    lines = ["question_id,image,question", f"7,{away}/new.png,why", ",../new.png,why"]
+    (away / "own/asked.csv").write_text("\n".join([*lines, lines[1]]))
+    assert vda("predict", "own/asked.csv", "--model", "dialog", "--output", "a.jsonl")[0] == 0
+    found = [json.loads(line) for line in (away / "a.jsonl").read_text().splitlines()]
+    assert [(row["dialog"], row["round"]) for row in found] == [("7", 1), (2, 1), ("7", 1)]
+    assert len({row["score"] for row in found}) == 1
 
 
 @pytest.mark.parametrize(

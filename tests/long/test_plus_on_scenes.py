@@ -26,7 +26,6 @@ def test_it_gains_under_changing_priors_at_little_cost_in_domain(reports):
     assert plus["v2_overall"] >= chosen["v2_overall"] - 3
 
 
-@pytest.mark.xfail(strict=True, reason="it learns the history too late; see docs/results.md")
 def test_it_ranks_as_well_as_soft_attention_and_better_under_noise(reports):
     clean, noisy = (pd.read_csv(reports / f"table{n}.csv", index_col="model") for n in (2, 3))
     assert clean["mrr"]["vda-plus"] >= clean["mrr"]["vda-soft"]
@@ -34,7 +33,6 @@ def test_it_ranks_as_well_as_soft_attention_and_better_under_noise(reports):
         assert noisy[column]["vda-plus"] > noisy[column]["vda-soft"]
 
 
-@pytest.mark.xfail(strict=True, reason="it learns the history too late; see docs/results.md")
 def test_its_gates_open_on_the_needed_turn_alone(reports):
     row = pd.read_csv(reports / "table2.csv", index_col="model").loc["vda-plus"]
     assert max(row["gate_context_free"], row["gate_context_free_round1"]) < 10

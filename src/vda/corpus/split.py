@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vda.corpus.changing_priors import changing_priors, shifted_priors
+from vda.corpus.changing_priors import Group, changing_priors, shifted_priors
 from vda.corpus.holdout import hold_out
 from vda.corpus.questions import Questions
 from vda.errors import InputError
@@ -25,6 +25,13 @@ class Split(Stored):
     votes: np.ndarray  # (N, people), rows of `answers`; len(answers) for one outside them
 
 
+def groups_of(questions: Questions) -> list[Group]:
+    """Each one's question type and answer, by which CP is split."""
+    meanings = [normalize(text) for text in questions.answer_texts]
+    consensus = (meanings[answer] for answer in questions.consensus)
+    return list(zip(questions.question_types, consensus, strict=True))
+
+
 def make_split(
     questions: Questions,
     name: str,
@@ -37,8 +44,7 @@ def make_split(
 ) -> Split:
     """`name` is "v2" for the files' own sides, or "cp" for changing priors, official or rebuilt."""
     meanings = [normalize(text) for text in questions.answer_texts]
-    consensus = (meanings[answer] for answer in questions.consensus)
-    groups = list(zip(questions.question_types, consensus, strict=True))
+    groups = groups_of(questions)
     if name == "cp" and questions.in_cp_test.any():
         in_test = questions.in_cp_test
     elif name == "cp":

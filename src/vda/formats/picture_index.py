@@ -10,6 +10,7 @@ from vda.formats.records import Fault
 
 _OFFICIAL_NAME = re.compile(r"(?:coco|visualdialog)_([a-z]+\d{4})_\d+")
 _TRAILING_NUMBER = re.compile(r"\d+$")
+ADD_IT = "Add its picture, or remove this record"
 
 
 def _is_id(text: str) -> bool:
@@ -24,7 +25,8 @@ class PictureIndex:
     picture outside VisDial's own collections.
     """
 
-    def __init__(self, keys: Iterable[str]) -> None:
+    def __init__(self, keys: Iterable[str], cure: str = ADD_IT) -> None:
+        self._cure = cure
         self._keys = {normalize("NFC", key): key for key in keys}  # a Mac spells é as e and ´
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._by_number: dict[tuple[str | None, int], list[str]] = defaultdict(list)
@@ -58,7 +60,7 @@ class PictureIndex:
             if not matches and _is_id(key):
                 return self.find(int(key), collection)
         if not matches:
-            raise Fault(f"image {image} is absent. Add its picture, or remove this record")
+            raise Fault(f"image {image} is absent. {self._cure}")
         if len(matches) > 1:
             raise Fault(
                 f"image {image} could be {matches[0]} or {matches[1]}. Remove or rename one of them"

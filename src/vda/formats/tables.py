@@ -36,6 +36,7 @@ class Row(NamedTuple):
     caption: str = ""
     answer_type: str = ""
     dialog: str = ""
+    question_id: str = ""  # read only where there are no answers to learn from
 
     @property
     def consensus(self) -> str:
@@ -158,7 +159,12 @@ def _row(line: int, record: dict[str, Any], answered: bool) -> Row:
     if not answered:
         if not cells["question"]:
             raise Fault("its question is empty. Fill it in, or remove the row")
-        cells["dialog"] = cells.get("dialog") or _text("question_id", named.get("question_id"))
+        if named.get("answer_options"):
+            raise Fault(
+                '"answer_options" is read only in the rounds of a whole dialog. Remove it, or '
+                'write lines such as {"dialog": [{"question": "...", "answer_options": ["a"]}]}'
+            )
+        cells["question_id"] = _text("question_id", named.get("question_id"))
     return Row(line, answers=tuple(answers or [""]), **cells)
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vda.errors import InputError
 from vda.formats.picture_index import PictureIndex
 from vda.formats.records import field, numbered, parse_each, read_json, require_records
 from vda.formats.tables import SUFFIXES, suffix
@@ -16,7 +17,9 @@ class Unlabelled(NamedTuple):
 
 
 def read_unlabelled(path: Path) -> Unlabelled:
-    if suffix(path) not in SUFFIXES:
+    if suffix(path) not in (*SUFFIXES, ".json"):
+        raise InputError(f"{path} is of no known kind. Save it as {', '.join(SUFFIXES)} or .json.")
+    if suffix(path) == ".json":
         content = read_json(path)
         if not (isinstance(content, dict) and "data" in content):
             return _questions(path, content)

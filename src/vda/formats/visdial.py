@@ -15,6 +15,7 @@ from vda.formats.records import (
     parse_each,
     read_json,
     require_records,
+    require_whole,
     text_list,
 )
 from vda.formats.tables import Row, column_name, json_lines, read_rows, suffix
@@ -34,7 +35,7 @@ class Dialog(NamedTuple):
     caption: str
     rounds: list[Round]
     line: int = 0  # where it starts, in a file of lines
-    name: str = ""  # its id in a table
+    name: str = ""  # its id, if the file gives one
 
 
 class DialogFile(NamedTuple):
@@ -115,9 +116,9 @@ def _read_table(path: Path, answered: bool) -> DialogFile:
             raise Fault(f"dialog {rows[0].dialog} has {len(captions)} captions. Keep one")
         _require_few(rows)
         rounds = [Round(r.question, r.consensus, None, None) for r in rows]
-        return Dialog(
-            rows[0].image or None, "".join(captions), rounds, rows[0].line, rows[0].dialog
-        )
+        first = rows[0]
+        label = first.dialog or first.question_id
+        return Dialog(first.image or None, "".join(captions), rounds, first.line, label)
 
     records = ((f"line {rows[0].line}", rows) for rows in groups.values())
     return DialogFile(path, "", [], parse_each(path, records, parse))
@@ -149,7 +150,12 @@ def _read_lines(path: Path, answered: bool) -> DialogFile:
         options = np.array([number(text) for text in texts], np.int32)
         return _with_options(record, question, answer, options, answers if answered else None)
 
-    dialogs = parse_each(path, lines, lambda at: _dialog(at[1], parse_round)._replace(line=at[0]))
+    def parse(line: int, record: dict[str, Any]) -> Dialog:
+        name = str(record.get("dialog_id", ""))
+        require_whole("dialog_id", name)
+        return _dialog(record, parse_round)._replace(line=line, name=name)
+
+    dialogs = parse_each(path, lines, lambda at: parse(*at))
     return DialogFile(path, "", answers, dialogs)
 
 

@@ -71,6 +71,7 @@ class Answerer:
 
         With no `candidates` the model chooses among the answers that it knows, or writes one.
         """
+        history = [_turn(turn) for turn in history or ()]
         if len(history) >= MAX_ROUNDS:
             raise InputError(f"A dialog has at most {MAX_ROUNDS} rounds. Start a new one.")
         if isinstance(candidates, str):
@@ -79,8 +80,9 @@ class Answerer:
             raise InputError(
                 f"There are {len(candidates):,} candidates. Give 1 to {MAX_OPTIONS:,}."
             )
-        question, caption = _whole(question), _whole(caption or "")
-        history = [(_whole(asked), _whole(answer)) for asked, answer in history]
+        question, caption = _whole(question, "The question"), _whole(caption or "", "The caption")
+        if candidates is not None:
+            candidates = [_whole(text, "A candidate") for text in candidates]
         seen, model = self.look(picture), self._model
         boxes = seen.regions.boxes[0].tolist() if self.sees else []
         if isinstance(model, VqaModel):
@@ -126,8 +128,18 @@ class Answerer:
         return Sentences(encode(self._tokenizer, texts), texts, self._reader)[np.arange(len(texts))]
 
 
-def _whole(text: str) -> str:
+def _turn(turn: object) -> tuple[str, str]:
+    if not isinstance(turn, tuple | list) or len(turn) != 2:
+        raise InputError(
+            f"The history holds {turn!r:.40}. Pass a list of (question, answer) pairs."
+        )
+    return _whole(turn[0], "An earlier question"), _whole(turn[1], "An earlier answer")
+
+
+def _whole(text: object, what: str) -> str:
     """A terminal in another encoding sends halves of characters, which no tokenizer takes."""
+    if not isinstance(text, str):
+        raise InputError(f"{what} is {text!r:.40}. Pass text.")
     return text.encode(errors="replace").decode()
 
 

@@ -37,7 +37,11 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
     if model.sees:
         if not images.is_dir():
             raise InputError(f"{images} is no folder. Name that of the pictures with --images.")
-        keys = locate(asked, PictureIndex(list_pictures(images, ["."])))
+        named = {Path(dialog.image) for dialog in dialogs if isinstance(dialog.image, str)}
+        outside = (path for path in named if path.is_absolute() or ".." in path.parts)
+        found = [path.as_posix() for path in outside if (images / path).is_file()]
+        cure = f"Put it under {images.absolute()}, or name its folder with --images"
+        keys = locate(asked, PictureIndex(list_pictures(images, ["."]) + found, cure))
         require_readable(images / key for key in dict.fromkeys(keys))
         pictures = [images / key for key in keys]
     look, records = lru_cache(1024)(model.look), []

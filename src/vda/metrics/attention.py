@@ -9,9 +9,10 @@ def on_needed(attention: np.ndarray, needs: np.ndarray) -> np.ndarray:
     return np.where(needs >= 0, weight, np.nan)
 
 
-def share_on_needed(attention: np.ndarray, needs: np.ndarray) -> np.ndarray:
-    """The same, as a share of the round's whole weight."""
-    return on_needed(attention, needs) / attention.sum(axis=-1).clip(min=1e-12)
+def share_on_needed(attention: np.ndarray, needs: np.ndarray, floor: float = 0) -> np.ndarray:
+    """The same, as a share of the round's weight above the `floor` that every entry is given."""
+    chosen = (attention - floor).clip(min=0)
+    return on_needed(chosen, needs) / chosen.sum(axis=-1).clip(min=1e-12)
 
 
 def mean_gate(attention: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ CLAIMS = {
     "a": Claim(
         "R_H reduces language priors",
         "CP accuracy",
-        *(CHOSEN, "vda-noreg", lambda run: 100 * run["accuracy"], "picture"),
+        *(CHOSEN, "vda-noreg", lambda run: 100 * run["accuracy"], "group"),
     ),
     "b": Claim(
         "R_H dissolves the clusters within an answer type",

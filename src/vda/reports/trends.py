@@ -1,4 +1,4 @@
-"""Scores against γ, and against the amount of noise. Bars are standard deviations between seeds."""
+"""Scores against γ, and against the amount of noise. Spreads are between seeds."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import pandas as pd
 
 from vda.reports.drawing import COLORS, new_figure, save, styled
 
-DOMAINS = {"in_domain": "In domain: held out of training", "test": "Test side"}
+DOMAINS = {"in_domain": "In domain: the held-out set that chose the epoch", "test": "Test side"}
 NOISES = {"words": "Words replaced", "turns": "Whole turns from other dialogs"}
 
 
@@ -20,11 +20,16 @@ def draw_gamma(runs: pd.DataFrame, note: str, path: Path) -> None:
             mean, spread = by_gamma.mean(), by_gamma.std().fillna(0)
             axes.errorbar(mean.index, mean, spread, marker="o", capsize=3, label="vda")
             axes.set_xticks(mean.index)
-        others = runs[~swept].groupby("model", sort=False)[column].mean()
-        for n, (model, score) in enumerate(others.items(), 1):
-            axes.axhline(score, color=COLORS[n % len(COLORS)], ls="--", lw=1.2, label=model)
+        others = runs[~swept].groupby("model", sort=False)[column].agg(["mean", "std"]).fillna(0)
+        for n, (model, score, deviation) in enumerate(others.itertuples(), 1):
+            color = COLORS[n % len(COLORS)]
+            axes.axhline(score, color=color, ls="--", lw=1.2, label=model)
+            axes.axhspan(score - deviation, score + deviation, color=color, alpha=0.1, lw=0)
         axes.set(title=title, xlabel="γ", ylabel="accuracy")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
+    note += ". Bars and bands: one standard deviation" * bool(
+        runs.duplicated(["model", "gamma"]).any()
+    )
     save(figure, "Accuracy against γ, for the same checkpoints on both sides", note, path)
 
 

@@ -71,7 +71,8 @@ def run(work: Work) -> None:
     save_json(work.out / "noise.json", curves)
     save_json(work.out / "hardware.json", card.hardware)
     save_json(work.out / "shown.json", _shown(scored, clean[MAIN], batches), indent=1)
-    by_round = _by_example(scored, clean[MAIN], noisy[MAIN], dialogs)
+    floor = card.architecture.get("p_min", 0)
+    by_round = _by_example(scored, clean[MAIN], noisy[MAIN], dialogs, floor)
     np.savez_compressed(work.out / "examples.npz", allow_pickle=False, **by_round)
     ranks = clean[MAIN].ranks[dialogs.asked].tolist()
     save_json(work.out / "ranks.json", dialogs.records(dialogs.asked, ranks=ranks))
@@ -108,7 +109,7 @@ def _gates(attention: np.ndarray | None, dialogs: Dialogs) -> dict[str, float | 
 
 
 def _by_example(
-    scored: Scored, clean: Ranked, noisy: Ranked, dialogs: Dialogs
+    scored: Scored, clean: Ranked, noisy: Ranked, dialogs: Dialogs, floor: float
 ) -> dict[str, np.ndarray]:
     """What the claims are decided on, for each round that was asked."""
     owner, round_ = np.indices(dialogs.needs.shape)
@@ -120,7 +121,7 @@ def _by_example(
         "context_free": round_ == 0 if unknown else dialogs.needs == CONTEXT_FREE,
     }
     if scored.attention is not None:
-        found["share"] = 100 * share_on_needed(scored.attention, dialogs.needs)
+        found["share"] = 100 * share_on_needed(scored.attention, dialogs.needs, floor)
     return {name: values[dialogs.asked] for name, values in found.items()}
 
 

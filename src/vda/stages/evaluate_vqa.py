@@ -6,6 +6,7 @@ import numpy as np
 
 from vda.corpus.batches import QuestionBatches
 from vda.corpus.questions import Questions
+from vda.corpus.split import groups_of
 from vda.files import save_json
 from vda.models import vqa
 from vda.stages.inputs import (
@@ -42,8 +43,10 @@ def run(work: Work) -> None:
     save_json(work.out / "predictions.json", predictions)
     save_json(work.out / "scores.json", scores, indent=1)
     save_json(work.out / "hardware.json", card.hardware)
-    _, picture = np.unique(np.array(questions.pictures)[split.test], return_inverse=True)
-    np.savez_compressed(work.out / "examples.npz", accuracy=accuracies, picture=picture)
+    groups = groups_of(questions)
+    number = {group: n for n, group in enumerate(dict.fromkeys(groups))}
+    group = [number[groups[row]] for row in split.test]
+    np.savez_compressed(work.out / "examples.npz", accuracy=accuracies, group=group)
 
     sample = _distinct_sample(questions, split.test)
     if (style := styles(model, test.over(sample, QUESTIONS_AT_ONCE))) is not None:

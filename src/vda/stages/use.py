@@ -17,6 +17,8 @@ def chat(folder: Path | None, image: Path | None, caption: str | None, port: int
     """In a browser if there is a `port`."""
     if port and not find_spec("gradio"):
         raise InputError("--web needs Gradio. In vda's checkout, run: pip install '.[web]'")
+    if image and not image.exists():
+        raise InputError(f"{image} is missing. Correct its path.")
     picture = open_picture(image) if image else None
     model = vda.load(folder or _default_model())
     if port:
