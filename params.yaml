@@ -147,7 +147,7 @@ transfer:
   p_min: 0.01
   p_max: 0.8
   draws: 25                 # the M of Eq. 9
-  kl_weight: null           # null for 1 / model.width
+  kl_weight: 0.1            # null for 1 / model.width
 
 dense:
   epochs: 2

@@ -28,7 +28,7 @@ model:
     mvan: {dropout: 0.25, hidden: 2648}
     vda-plus: {echo: true}
 pretrain: {epochs: 30, batch_size: 512, learning_rate: 0.001}
-transfer: {epochs: 15, batch_size: 32, learning_rate: 0.001, held_out: 0.02, kl_weight: 0.1}
+transfer: {epochs: 15, batch_size: 32, learning_rate: 0.001, held_out: 0.02}
 dense: {learning_rate: 0.0001}
 pairs: {vocabulary: 8000}
 writing: {embedding: 300, width: 512, layers: 2, dropout: 0.3, epochs: 20, learning_rate: 0.001}

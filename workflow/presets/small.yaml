@@ -20,4 +20,4 @@ model:
     mca-i-h: {blocks: 1, heads: 2}
     vda-plus: {text_encoder: sentence-transformers/all-MiniLM-L6-v2, echo: true, learning_rate: 0.002}
 pretrain: {epochs: 3}
-transfer: {epochs: 3, negatives: 24, kl_weight: 0.1}
+transfer: {epochs: 3, negatives: 24}
