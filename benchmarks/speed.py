@@ -19,7 +19,7 @@ from typing import Any
 from vda.errors import VdaError
 from vda.files import atomic
 from vda.progress import say
-from vda.training.devices import hardware
+from vda.training.devices import dtype_for, hardware
 
 import trials
 from material import Material, prepare_material, with_a_picture_each
@@ -27,8 +27,10 @@ from material import Material, prepare_material, with_a_picture_each
 OUTPUT = Path("reports/bench.csv")
 COLUMNS = (
     *("work", "ratio", "ratio_tuned", "target", "ours", "reference", "tuned", "unit"),
-    *("share_of_matmul_rate", "share_waiting_for_data", "data", "hardware"),
+    *("share_of_matmul_rate", "share_waiting_for_data", "precision", "data", "hardware"),
 )
+# Emulated, bfloat16 is many times slower than float32, and the pipeline would not choose it.
+AUTO = str(dtype_for("auto", trials.DEVICE)).removeprefix("torch.")
 
 
 def alone(trial: Callable[..., Any], *arguments: Any) -> Any:
@@ -39,7 +41,7 @@ def alone(trial: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def measure(material: Material) -> Iterator[dict[str, Any]]:
-    rates = {name: trials.multiply_rate(name) for name in ("float32", "bfloat16")}
+    rates = {name: trials.multiply_rate(name) for name in {"float32", AUTO}}
 
     def row(work: str, target: float | None, precision: str, *found: Any) -> dict[str, Any]:
         ours, plain, tuned = found
@@ -47,6 +49,7 @@ def measure(material: Material) -> Iterator[dict[str, Any]]:
             "share_of_matmul_rate": ours.flops / ours.seconds / rates[precision],
             # Only there does every picture of every step come from the disk.
             "share_waiting_for_data": ours.waiting if work == "updn_train_shuffled" else None,
+            "precision": precision,
         }
 
     lf = [alone(trials.reference_training, material, "lf", how) for how in ("packed", "bucketed")]
@@ -54,22 +57,24 @@ def measure(material: Material) -> Iterator[dict[str, Any]]:
     for work, target, model, precision, negatives in (
         ("lf_train_fp32", 5, "lf", "float32", None),
         ("lf_train_bf16", 12, "lf", "bfloat16", None),
-        ("vda_train", 8, "vda", "bfloat16", None),
-        ("lf_train_sampled", None, "lf", "bfloat16", 9),
+        ("vda_train", 8, "vda", AUTO, None),
+        ("lf_train_sampled", None, "lf", AUTO, 9),
     ):
-        steps[work] = alone(trials.our_training, material, model, precision, negatives)
-        yield row(work, target, precision, steps[work], *lf)
-    peaks = (found.gigabytes for found in (steps["lf_train_bf16"], *lf))
-    yield _compared("train_memory", 3, "GB", *peaks)
+        if precision in rates:
+            steps[work] = alone(trials.our_training, material, model, precision, negatives)
+            yield row(work, target, precision, steps[work], *lf)
+    step = steps.get("lf_train_bf16", steps["lf_train_fp32"])
+    peaks = (found.gigabytes for found in (step, *lf))
+    yield _compared("train_memory", 3, "GB", *peaks) | {"precision": AUTO}
 
     plain = [alone(trials.reference_evaluation, material, how) for how in ("packed", "bucketed")]
     for work, target, precision in (
         ("evaluate_fp32", 25, "float32"),
         ("evaluate_bf16", 60, "bfloat16"),
     ):
-        yield row(
-            work, target, precision, alone(trials.our_evaluation, material, precision), *plain
-        )
+        if precision in rates:
+            ours = alone(trials.our_evaluation, material, precision)
+            yield row(work, target, precision, ours, *plain)
 
     updn = [
         alone(trials.reference_training, material, "updn", how) for how in ("padded", "bucketed")
@@ -78,12 +83,14 @@ def measure(material: Material) -> Iterator[dict[str, Any]]:
         ("updn_train", 4, material),
         ("updn_train_shuffled", None, with_a_picture_each(material)),
     ):
-        ours = alone(trials.our_training, questions, "updn", "bfloat16")
-        yield row(work, target, "bfloat16", ours, *updn)
+        ours = alone(trials.our_training, questions, "updn", AUTO)
+        yield row(work, target, AUTO, ours, *updn)
 
     try:
         bare, whole = alone(trials.extraction, material)
-        yield _compared("extract", 0.9, "s", whole.seconds, bare.seconds, None)
+        yield _compared("extract", 0.9, "s", whole.seconds, bare.seconds, None) | {
+            "precision": AUTO
+        }
     except VdaError as error:
         say(f"extract is left out. {error}")
 
@@ -118,6 +125,8 @@ def main(data: Path | None) -> None:
         writer.writerows(row | context for row in rows)
 
     print(f"\nData: {context['data']}. Hardware: {context['hardware']}.")
+    if AUTO == "float32":
+        print("It has no bfloat16, so those rows are left out and the others are in float32.")
     header = (*COLUMNS[:8], "of matmul", "waiting")
     for cells in (header, *([row.get(key) or "" for key in COLUMNS[:10]] for row in rows)):
         print(f"{cells[0]:<20}" + "".join(f"{cell:>12}" for cell in cells[1:]))
