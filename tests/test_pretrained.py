@@ -14,6 +14,7 @@ from vda.errors import InputError
 from vda.formats.glove import read_word_vectors
 from vda.models import dialog, vqa
 from vda.models.core import carry_over
+from vda.nn.paraphrases import paraphrase_loss
 from vda.nn.pretrained import Backbone, word_pieces
 from vda.training.loop import Schedule, train
 from vda.training.model_folder import Card, load_model, save_model
@@ -68,6 +69,30 @@ def test_frozen_vectors_give_the_scores_of_the_live_encoder(world, tmp_path):
     later = candidate_scores(live, replace(by_pieces, dialogs=replace(world.dialogs, turns=turns)))
     np.testing.assert_allclose(later[MAIN][:, :5], expected[:, :5], atol=1e-3)
     assert not np.allclose(later[MAIN][:, 5], expected[:, 5], atol=0.01)
+
+
+def test_paraphrases_share_the_target_by_their_likeness_to_the_true_answer(world, tmp_path):
+    reader = SentenceVectors(MINILM, [], tmp_path, CPU)
+    batch = next(iter(replace(world.dialog_batches, reader=reader)))
+    vectors = batch.candidates.pretrained.double()
+    torch.manual_seed(0)
+    output, candidates = torch.randn(*batch.target.shape, 4), torch.randn(len(vectors), 4)
+    losses = []
+    for b, r in batch.asked.nonzero():
+        options, y = batch.options[b, r], batch.target[b, r]
+        alike = (10 * torch.cosine_similarity(vectors[options], vectors[options[y]][None])).exp()
+        alike[y] = 0
+        log_p = (candidates[options] @ output[b, r]).log_softmax(dim=0)
+        losses.append(-0.7 * log_p[y] - 0.3 * (alike * log_p).sum() / alike.sum())
+    assert_close(
+        paraphrase_loss(output, candidates, batch, 0.3), torch.stack(losses).mean().float()
+    )
+
+    plus, options = dialog.MODELS["vda-plus"], {"text_encoder": MINILM}
+    hard, soft = (build(plus, world, **options, paraphrases=share) for share in (0, 0.3))
+    assert hard.objective(batch, 0).total() != soft.objective(batch, 0).total()
+    with pytest.raises(InputError, match="needs a text_encoder"):
+        build(plus, world, paraphrases=0.3)
 
 
 def test_fine_tuning_moves_the_backbone_at_its_own_rate_and_is_kept(world, tmp_path):

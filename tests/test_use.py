@@ -103,11 +103,13 @@ def test_an_exported_model_needs_no_project_and_no_network(
     monkeypatch.chdir(project := tmp_path / "p")
     changes = {"regions.weights": str(detr), "regions.short_side": 32, "regions.least": 6}
     changes |= {"regions.most": 6, "model.text_encoder": MINILM, "sweep.writers": ["additive"]}
-    changes |= {"model.overrides": {"vda-plus": {"echo": True}}}
+    changes |= {"model.overrides": {"vda-plus": {"echo": True, "negatives": 1}}}
     edit_params(
         project, changes | {"sweep.from_scratch": ["vda-plus"], "stages.writing": ["captions"]}
     )
     run_in_process(vda)
+    curves = json.loads((project / "data/models/dialog/vda-plus/seed0/curves.json").read_text())
+    assert curves["loss/answer"][0][1] < np.log(4)  # it chose between two candidates
     status, said, _ = vda("export", "data/models/dialog/vda-plus/seed0", tmp_path / "out")
     assert (status, "captioner, extractor, text_encoder" in said) == (0, True)
     shutil.rmtree(detr)

@@ -11,6 +11,7 @@ from vda.errors import InputError
 from vda.models import dialog, vqa
 from vda.models.blueprint import Blueprint, fault_in
 from vda.models.core import Core
+from vda.nn import DialogModel
 from vda.nn.pretrained import from_hub
 from vda.settings import Model, Pretrain, Settings, Transfer
 from vda.stages.plan import OWN
@@ -25,7 +26,7 @@ FROM_THE_DATA = {
     "question_types": 64,
     "gamma": None,
 }
-FOR_ALL = {"overrides", "epochs", "batch_size", "held_out", "negatives", "checkpoint"}
+FOR_ALL = {"overrides", "epochs", "batch_size", "held_out", "checkpoint"}
 FOR_ALL |= {"max_steps", "processes", "by_picture"}
 SHARED = Model.model_fields | Pretrain.model_fields | Transfer.model_fields
 
@@ -79,6 +80,8 @@ def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> Non
         raise InputError(f"params.yaml: model.overrides.{name} is no model. Correct or remove it.")
     taken = {key: p.annotation for found in blueprints for key, p in found.parameters.items()}
     allowed = (taken.keys() | {"learning_rate"}) - FROM_THE_DATA.keys() - FOR_ALL
+    if any(issubclass(found.kind, DialogModel) for found in blueprints):
+        allowed.add("negatives")
     for key, value in changes.items():
         place = f"params.yaml: model.overrides.{name}.{key}"
         if key not in allowed:

@@ -32,8 +32,9 @@ def run(work: Work) -> None:
     dialogs, reader = Dialogs.load(CORPUS / "train_dialogs"), open_reader(model, card)
     store = resident_if_it_fits(store, device_of(model))
     held = hold_out(dialogs.pictures, settings.held_out)
+    negatives = work.settings.offered_to(work.run.model, "dialog")["negatives"]
     train = DialogBatches(
-        np.flatnonzero(~held), settings.batch_size, dialogs, store, reader, settings.negatives
+        np.flatnonzero(~held), settings.batch_size, dialogs, store, reader, negatives
     )
     held_out = train.over(np.flatnonzero(held), DIALOGS_AT_ONCE)
     fit(

@@ -4,9 +4,11 @@ from typing import Any
 
 from torch import Tensor
 
+from vda.errors import InputError
 from vda.models.dialog.vda_soft import Context, SoftVda
 from vda.nn import DialogBatch, Objective, Reading, Term
 from vda.nn.echo import Echo, Plain
+from vda.nn.paraphrases import paraphrase_loss
 from vda.nn.pretrained import from_hub
 from vda.nn.switch import SwitchedAttention, bernoulli_kl, relaxed_gates
 from vda.nn.tally import Tally
@@ -19,6 +21,7 @@ class VdaPlus(SoftVda):
     """It has no posterior and no I_dis. `sparsity` weighs the KL of its gates.
 
     `echo` is for real dialogs, whose answers repeat words of the question and of each other.
+    `paraphrases` is the share of the target that goes to options of the same meaning.
     """
 
     def __init__(
@@ -29,13 +32,19 @@ class VdaPlus(SoftVda):
         dropout: float,
         sparsity: float = 0.01,
         echo: bool = False,
+        paraphrases: float = 0.0,
         **soft: Any,
     ) -> None:
         super().__init__(words=words, width=width, dropout=dropout, **soft)
-        self.sparsity = sparsity
+        frozen = None if self.core.backbone else self.core.text_encoder
+        if paraphrases and not (frozen and 0 < paraphrases < 1):
+            raise InputError(
+                "params.yaml: model.overrides.vda-plus.paraphrases must lie between 0 and 1, and "
+                "needs a text_encoder that is not fine-tuned. Correct or remove it."
+            )
+        self.sparsity, self.paraphrases = sparsity, paraphrases
         self.attention, self.tally = SwitchedAttention(width), Tally(width)
         if echo:
-            frozen = None if self.core.backbone else self.core.text_encoder
             plain = Plain(words, width, from_hub("AutoConfig", frozen).hidden_size if frozen else 0)
             self.candidate_encoder = Echo(self.candidate_encoder, plain, width, dropout)
 
@@ -69,5 +78,10 @@ class VdaPlus(SoftVda):
             w = relaxed_gates(p, batch.visible)
         kl = batch.of_asked(bernoulli_kl(p, batch.visible)).mean()
         ramp = min(1, max(0, progress - SOFT_UNTIL) / KL_RAMP)
-        answer = self.answer_loss(self.through(w, context, batch).output, batch)
+        output = self.through(w, context, batch).output
+        if self.paraphrases and not self.writer:
+            candidates = self.candidate_encoder(batch.candidates)
+            answer = paraphrase_loss(output, candidates, batch, self.paraphrases)
+        else:
+            answer = self.answer_loss(output, batch)
         return Objective({"answer": Term(answer), "kl": Term(kl, ramp * self.sparsity)})
