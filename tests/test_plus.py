@@ -13,6 +13,7 @@ from vda.nn.echo import Plain
 from vda.nn.switch import RARE, bernoulli_kl, relaxed_gates
 from vda.nn.tally import Tally
 from vda.settings import load_settings
+from vda.training.ranking import MAIN, candidate_scores
 
 from helpers import CHECKOUT, build
 
@@ -46,6 +47,24 @@ def test_the_gates_close_under_their_kl_only_after_the_soft_start(world):
     kl = model.objective(batch, 0.9).terms["kl"]
     assert kl.weight == 0.01
     assert torch.autograd.grad(kl.value, switch)[0] > 0
+
+
+def test_an_ensemble_ranks_by_its_members_mean_and_trains_each_as_if_alone(world, tmp_path):
+    model, batches = (
+        build(dialog.find("vda-plus", tmp_path), world, members=2),
+        world.dialog_batches,
+    )
+    first, second = (candidate_scores(member, batches)[MAIN] for member in model.members)
+    assert abs(first - second).max() > 0.1
+    assert_close(candidate_scores(model, batches)[MAIN], (first + second) / 2, atol=1e-4, rtol=0)
+
+    batch, member = next(iter(batches)), model.members[1]
+    together, alone = (
+        torch.autograd.grad(whole.objective(batch, 0).total(), member.w2.weight)[0]
+        for whole in (model, member)
+    )
+    assert_close(2 * together, alone)
+    assert build(dialog.find("vda-plus-gen", tmp_path), world, members=2).writer
 
 
 def test_an_open_gate_looks_where_its_turn_looked(world):

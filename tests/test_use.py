@@ -103,7 +103,7 @@ def test_an_exported_model_needs_no_project_and_no_network(
     monkeypatch.chdir(project := tmp_path / "p")
     changes = {"regions.weights": str(detr), "regions.short_side": 32, "regions.least": 6}
     changes |= {"regions.most": 6, "model.text_encoder": MINILM, "sweep.writers": ["additive"]}
-    changes |= {"model.overrides": {"vda-plus": {"echo": True, "negatives": 1}}}
+    changes |= {"model.overrides": {"vda-plus": {"echo": True, "negatives": 1, "members": 2}}}
     edit_params(
         project, changes | {"sweep.from_scratch": ["vda-plus"], "stages.writing": ["captions"]}
     )

@@ -18,6 +18,12 @@ model:
   dropout: 0.2
   overrides:
     mca-i-h: {blocks: 1, heads: 2}
-    vda-plus: {text_encoder: sentence-transformers/all-MiniLM-L6-v2, echo: true, learning_rate: 0.002}
+    vda-plus:
+      text_encoder: sentence-transformers/all-MiniLM-L6-v2
+      echo: true
+      paraphrases: 0.2
+      negatives: 99
+      members: 3
+      learning_rate: 0.002
 pretrain: {epochs: 3}
 transfer: {epochs: 3, negatives: 24}

@@ -108,6 +108,11 @@ def _check_transfer(settings: Settings, name: str, planned: Planned) -> None:
             "network. Move it to sweep.from_scratch."
         )
     theirs, ours = settings.offered_to(source, "vqa"), settings.offered_to(name, "dialog")
+    if ours.get("members", 1) > 1:
+        raise InputError(
+            f"params.yaml: sweep.transferred lists {name!r}, but an ensemble starts from random "
+            "weights. Move it to sweep.from_scratch, or remove its members."
+        )
     for key in Core.SHAPED_BY:
         if theirs[key] != ours[key]:
             raise InputError(

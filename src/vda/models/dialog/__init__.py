@@ -4,6 +4,7 @@ from pathlib import Path
 
 from vda.ablations import ABLATIONS
 from vda.models.blueprint import Blueprint, own_class
+from vda.models.dialog.ensemble import EnsembleBlueprint
 from vda.models.dialog.late_fusion import LateFusion
 from vda.models.dialog.mca import McaImageHistory
 from vda.models.dialog.mvan import Mvan
@@ -36,4 +37,4 @@ def find(name: str, folder: Path) -> Blueprint[DialogModel]:
     )
     if issubclass(kind, HistoryAttention):
         return Blueprint(OwnAttentionVda, {"attention": kind, **parts})
-    return Blueprint(kind, parts)
+    return (EnsembleBlueprint if kind is VdaPlus else Blueprint)(kind, parts)

@@ -1,0 +1,73 @@
+"""Several dialog models of one design, trained side by side, that rank by their mean score."""
+
+from collections.abc import Mapping, Sequence
+from inspect import Parameter
+from typing import Any
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from vda.models.blueprint import Blueprint
+from vda.nn import DialogBatch, DialogModel, Objective, Reading, Term, Text
+
+MEMBERS = Parameter("members", Parameter.KEYWORD_ONLY, default=1, annotation=PositiveInt)
+
+
+class EnsembleBlueprint(Blueprint[DialogModel]):
+    """It also takes `members`. A model that writes its answers stays single."""
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return super().parameters | {MEMBERS.name: MEMBERS}
+
+    def build(self, offered: Mapping[str, Any]) -> DialogModel:
+        members, one = offered.get(MEMBERS.name, MEMBERS.default), super().build
+        if members == 1 or "writer" in self.parts:
+            return one(offered)
+        return Ensemble([one(offered) for _ in range(members)])
+
+
+class Ensemble(DialogModel):
+    """Vectors are joined end to end, so their dot product sums the members' scores."""
+
+    def __init__(self, members: Sequence[DialogModel]) -> None:
+        super().__init__()
+        self.members: Any = nn.ModuleList(members)
+        self.candidate_encoder = Joined([member.candidate_encoder for member in members])
+
+    def forward(self, batch: DialogBatch) -> Reading:
+        """Its attention and its regions' weights are the members' means."""
+        readings = [member(batch) for member in self.members]
+        return Reading(
+            torch.cat([reading.output for reading in readings], dim=-1) / len(readings),
+            _mean([reading.attention for reading in readings]),
+            regions=_mean([reading.regions for reading in readings]),
+        )
+
+    def objective(self, batch: DialogBatch, progress: float) -> Objective:
+        """The mean of the losses that the members would have alone."""
+        each = [member.objective(batch, progress).terms for member in self.members]
+        return Objective(
+            {
+                name: Term(_mean([terms[name].value for terms in each]), term.weight)
+                for name, term in each[0].items()
+            }
+        )
+
+    def critic(self) -> nn.Module:
+        return nn.ModuleList(member.critic() for member in self.members)
+
+
+class Joined(nn.Module):
+    def __init__(self, encoders: list[nn.Module]) -> None:
+        super().__init__()
+        self.encoders = encoders  # a plain list, since their weights belong to the members
+
+    def forward(self, text: Text) -> Tensor:
+        """(..., T) -> (..., members · D)."""
+        return torch.cat([encoder(text) for encoder in self.encoders], dim=-1)
+
+
+def _mean(values: list[Tensor]) -> Tensor:
+    return torch.stack(values).mean(dim=0)
