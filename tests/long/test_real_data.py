@@ -56,7 +56,7 @@ def test_photos_from_a_wheel(scripts, real_data, tmp_path):
     assert len(rows(project, "captions.csv")) == 2
 
 
-@pytest.mark.xfail(strict=True, reason="it falls short of both; see docs/results.md")
+@pytest.mark.xfail(strict=True, reason="its NDCG falls short; see docs/results.md")
 def test_vda_plus_on_official_dialogs(real_data, tmp_path):
     sh(tmp_path, "vda", "init", ".", "--preset", "small", "--data", real_data / "text-only")
     edit_params(tmp_path, {"sweep.from_scratch": ["vda-plus"], "sweep.transferred": []})

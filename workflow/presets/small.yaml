@@ -20,6 +20,7 @@ model:
     mca-i-h: {blocks: 1, heads: 2}
     vda-plus:
       text_encoder: sentence-transformers/all-MiniLM-L6-v2
+      fine_tune: false
       echo: true
       paraphrases: 0.2
       negatives: 99
