@@ -158,7 +158,6 @@ def test_a_number_means_a_picture_of_the_files_own_collection():
         ("blocks: 1", "dropout: 2", "mca-i-h.dropout is 2"),
         ("blocks: 1", "negatives: 0", "mca-i-h.negatives is 0"),
         ("gate_limit: 2", "negatives: 9", "lmh.negatives is not a setting"),
-        ("lmh: {gate_limit: 2}", "vda-plus: {members: 0}", "vda-plus.members is 0"),
         ("lmh: {gate_limit: 2}", "vda-plus: {members: 2}", "an ensemble starts from random"),
         ("mca-i-h: {", "mca: {", "model.overrides.mca is no model"),
         ("mvan: {width", "vda-soft: {width", "another width each"),

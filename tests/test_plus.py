@@ -7,6 +7,7 @@ import torch
 from torch import distributions
 from torch.testing import assert_close
 
+from vda.errors import InputError
 from vda.models import dialog, vqa
 from vda.nn import Regions, Text
 from vda.nn.echo import Plain
@@ -65,6 +66,8 @@ def test_an_ensemble_ranks_by_its_members_mean_and_trains_each_as_if_alone(world
     )
     assert_close(2 * together, alone)
     assert build(dialog.find("vda-plus-gen", tmp_path), world, members=2).writer
+    with pytest.raises(InputError, match="asks for 0 members"):
+        build(dialog.find("vda-plus", tmp_path), world, members=0)
 
 
 def test_an_open_gate_looks_where_its_turn_looked(world):

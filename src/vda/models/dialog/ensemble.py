@@ -5,13 +5,13 @@ from inspect import Parameter
 from typing import Any
 
 import torch
-from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from vda.errors import InputError
 from vda.models.blueprint import Blueprint
 from vda.nn import DialogBatch, DialogModel, Objective, Reading, Term, Text
 
-MEMBERS = Parameter("members", Parameter.KEYWORD_ONLY, default=1, annotation=PositiveInt)
+MEMBERS = Parameter("members", Parameter.KEYWORD_ONLY, default=1, annotation=int)
 
 
 class EnsembleBlueprint(Blueprint[DialogModel]):
@@ -23,6 +23,8 @@ class EnsembleBlueprint(Blueprint[DialogModel]):
 
     def build(self, offered: Mapping[str, Any]) -> DialogModel:
         members, one = offered.get(MEMBERS.name, MEMBERS.default), super().build
+        if members < 1:
+            raise InputError(f"params.yaml: model.overrides asks for {members} members. Raise it.")
         if members == 1 or "writer" in self.parts:
             return one(offered)
         return Ensemble([one(offered) for _ in range(members)])
