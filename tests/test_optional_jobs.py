@@ -67,8 +67,9 @@ def test_a_pretrained_encoder_serves_both_stages(project, run_in_process, fine_t
     changes |= {"stages.splits": ["cp"], "sweep.transferred": ["vda"], "stages.vqa_figures": []}
     changes |= {"sweep.dense": ["vda"], "dense.epochs": 1}
     run_in_process(project, changes | {"pretrain.epochs": 1, "transfer.epochs": 1})
-    _, row = rows(project, "table3.csv")
-    assert row["mrr_changed"] != row["mrr_changed_when_clean"]
+    # One epoch hardly heeds the history, so the noise shows only in unrounded scores.
+    scores = [load(file) for file in project.glob("data/scores/dialog/vda*/seed0/scores.json")]
+    assert any(of["noisy"]["mrr_expected"] != of["clean"]["mrr_expected"] for of in scores)
     weights = load_file(project / "data/models/dialog/vda/seed0/weights.safetensors")
     assert any("transformer" in name for name in weights) == fine_tune
     assert (project / "data/tmp/sentences").exists() != fine_tune
