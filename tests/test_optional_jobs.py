@@ -68,7 +68,8 @@ def test_a_pretrained_encoder_serves_both_stages(project, run_in_process, fine_t
     changes |= {"sweep.dense": ["vda"], "dense.epochs": 1}
     run_in_process(project, changes | {"pretrain.epochs": 1, "transfer.epochs": 1})
     # One epoch hardly heeds the history, so the noise shows only in unrounded scores.
-    scores = [load(file) for file in project.glob("data/scores/dialog/vda*/seed0/scores.json")]
+    scored = project / "data/scores/dialog"
+    scores = [load(scored / model / "seed0/scores.json") for model in ("vda", "vda-dense")]
     assert any(of["noisy"]["mrr_expected"] != of["clean"]["mrr_expected"] for of in scores)
     weights = load_file(project / "data/models/dialog/vda/seed0/weights.safetensors")
     assert any("transformer" in name for name in weights) == fine_tune
