@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -154,10 +155,16 @@ def extraction(material: Material) -> tuple[Measured, Measured]:
 
 
 def multiply_rate(precision: str) -> float:
-    """Operations a second, in one large matrix product."""
+    """Operations a second, in one large matrix product, by the faster of torch's libraries.
+
+    On AMD processors oneDNN can be twice as fast as MKL, which plain float32 tensors go to.
+    """
     size = 8192 if GPU else 2048
     square = torch.rand(size, size, device=DEVICE).to(getattr(torch, precision))
-    return 2 * size**3 / min(_repeated(lambda: square @ square.T, 0.2) for _ in range(5))
+    onednn = not GPU and torch.backends.mkldnn.is_available()
+    layouts = [square, square.to_mkldnn()] if onednn else [square]
+    products = [partial(nn.functional.linear, matrix, matrix) for matrix in layouts]
+    return 2 * size**3 / min(_repeated(product, 0.2) for product in 5 * products)
 
 
 def _model(name: str) -> Any:
