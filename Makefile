@@ -23,7 +23,7 @@ detectron2: .conda/detectron2/.created  ## its own environment; needs micromamba
 	touch $@
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 test-long: install  ## learning thresholds, real-data runs, crashes and SLURM
 	$(BIN)/pytest -m long

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
 from vda.corpus.batches import DialogBatches, QuestionBatches
@@ -19,13 +20,18 @@ from vda.formats.pictures import list_pictures
 from vda.regions.store import RegionStore, write_shard
 from vda.scenes.generate import generate
 
-from helpers import CHECKOUT, commit, sh
+from helpers import CHECKOUT, commit, copy_project, sh
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(items):
+    """DVC's long run starts first, so that no other process sits waiting for it."""
+    items.sort(key=lambda item: "by_dvc" not in getattr(item, "fixturenames", ()))
 
 
 @pytest.fixture(scope="session")
@@ -126,22 +132,28 @@ def small_detr(tmp_path_factory):
     return folder
 
 
+def finished_project(tmp_path_factory, *runner):
+    """This process's copy of the tiny pipeline, which the first process to need it runs."""
+    base = tmp_path_factory.getbasetemp()
+    project = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"by-{runner[0]}"
+    with FileLock(f"{project}.lock"):
+        if not (done := project.with_suffix(".done")).exists():
+            sh(base, "vda", "init", project, "--preset", "tiny")
+            sh(project, *runner)
+            done.touch()
+    return copy_project(project, tmp_path_factory.mktemp(runner[0]))
+
+
 @pytest.fixture(scope="session")
 def by_snakemake(tmp_path_factory):
     """The tiny pipeline, run once by Snakemake. Tests that change it take a copy."""
-    project = tmp_path_factory.mktemp("snakemake")
-    sh(project, "vda", "init", ".", "--preset", "tiny")
-    sh(project, "snakemake", "--cores", 8)
-    return project
+    return finished_project(tmp_path_factory, "snakemake", "--cores", 8)
 
 
 @pytest.fixture(scope="session")
 def by_dvc(tmp_path_factory):
     """The same, run once by DVC and committed."""
-    project = tmp_path_factory.mktemp("dvc")
-    sh(project, "vda", "init", ".", "--preset", "tiny")
-    sh(project, "dvc", "repro")
-    commit(project)
+    commit(project := finished_project(tmp_path_factory, "dvc", "repro"))
     return project
 
 
