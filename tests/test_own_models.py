@@ -36,6 +36,7 @@ def test_a_file_gets_its_row_and_an_edit_reruns_it_alone(
     for name, code in EXAMPLES.items():
         (project / name).write_text(code)
     edit_params(project, {"sweep.transferred": ["vda-soft", "vda", "gates"], **others})
+    edit_params(project, {"stages.dialog_figures": [], "stages.vqa_figures": []})
     sh(project, *command)
     before = rows(project, "table2.csv")
     [(*_, other)] = others.values()

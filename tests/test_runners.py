@@ -121,6 +121,7 @@ def test_one_more_gamma_runs_only_its_own_jobs_and_the_reports(done):
     assert [row["gamma"] for row in rows(project, "table1.csv")] == ["", "0.5", "0.3"]
 
 
+@pytest.mark.long
 def test_one_more_gamma_as_a_dvc_experiment(by_dvc, tmp_path):
     project = copy_project(by_dvc, tmp_path)
     assert (
