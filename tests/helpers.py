@@ -61,8 +61,8 @@ def run_in_process(vda):
 
 
 def jobs_run(output):
-    """What the jobs of a run said that they wrote."""
-    return set(re.findall(r"^wrote (\S+)$", output, re.MULTILINE))
+    """What the jobs of a run said that they wrote, even amid one of the runner's own lines."""
+    return set(re.findall(r"wrote (\S+)\n", output))
 
 
 def copy_project(project, destination):

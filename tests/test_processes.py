@@ -5,6 +5,7 @@ import os
 import pickle
 from contextlib import ExitStack
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from torch.testing import assert_close
 
 from vda.errors import InputError
 from vda.models import dialog, vqa
+from vda.progress import say
 from vda.stages import processes
 from vda.training import team
 from vda.training.descent import Descent
@@ -101,3 +103,10 @@ def test_parallel_jobs_each_get_their_own_gpus(monkeypatch, tmp_path):
         assert start(later, 1) == "4"
         with pytest.raises(InputError, match="this host has 3 GPUs"):
             start(later, 4)
+
+
+def test_a_line_is_one_write_so_that_parallel_jobs_cannot_split_it(monkeypatch):
+    writes = []
+    monkeypatch.setattr("sys.stderr", SimpleNamespace(write=writes.append, flush=lambda: None))
+    say("wrote data/corpus")
+    assert writes == ["wrote data/corpus\n"]

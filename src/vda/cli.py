@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option, Typer
 
 from vda.errors import InputError, VdaError
+from vda.progress import say
 
 if TYPE_CHECKING:
     from vda.stages.plan import Plan
@@ -46,10 +47,10 @@ def main() -> None:
     try:
         app()
     except VdaError as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}")
         sys.exit(error.exit_status)
     except OSError as error:  # a full disk, or a folder that cannot be written
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}")
         sys.exit(1)
 
 

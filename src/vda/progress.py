@@ -12,7 +12,9 @@ SECONDS_BETWEEN_LINES = 15
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    """In one write, so that no parallel job's output can come between the text and its newline."""
+    sys.stderr.write(f"{message}\n")
+    sys.stderr.flush()
 
 
 def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
