@@ -121,7 +121,7 @@ model:
   fine_tune_rate: 0.00001
   overrides:                # for single models
     lmh: {gate_limit: 2}
-    mca-i-h: {width: 48, blocks: 1, heads: 2}
+    mca-i-h: {width: 48, blocks: 1, heads: 4, dropout: 0, learning_rate: 0.002}
     mvan: {width: 64}
 
 pretrain:

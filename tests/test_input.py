@@ -155,7 +155,7 @@ def test_a_number_means_a_picture_of_the_files_own_collection():
         ("dense: []", "dense: [vda-no-kl]", "sweep.dense lists a model that is not trained"),
         ("blocks: 1", "block: 1", "mca-i-h.block is not a setting. Choose from blocks,"),
         ("blocks: 1", "blocks: one", "mca-i-h.blocks is 'one'"),
-        ("blocks: 1", "dropout: 2", "mca-i-h.dropout is 2"),
+        ("dropout: 0,", "dropout: 2,", "mca-i-h.dropout is 2"),
         ("blocks: 1", "negatives: 0", "mca-i-h.negatives is 0"),
         ("gate_limit: 2", "negatives: 9", "lmh.negatives is not a setting"),
         ("lmh: {gate_limit: 2}", "vda-plus: {members: 2}", "an ensemble starts from random"),
