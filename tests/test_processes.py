@@ -110,3 +110,4 @@ def test_a_line_is_one_write_so_that_parallel_jobs_cannot_split_it(monkeypatch):
     monkeypatch.setattr("sys.stderr", SimpleNamespace(write=writes.append, flush=lambda: None))
     say("wrote data/corpus")
     assert writes == ["wrote data/corpus\n"]
+    assert jobs_run(f"Select jobs to execute...{writes[0]}\n") == {"data/corpus"}

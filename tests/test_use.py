@@ -176,8 +176,10 @@ def test_the_chat_page_in_a_browser(away, browser_page):
             expect(page.locator("#dialog")).to_contain_text("Give it one")
             page.locator("input[type=file]").set_input_files("new.png")
             expect(page.locator("#dialog")).not_to_contain_text("Give it one")
+            ask("what is there?")
+            expect(page.locator("#dialog .turn")).to_have_count(1)
             page.get_by_label("Caption").fill(SCRIPT)
-            page.wait_for_timeout(1000)
+            expect(page.locator("#dialog .turn")).to_have_count(0)  # a new caption starts anew
             for turns, question in enumerate(["where is the circle?", "what color is it?"], 1):
                 ask(question)
                 expect(page.locator("#dialog .latest")).to_contain_text(question)
