@@ -52,7 +52,8 @@ def page(model: Answerer, picture: Image | None, caption: str | None) -> gr.Bloc
         dialog = gr.HTML(elem_id="dialog", padding=False)
         question = gr.Textbox(label="Question", placeholder="Type it, and press Enter")
         question.submit(ask, [image, given, question, talk], [lit, dialog, question, talk])
-        anew = [image.change, given.input, gr.Button("New dialog").click]
+        # `input` would miss a caption that arrives with no key press.
+        anew = [image.change, given.change, gr.Button("New dialog").click]
         gr.on(anew, lambda: (None, "", None), None, [lit, dialog, talk], show_progress="hidden")
     return blocks
 
