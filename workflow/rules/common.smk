@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from vda.errors import InputError
+from vda.progress import say
 from vda.settings import load_settings
 from vda.stages.plan import PAGE_FILES, RECEIPT, SCRATCH, Plan
 from vda.stages.receipts import Ledger
@@ -15,7 +16,7 @@ from vda.stages.receipts import Ledger
 
 def refuse(problem):
     """One line and exit status 2. Snakemake would wrap any exception in a traceback."""
-    print(f"error: {problem}", file=sys.stderr, flush=True)
+    say(f"error: {problem}")
     os._exit(2)
 
 
