@@ -13,7 +13,7 @@ from vda.models import dialog, text, vqa
 from vda.models.dialog.dense import DenseTuning
 from vda.nn import Text
 from vda.nn.batches import PairBatch
-from vda.nn.layers import Dropout, linear_of_parts, tanh
+from vda.nn.layers import Dropout, linear_of_parts, run_rnn, tanh
 from vda.nn.losses import wide_cross_entropy
 from vda.regions.resident import ResidentStore
 from vda.training.descent import Descent
@@ -101,6 +101,15 @@ def test_bfloat16_gives_nearly_the_losses_of_float32(world, family, name):
         assert all(weights.dtype == torch.float32 for weights in model.parameters())
     assert not torch.equal(*losses)
     assert_close(*losses, rtol=0.1, atol=0.1)
+
+
+def test_an_lstm_stays_in_float32_on_a_cpu_without_bfloat16(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    lstm = nn.LSTM(4, 5, batch_first=True)
+    x, h = torch.randn(2, 3, 4), torch.randn(1, 2, 5).bfloat16()
+    with torch.autocast("cpu", torch.bfloat16):
+        found = run_rnn(lstm, x, h, h)
+    assert_close(found, lstm(x, (h.float(), h.float())), atol=0, rtol=0)
 
 
 def test_a_resident_store_reads_as_the_one_on_disk(world, monkeypatch):

@@ -36,10 +36,13 @@ def linear_of_parts(layer: nn.Linear, first: Tensor, second: Tensor) -> Tensor:
 
 
 def run_rnn(rnn: nn.Module, x: Tensor, *state: Tensor) -> Any:
-    """rnn(x, state). On a GPU in float32, since autocast would give cuDNN float16, unscaled."""
-    if not x.is_cuda:
+    """rnn(x, state). Under autocast it stays in float32, except on a CPU that has bfloat16.
+
+    On a GPU, autocast would give cuDNN float16, unscaled. With AVX2 alone, oneDNN has no such LSTM.
+    """
+    if product_dtype(x) == torch.float32 or (x.is_cpu and torch.cpu._is_avx512_bf16_supported()):
         return rnn(x, state or None)
-    with torch.autocast("cuda", enabled=False):
+    with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
         return rnn(x.float(), tuple(part.float() for part in state) or None)
 
 
