@@ -342,7 +342,8 @@ def submit(
 
 
 def _list_problems(error: InputError) -> None:
-    sys.stderr.writelines(f"error: {problem}\n" for problem in error.problems)
+    for problem in error.problems:
+        say(f"error: {problem}")
     sys.exit(error.exit_status)
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from vda.nn.autocast import without_autocast
+
 VARIANCE_FLOOR = 1e-4
 
 
@@ -40,7 +42,7 @@ class BernoulliAttention(nn.Module):
 
         As in the paper the dimensions are independent, though real draws move them together.
         """
-        with torch.autocast("cuda" if p.is_cuda else "cpu", enabled=False):
+        with without_autocast(p):
             p, values = p.float(), values.float()
             variance = (p * (1 - p) / self.draws) @ values.square()
             return Gaussian(p @ values, variance.clamp(min=VARIANCE_FLOOR))

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from vda.nn.autocast import product_dtype, without_autocast
+
 LEVELS = 2**16
 
 
@@ -42,11 +44,5 @@ def run_rnn(rnn: nn.Module, x: Tensor, *state: Tensor) -> Any:
     """
     if product_dtype(x) == torch.float32 or (x.is_cpu and torch.cpu._is_avx512_bf16_supported()):
         return rnn(x, state or None)
-    with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
+    with without_autocast(x):
         return rnn(x.float(), tuple(part.float() for part in state) or None)
-
-
-def product_dtype(like: Tensor) -> torch.dtype:
-    """That in which matrix products are now taken, on the device of `like`."""
-    kind = "cuda" if like.is_cuda else "cpu"
-    return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else torch.float32
