@@ -174,7 +174,9 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
+      - src/vda/training/schedule.py
       - src/vda/training/sentences.py
       - src/vda/training/team.py
     outs:
@@ -205,6 +207,7 @@ stages:
       - src/vda/training/answering.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/sentences.py
     outs:
@@ -240,7 +243,9 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
+      - src/vda/training/schedule.py
       - src/vda/training/sentences.py
       - src/vda/training/team.py
     outs:
@@ -271,6 +276,7 @@ stages:
       - src/vda/training/answering.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/sentences.py
     outs:
@@ -306,8 +312,10 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/ranking.py
+      - src/vda/training/schedule.py
       - src/vda/training/sentences.py
       - src/vda/training/team.py
     outs:
@@ -337,6 +345,7 @@ stages:
       - src/vda/stages/inputs.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
@@ -374,8 +383,10 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/ranking.py
+      - src/vda/training/schedule.py
       - src/vda/training/sentences.py
       - src/vda/training/team.py
     outs:
@@ -405,6 +416,7 @@ stages:
       - src/vda/stages/inputs.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
@@ -438,8 +450,10 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/ranking.py
+      - src/vda/training/schedule.py
       - src/vda/training/sentences.py
       - src/vda/training/team.py
     outs:
@@ -469,6 +483,7 @@ stages:
       - src/vda/stages/inputs.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py
@@ -481,7 +496,20 @@ stages:
     cmd: vda report ${item.name}
     params: [data.name, stages.splits, sweep.seeds, sweep.gammas, sweep.vqa_models, data.files]
     deps:
+      - data/corpus
+      - data/splits
       - data/scores/vqa
+      - src/vda/corpus/changing_priors.py
+      - src/vda/corpus/dialogs.py
+      - src/vda/corpus/holdout.py
+      - src/vda/corpus/questions.py
+      - src/vda/corpus/split.py
+      - src/vda/corpus/tokenizer.py
+      - src/vda/formats
+      - src/vda/metrics/ranking.py
+      - src/vda/metrics/vqa.py
+      - src/vda/reports/doubts.py
+      - src/vda/reports/floors.py
       - src/vda/reports/tables.py
       - src/vda/stages/table.py
     outs:
@@ -494,7 +522,19 @@ stages:
     cmd: vda report ${item.name}
     params: [data.name, sweep.seeds, sweep.from_scratch, sweep.transferred, sweep.dense]
     deps:
+      - data/corpus
       - data/scores/dialog
+      - src/vda/corpus/changing_priors.py
+      - src/vda/corpus/dialogs.py
+      - src/vda/corpus/holdout.py
+      - src/vda/corpus/questions.py
+      - src/vda/corpus/split.py
+      - src/vda/corpus/tokenizer.py
+      - src/vda/formats
+      - src/vda/metrics/ranking.py
+      - src/vda/metrics/vqa.py
+      - src/vda/reports/doubts.py
+      - src/vda/reports/floors.py
       - src/vda/reports/tables.py
       - src/vda/stages/table.py
     outs:
@@ -575,6 +615,7 @@ stages:
       - data/reports
       - src/vda/formats/records.py
       - src/vda/reports/display.py
+      - src/vda/reports/doubts.py
       - src/vda/reports/page.html
       - src/vda/reports/page.py
       - src/vda/reports/quoted.py
@@ -633,7 +674,9 @@ stages:
       - src/vda/training/devices.py
       - src/vda/training/loop.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
+      - src/vda/training/schedule.py
       - src/vda/training/sentences.py
       - src/vda/training/team.py
       - src/vda/training/writing.py
@@ -663,6 +706,7 @@ stages:
       - src/vda/stages/pair_inputs.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/sentences.py
       - src/vda/training/writing.py
@@ -732,6 +776,7 @@ stages:
       - src/vda/stages/submit.py
       - src/vda/training/devices.py
       - src/vda/training/model_folder.py
+      - src/vda/training/peeking.py
       - src/vda/training/precision.py
       - src/vda/training/ranking.py
       - src/vda/training/sentences.py

@@ -100,7 +100,7 @@ split:
   seed: 0
   crossover: 0.02           # the share of each CP group that changes sides; 0 is the strict split
   held_out: 0.05            # the share of training pictures on which checkpoints are chosen
-  shifted: 0.2              # the share of CP's test side, in whole groups, that is set aside to choose γ
+  shifted: 0.2              # whole groups of CP that are set aside to choose γ, as a share of the test side's size
   min_answer_count: 1
 
 noise:
@@ -125,18 +125,22 @@ model:
     mvan: {width: 64}
 
 pretrain:
-  epochs: 6
+  epochs: 6                 # the ceiling; the epoch with the best held-out score is kept
+  patience: 2               # stop after this many epochs with no better score; null never stops early
+  min_steps: 1000           # the shortest training, over which the ramps are laid; null lays them over the ceiling
   max_steps: null           # a number ends training there, for a trial
   batch_size: 128           # questions
   learning_rate: 0.003
   processes: 1              # that share each batch, with a GPU each
   beta: 1.0
-  beta_ramp: 0.5            # the share of training over which β rises from a tenth of its value
+  beta_ramp: 0.5            # the share of min_steps, or else of the ceiling, over which β rises from a tenth of its value
   by_picture: true          # a picture's questions share a batch
 
 transfer:
   from: cp/vda-0.5          # SPLIT/MODEL, or SPLIT/vda-γ
   epochs: 6
+  patience: 2
+  min_steps: 1000
   max_steps: null
   batch_size: 16            # dialogs
   learning_rate: 0.003
@@ -151,6 +155,8 @@ transfer:
 
 dense:
   epochs: 2
+  patience: 2
+  min_steps: null
   max_steps: null
   batch_size: 16            # annotated rounds
   learning_rate: 0.001
@@ -167,6 +173,8 @@ writing:
   layers: 1
   dropout: 0.2
   epochs: 6
+  patience: 2
+  min_steps: 1000
   max_steps: null
   batch_size: 64            # sentences
   learning_rate: 0.003

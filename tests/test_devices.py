@@ -21,8 +21,9 @@ from vda.regions.store import RegionStore
 from vda.training.answering import answer
 from vda.training.checkpoint import Checkpoint
 from vda.training.devices import prepare
-from vda.training.loop import Schedule, train
+from vda.training.loop import train
 from vda.training.ranking import MAIN, candidate_scores, rank
+from vda.training.schedule import Schedule
 
 from helpers import build
 

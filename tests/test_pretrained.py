@@ -16,9 +16,10 @@ from vda.models import dialog, vqa
 from vda.models.core import carry_over
 from vda.nn.paraphrases import paraphrase_loss
 from vda.nn.pretrained import Backbone, word_pieces
-from vda.training.loop import Schedule, train
+from vda.training.loop import train
 from vda.training.model_folder import Card, load_model, save_model
 from vda.training.ranking import MAIN, candidate_scores
+from vda.training.schedule import Schedule
 from vda.training.sentences import SentenceVectors
 
 from helpers import MINILM, build

@@ -6,8 +6,9 @@ import torch
 from vda.errors import InputError, VdaError
 from vda.models import dialog, vqa
 from vda.reports.tables import Result, dialog_table, save_table
-from vda.training.loop import Schedule, train
+from vda.training.loop import train
 from vda.training.model_folder import Card, load_model, save_model
+from vda.training.schedule import Schedule
 
 from helpers import build
 

@@ -10,7 +10,8 @@ from torch.testing import assert_close
 
 from vda.models import vqa
 from vda.nn.losses import binary_loss, entropy
-from vda.training.loop import Schedule, train
+from vda.training.loop import train
+from vda.training.schedule import Schedule
 
 from helpers import build
 

@@ -1,4 +1,4 @@
-"""params.yaml, validated once. It has no defaults, so the file alone decides every result."""
+"""params.yaml, validated once. A key that may be left out then stands for null."""
 
 import re
 from difflib import get_close_matches
@@ -198,6 +198,8 @@ class Model(Sizes):
 
 class Training(Section):
     epochs: Count
+    patience: Count | None = None
+    min_steps: Count | None = None
     max_steps: Count | None
     batch_size: Count
     learning_rate: Rate
@@ -379,6 +381,9 @@ def _conflicts(settings: Settings) -> list[str]:
         ),
         "sweep.transferred lists vda-scratch. Move it to sweep.from_scratch": (
             "vda-scratch" in sweep.transferred
+        ),
+        "a dialog model is called prior, as the tables' floor is. Rename its file": (
+            "prior" in sweep.dialog_models
         ),
         "a model is in both sweep.from_scratch and sweep.transferred. Keep it in one": (
             set(sweep.from_scratch) & set(sweep.transferred)

@@ -4,6 +4,6 @@ sweep: {gammas: [0.5], vqa_models: [updn], from_scratch: [], transferred: [vda-s
 scenes: {train_images: 120, val_images: 30}
 detector: {steps: 20}
 model: {embedding: 16, width: 32, overrides: {mca-i-h: {blocks: 1, heads: 2}}}
-pretrain: {epochs: 2}
-transfer: {epochs: 2}
-writing: {embedding: 16, width: 32, epochs: 2}
+pretrain: {epochs: 2, min_steps: null}
+transfer: {epochs: 2, min_steps: null}
+writing: {embedding: 16, width: 32, epochs: 2, min_steps: null}

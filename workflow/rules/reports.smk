@@ -48,3 +48,13 @@ rule page:
         **LIGHT,
     shell:
         "vda report index |& tee {log}"
+
+
+onsuccess:
+    from vda.reports.doubts import doubts
+    from vda.reports.tables import load_table
+
+    stale = Ledger(PLAN).stale()
+    tables = [job.exports[0] for job in PLAN.jobs if job.stage == "table" and job not in stale]
+    for doubt in doubts({path.stem: load_table(path) for path in tables}):
+        say(doubt)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -46,12 +46,16 @@ class Batches(Generic[Batch]):
         return math.ceil(len(self.rows) / self.size)
 
     def __iter__(self) -> Iterator[Batch]:
-        """In order, for evaluation."""
+        """In order, with their answers."""
         return (self.batch(rows, None) for rows in self._chunks(self.rows))
 
     def on(self, device: torch.device) -> Iterator[Batch]:
-        """The same, each read and sent while the one before is at work."""
-        return read_ahead(lambda rows: self.batch(rows, None).to(device), self._chunks(self.rows))
+        """The same without their answers, each read and sent while the one before is at work."""
+        return read_ahead(lambda rows: self.unanswered(rows).to(device), self._chunks(self.rows))
+
+    def unanswered(self, rows: np.ndarray) -> Batch:
+        """What a model is shown in evaluation."""
+        return self.batch(rows, None)
 
     def epoch(self, random: np.random.Generator) -> list[np.ndarray]:
         """The rows of each batch in one epoch of training."""
@@ -104,6 +108,10 @@ class QuestionBatches(Batches[QuestionBatch]):
             targets=self.targets(rows),
         )
 
+    def unanswered(self, rows: np.ndarray) -> QuestionBatch:
+        batch = self.batch(rows, None)
+        return replace(batch, targets=torch.zeros_like(batch.targets))
+
     def targets(self, rows: np.ndarray) -> torch.Tensor:
         votes = self.split.votes[rows]  # (B, people)
         agreeing = (votes[:, :, None] == votes[:, None, :]).sum(axis=-1)
@@ -133,11 +141,10 @@ class DialogBatches(Batches[DialogBatch]):
         other._gather_candidates()
         return other
 
-    def on(self, device: torch.device) -> Iterator[DialogBatch]:
-        """Without the table of candidates, which need not be sent again with each."""
-        bare = copy(self)
-        bare.candidates = self.candidates[:0]
-        return Batches.on(bare, device)
+    def unanswered(self, rows: np.ndarray) -> DialogBatch:
+        """Also without the table of candidates, which need not be sent again with each."""
+        batch = self.batch(rows, None)
+        return replace(batch, target=torch.zeros_like(batch.target), candidates=self.candidates[:0])
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         return (self.dialogs.question[rows] != NOTHING).sum(axis=-1)

@@ -59,7 +59,7 @@ def changing_priors(groups: Sequence[Group], seed: int, crossover: float) -> np.
 def shifted_priors(
     groups: Sequence[Group], share: float, seed: int, crossover: float
 ) -> np.ndarray:
-    """Which questions of CP's test side become a validation set, with priors of its own.
+    """Which questions of one side of CP become a validation set, with priors of its own.
 
     Whole groups go in a seeded order, if they fit into `share`, so no answer to a type is in both.
     A group stays if it is so small that it may be the crossover of one that was trained on.

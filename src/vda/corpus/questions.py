@@ -1,5 +1,6 @@
 """All the VQA questions of a data set, as arrays."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Self
@@ -25,6 +26,7 @@ class Questions(Stored):
     tokens: np.ndarray  # (N, T)
     in_train_file: np.ndarray  # (N,)
     in_cp_test: np.ndarray  # (N,), by the official VQA-CP; all False without it
+    in_dialog_test: np.ndarray  # (N,), whether the dialog tables report its picture
     consensus: np.ndarray  # (N,), rows of `answer_texts`
     answers: np.ndarray  # (N, people), rows of `answer_texts`; −1 where fewer people answered
 
@@ -33,15 +35,24 @@ class Questions(Stored):
 
     def with_shuffled_pictures(self, rows: np.ndarray) -> Self:
         """A control: each picture that `rows` ask about gives way to another of them."""
-        order = sorted({self.pictures[row] for row in rows})
-        Random(0).shuffle(order)
-        other = dict(zip(order, order[1:] + order[:1], strict=True))
+        other = another_picture(self.pictures[row] for row in rows)
         return replace(self, pictures=[other.get(picture, picture) for picture in self.pictures])
 
 
-def tokenize_questions(data: Dataset, tokenizer: Tokenizer) -> Questions:
+def another_picture(pictures: Iterable[str]) -> dict[str, str]:
+    """For each of them, a fixed other one."""
+    order = sorted(set(pictures))
+    Random(0).shuffle(order)
+    return dict(zip(order, order[1:] + order[:1], strict=True))
+
+
+def tokenize_questions(
+    data: Dataset, tokenizer: Tokenizer, reported: Container[str] = ()
+) -> Questions:
+    """`reported` are the pictures on which dialog models are tested."""
     train, val = data.questions["train"], data.questions["val"]
     questions = train.questions + val.questions
+    pictures = data.pictures["questions", "train"] + data.pictures["questions", "val"]
     notes = [question.annotation for question in questions]
     texts = sorted({text for note in notes for text in (note.consensus, *note.answers)})
     row_of = {text: row for row, text in enumerate(texts)}
@@ -51,13 +62,14 @@ def tokenize_questions(data: Dataset, tokenizer: Tokenizer) -> Questions:
     return Questions(
         ids=[question.id for question in questions],
         texts=[question.text for question in questions],
-        pictures=data.pictures["questions", "train"] + data.pictures["questions", "val"],
+        pictures=pictures,
         question_types=[note.question_type for note in notes],
         answer_types=[note.answer_type for note in notes],
         answer_texts=texts,
         tokens=encode(tokenizer, [question.text for question in questions]),
         in_train_file=np.arange(len(questions)) < len(train.questions),
         in_cp_test=np.array([question.id in data.cp_test for question in questions]),
+        in_dialog_test=np.array([picture in reported for picture in pictures]),
         consensus=np.array([row_of[note.consensus] for note in notes], np.int32),
         answers=answers,
     )

@@ -15,7 +15,11 @@ from vda.metrics.vqa import normalize
 
 @dataclass(frozen=True)
 class Split(Stored):
-    """Its four parts are rows of the questions, and hold each exactly once."""
+    """Its four parts are rows of the questions, and no row is in two.
+
+    Only `test` has questions on the pictures that the dialog tables report, so that any model
+    that is trained or chosen here may be transferred.
+    """
 
     train: np.ndarray
     held_out: np.ndarray  # with the priors of `train`; it chooses checkpoints
@@ -45,13 +49,26 @@ def make_split(
     """`name` is "v2" for the files' own sides, or "cp" for changing priors, official or rebuilt."""
     meanings = [normalize(text) for text in questions.answer_texts]
     groups = groups_of(questions)
-    if name == "cp" and questions.in_cp_test.any():
+    official = name == "cp" and questions.in_cp_test.any()
+    if official:
         in_test = questions.in_cp_test
     elif name == "cp":
         in_test = changing_priors(groups, seed, crossover)
     else:
         in_test = ~questions.in_train_file
-    training_side = np.flatnonzero(~in_test)
+    free, moved = ~questions.in_dialog_test, np.zeros(len(groups), bool)
+    if not (free & ~in_test).any():
+        raise InputError(
+            f"Every training question of the {name} split is about a picture of the validation "
+            "dialogs, so pretraining would see their pictures. Add questions about other pictures, "
+            "or validate the dialogs on others."
+        )
+    if name == "cp":  # the official test set is reported whole
+        source = np.flatnonzero(free & ~in_test if official else in_test)
+        share = shifted * min(1, in_test.sum() / max(1, len(source)))
+        among = [groups[row] for row in source]
+        moved[source] = shifted_priors(among, share, seed, 0 if official else crossover)
+    training_side = np.flatnonzero(free & ~in_test & ~moved)
     held = hold_out([questions.pictures[row] for row in training_side], held_out, seed)
     train = training_side[~held]
 
@@ -73,7 +90,5 @@ def make_split(
         [*(row_of.get(meaning, len(kept)) for meaning in meanings), len(kept)], np.int32
     )
     answers = [written[meaning] for meaning in kept]
-    tested, share = np.flatnonzero(in_test), shifted if name == "cp" else 0
-    moved = shifted_priors([groups[row] for row in tested], share, seed, crossover)
-    validation, test = tested[moved], tested[~moved]
+    validation, test = np.flatnonzero(moved & free), np.flatnonzero(in_test & ~moved)
     return Split(train, training_side[held], validation, test, answers, vote[questions.answers])

@@ -58,7 +58,7 @@ def read_dataset(root: Path, layout: Layout, picture_keys: list[str] | None) -> 
 
     def locate(path: Path, collection: str, images: Iterable[tuple[str, Any]]) -> list[str]:
         if index is None:
-            return [place if image is None else str(image) for place, image in images]
+            return [f"{path.name}, {at}" if image is None else str(image) for at, image in images]
         return parse_each(path, images, lambda image: index.find(image, collection))
 
     for side, questions, annotations in (

@@ -1,7 +1,8 @@
 """VQA accuracy, as the official scorer has computed it since March 2021."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -77,3 +78,8 @@ def summarize(accuracies: Sequence[float], answer_types: Sequence[str]) -> dict[
 
 def _tidy(answer: str) -> str:
     return answer.replace("\n", " ").replace("\t", " ").strip()
+
+
+def commonest_share(answers: Sequence[Hashable]) -> float:
+    """The percentage of a model's answers that are its commonest one."""
+    return 100 * max(Counter(answers).values()) / len(answers)

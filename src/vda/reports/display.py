@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from vda.reports.doubts import HEADLINES, floor_of, label
+
 TITLES = {
     "table1": "Table 1. VQA accuracy, on the ordinary split (v2) and under changing priors (CP)",
     "table2": "Table 2. Visual dialog",
@@ -19,6 +21,7 @@ HEADERS = {
     **{"ndcg": "NDCG", "mrr": "MRR", "r1": "R@1", "r5": "R@5", "r10": "R@10"},
     **{"mean_rank": "mean rank", "bleu": "BLEU"},
 }
+CONTROLS = FLOOR_IS, SHUFFLED_IS = "floor", "other picture"
 
 
 class Display(NamedTuple):
@@ -27,11 +30,15 @@ class Display(NamedTuple):
     rows: list[list[str]]
 
 
-def display(name: str, table: pd.DataFrame) -> Display:
-    columns = [column for column in HEADERS if column in table and table[column].notna().any()]
-
-    def label(row: pd.Series) -> str:
-        return row["model"] + ("" if pd.isna(row.get("gamma")) else f", γ = {row['gamma']}")
+def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> Display:
+    """The controls are the floor, and the score with another picture, beside each main score."""
+    headers, controlled = {}, {h.score: h for h in HEADLINES.get(name, []) if with_controls}
+    for column, header in HEADERS.items():
+        headers[column] = header
+        if column in controlled:
+            table = table.assign(**{f"{column}_floor": floor_of(table, column)})
+            headers |= {f"{column}_floor": FLOOR_IS, controlled[column].shuffled: SHUFFLED_IS}
+    columns = [column for column in headers if column in table and table[column].notna().any()]
 
     def cell(row: pd.Series, column: str) -> str:
         spread = row.get(f"{column}_sd")
@@ -39,7 +46,7 @@ def display(name: str, table: pd.DataFrame) -> Display:
         return mean if pd.isna(spread) else f"{mean} ± {spread:.2f}"
 
     rows = [[label(row), *(cell(row, c) for c in columns)] for _, row in table.iterrows()]
-    return Display(TITLES[name], ["model", *(HEADERS[column] for column in columns)], rows)
+    return Display(TITLES[name], ["model", *(headers[column] for column in columns)], rows)
 
 
 def latex(tables: Iterable[Display], note: str) -> str:

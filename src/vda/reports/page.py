@@ -1,14 +1,14 @@
 """One self-contained page of results."""
 
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
-from vda.reports.display import display
+from vda.reports.display import CONTROLS, display
 from vda.reports.quoted import QUOTED
 
 FIGURES = {
@@ -29,6 +29,7 @@ def render(
     data: str,
     note: str,
     tables: Mapping[str, pd.DataFrame],
+    doubts: Sequence[str],
     claims: pd.DataFrame | None,
     figures: Mapping[str, Path],
     facts: Mapping[str, str],
@@ -41,7 +42,9 @@ def render(
     return template.render(
         data=data,
         note=note,
-        tables=[display(name, table) for name, table in tables.items()],
+        tables=[display(name, table, with_controls=True) for name, table in tables.items()],
+        controls=CONTROLS,
+        doubts=doubts,
         quoted=[display(name, QUOTED[name]) for name in tables if name in QUOTED],
         claims=[] if claims is None else claims.astype(object).fillna("").to_dict("records"),
         figures=[

@@ -45,6 +45,10 @@ def save_table(table: pd.DataFrame, path: Path) -> None:
         table.to_csv(partial, index=False, float_format="%.2f", lineterminator="\n")
 
 
+def load_table(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"gamma": str})
+
+
 def _table(results: Sequence[Result], leading: list[str], data: str) -> pd.DataFrame:
     runs = pd.DataFrame([result.scores for result in results], dtype=float)
     runs["model"] = [result.model for result in results]

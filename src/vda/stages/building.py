@@ -13,9 +13,9 @@ from vda.stages.inputs import open_tokenizer
 from vda.stages.plan import CORPUS
 from vda.stages.runner import Work
 from vda.training.devices import prepare
-from vda.training.loop import Schedule
 from vda.training.model_folder import Card
 from vda.training.precision import place
+from vda.training.schedule import Schedule
 
 M = TypeVar("M", bound=Model)
 
@@ -31,7 +31,7 @@ def new_model(
     if work.settings.data.files.word_vectors:
         _use_word_vectors(model, words, **load_file(CORPUS / "word_vectors.safetensors"))
     card = Card(run.model, blueprint.architecture(offered), store.extractor)
-    schedule = Schedule(**{key: offered[key] for key in Schedule.__annotations__})
+    schedule = Schedule.of(offered)
     return place(model, device, work.settings.runtime.precision), card, schedule
 
 

@@ -1,7 +1,7 @@
 """The checks of params.yaml that need the models, and so torch."""
 
 import json
-from inspect import Parameter
+from inspect import Parameter, signature
 from typing import Annotated, Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -27,7 +27,10 @@ FROM_THE_DATA = {
     "gamma": None,
 }
 FOR_ALL = {"overrides", "epochs", "batch_size", "held_out", "checkpoint"}
-FOR_ALL |= {"max_steps", "processes", "by_picture"}
+FOR_ALL |= {"patience", "min_steps", "max_steps", "processes", "by_picture"}
+# Arguments that mean one thing here and may mean another in a user's model. A size does not.
+OF_THE_NETWORK = {"beta", "club_weight", "history"}
+OF_THE_PAPER = {"beta", "beta_ramp", "club_weight", "gamma", "p_min", "p_max", "draws", "kl_weight"}
 SHARED = Model.model_fields | Pretrain.model_fields | Transfer.model_fields
 
 
@@ -50,11 +53,36 @@ def check_models(settings: Settings, *, thoroughly: bool = False) -> None:
                     f"The model {name} takes the argument {key!r}, which is no setting. Give it a "
                     "default, or a value under model.overrides in params.yaml."
                 )
+        _check_clashes(name, blueprint, offered, settings.model.overrides)
         if thoroughly:
             if encoder := blueprint.architecture(offered).get("text_encoder"):
                 from_hub("AutoConfig", encoder)
             else:
                 _try_to_build(name, blueprint, offered)
+
+
+def _check_clashes(
+    name: str, blueprint: Blueprint, offered: dict[str, Any], overrides: dict[str, dict[str, Any]]
+) -> None:
+    """A default of the user's must not give way, unseen, to a setting that only shares its name."""
+    own, attention = name.removesuffix("-gen"), blueprint.parts.get("attention")
+    if not (kind := attention or blueprint.kind).__module__.startswith("vda_own_"):
+        return
+    for key, parameter in signature(kind).parameters.items():
+        if parameter.default is Parameter.empty:
+            continue
+        if attention and key in OF_THE_NETWORK:
+            owner = "the network around the attention, and the two would share one value"
+        elif key in OF_THE_PAPER and key not in overrides.get(own, {}):
+            if offered.get(key, parameter.default) == parameter.default:
+                continue
+            owner = f"the paper's model, and would be given its value, {offered[key]}"
+        else:
+            continue
+        raise InputError(
+            f"{OWN / own}.py: the argument {key!r} has a default of its own, but that name belongs "
+            f"to {owner}. Rename it, or remove its default to take that value."
+        )
 
 
 def _try_to_build(name: str, blueprint: Blueprint, offered: dict[str, Any]) -> None:

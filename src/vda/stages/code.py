@@ -15,6 +15,7 @@ _LEARNING = (
         "formats",
         "metrics",
         "nn",
+        "training/peeking.py",
         "training/precision.py",
         "regions/store.py",
         "models/blueprint.py",
@@ -28,7 +29,7 @@ _LEARNING = (
 )
 _FITTING = (
     *("stages/fitting.py", "training/loop.py", "training/descent.py"),
-    *("training/checkpoint.py", "training/team.py"),
+    *("training/checkpoint.py", "training/schedule.py", "training/team.py"),
 )
 _BUILDING = ("stages/building.py", "regions/resident.py")
 _VQA = ("models/core.py", "models/vqa", "training/answering.py")
@@ -68,7 +69,10 @@ CODE = {
     "dense": ("stages/dense.py", *_FITTING, *_DIALOG, *_LEARNING),
     "evaluate_vqa": ("stages/evaluate_vqa.py", *_VQA, *_LEARNING),
     "evaluate_dialog": ("stages/evaluate_dialog.py", *_DIALOG, *_LEARNING),
-    "table": ("stages/table.py", "reports/tables.py"),
+    "table": (
+        *("stages/table.py", "reports/tables.py", "reports/floors.py", "reports/doubts.py"),
+        *("corpus/dialogs.py", "corpus/questions.py", "metrics/ranking.py", *_SPLIT, *_TEXT),
+    ),
     "vqa_figure": (
         *("stages/vqa_figure.py", "corpus/questions.py", "metrics/clusters.py", *_SPLIT, *_TEXT),
         *("reports/answers.py", "reports/priors.py", "reports/tsne.py", *_DRAWING),
@@ -83,7 +87,7 @@ CODE = {
     ),
     "page": (
         *("stages/page.py", "reports/page.py", "reports/page.html", "reports/display.py"),
-        *("reports/quoted.py", "reports/tables.py", "formats/records.py"),
+        *("reports/doubts.py", "reports/quoted.py", "reports/tables.py", "formats/records.py"),
     ),
     "unlabelled": (
         *("stages/unlabelled.py", "stages/extract.py", "stages/extract_detectron2.py", "regions"),

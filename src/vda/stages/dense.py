@@ -19,8 +19,8 @@ from vda.stages.inputs import (
 )
 from vda.stages.plan import CORPUS, OWN
 from vda.stages.runner import Work
-from vda.training.loop import Schedule
 from vda.training.ranking import MAIN, rank
+from vda.training.schedule import Schedule
 
 
 def run(work: Work) -> None:
@@ -51,6 +51,6 @@ def run(work: Work) -> None:
         open_tokenizer(),
         DenseBatches(np.flatnonzero(~held), tuning.batch_size, held_out),
         held_out_ndcg,
-        Schedule(tuning.epochs, tuning.learning_rate, backbone_rate, tuning.max_steps),
+        Schedule.of(tuning.model_dump() | {"fine_tune_rate": backbone_rate}),
         through=DenseTuning(model),
     )

@@ -1,5 +1,6 @@
 """`vda evaluate dialog`: score a dialog model on the validation dialogs, clean and noisy."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from vda.corpus.batches import DialogBatches
 from vda.corpus.dialogs import NOT_KNOWN, Dialogs
 from vda.corpus.noise import history_differs
+from vda.corpus.questions import another_picture
 from vda.files import save_json
 from vda.formats.rounds import CONTEXT_FREE
 from vda.metrics.attention import mean_gate, on_needed, share_on_needed
 from vda.metrics.ranking import ndcg
+from vda.metrics.vqa import commonest_share
 from vda.models import dialog
 from vda.stages.inputs import (
     DIALOGS_AT_ONCE,
@@ -18,6 +21,7 @@ from vda.stages.inputs import (
     open_regions,
     open_tokenizer,
     open_trained,
+    refuse_peeking,
 )
 from vda.stages.plan import CORPUS, NOISE, OWN
 from vda.stages.runner import Work
@@ -33,6 +37,7 @@ def run(work: Work) -> None:
     dialogs, reader = Dialogs.load(CORPUS / "val_dialogs"), open_reader(model, card)
     rows = np.arange(len(dialogs.pictures))
     batches = DialogBatches(rows, DIALOGS_AT_ONCE, dialogs, store, reader)
+    refuse_peeking(work.run, model, batches)  # a leak may open only in training
     scorer = Scorer(model, batches.candidates)
 
     def rank(version: Dialogs) -> dict[str, Ranked]:
@@ -45,6 +50,8 @@ def run(work: Work) -> None:
     scored, corrupted = scorer(batches), Dialogs.load(NOISE / "words/val_dialogs")
     clean, noisy = ranked(scored.scores, batches), rank(corrupted)
     blank = rank(dialogs.without_history())
+    others = [*map(another_picture(dialogs.pictures).__getitem__, dialogs.pictures)]
+    shuffled = rank(replace(dialogs, pictures=others)) if store.width else None
     needs_history, changed = dialogs.needs >= 0, history_differs(dialogs, corrupted)
     scores = {
         "clean": _scores(clean, dialogs)
@@ -54,7 +61,11 @@ def run(work: Work) -> None:
             "r1_follow_ups_no_history": blank[MAIN].retrieval(needs_history)["r1"],
             "mrr_context_free": clean[MAIN].retrieval(dialogs.needs == CONTEXT_FREE)["mrr"],
         }
-        | _gates(scored.attention, dialogs),
+        | _gates(scored.attention, dialogs)
+        | {
+            "mrr_shuffled_regions": shuffled[MAIN].retrieval()["mrr"] if shuffled else None,
+            "commonest_answer": commonest_share(_firsts(clean[MAIN], dialogs)),
+        },
         "noisy": _scores(noisy, dialogs)
         | {
             "mrr_changed": noisy[MAIN].retrieval(changed)["mrr"],
@@ -94,6 +105,11 @@ def _scores(outputs: dict[str, Ranked], dialogs: Dialogs) -> dict[str, float | N
         | main.retrieval()
         | variants
     )
+
+
+def _firsts(ranked: Ranked, dialogs: Dialogs) -> list[int]:
+    """The sentence that is ranked first in each round that was asked."""
+    return dialogs.options[(ranked.ranks == 1) & dialogs.asked[..., None]].tolist()
 
 
 def _gates(attention: np.ndarray | None, dialogs: Dialogs) -> dict[str, float | None]:

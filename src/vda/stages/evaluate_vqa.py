@@ -8,6 +8,7 @@ from vda.corpus.batches import QuestionBatches
 from vda.corpus.questions import Questions
 from vda.corpus.split import groups_of
 from vda.files import save_json
+from vda.metrics.vqa import commonest_share
 from vda.models import vqa
 from vda.stages.inputs import (
     QUESTIONS_AT_ONCE,
@@ -15,6 +16,7 @@ from vda.stages.inputs import (
     open_reader,
     open_regions,
     open_trained,
+    refuse_peeking,
 )
 from vda.stages.plan import OWN
 from vda.stages.runner import Work
@@ -29,6 +31,7 @@ def run(work: Work) -> None:
     model, card = open_trained(work, work.run, vqa.find(work.run.model, OWN), store.extractor)
     reader = open_reader(model, card)
     test = QuestionBatches(split.test, QUESTIONS_AT_ONCE, questions, split, store, reader)
+    refuse_peeking(work.run, model, test)
 
     answers, accuracies, scores = answer(model, test)
     scores["shuffled_regions"] = None
@@ -38,6 +41,7 @@ def run(work: Work) -> None:
     for name, rows in ("held_out", split.held_out), ("shifted", split.shifted):
         if len(rows):
             scores[name] = answer(model, test.over(rows, QUESTIONS_AT_ONCE)).scores["overall"]
+    scores["commonest_answer"] = commonest_share(answers)
     results = zip(split.test, answers, strict=True)
     predictions = [{"question_id": questions.ids[row], "answer": text} for row, text in results]
     save_json(work.out / "predictions.json", predictions)

@@ -18,8 +18,9 @@ from vda.stages.tracking import Tracker
 from vda.training import team
 from vda.training.checkpoint import Checkpoint
 from vda.training.devices import device_of, hardware
-from vda.training.loop import Schedule, train
+from vda.training.loop import train
 from vda.training.model_folder import EXTRACTOR, Card, save_model
+from vda.training.schedule import Schedule
 
 
 def fit(

@@ -1,22 +1,24 @@
 """What training and evaluation both read."""
 
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
 
-from vda.corpus.batches import Reader
+from vda.corpus.batches import Batches, Reader
 from vda.corpus.questions import Questions
 from vda.corpus.split import Split
+from vda.errors import InputError
 from vda.files import load_json
 from vda.models.blueprint import Blueprint
 from vda.nn.model import Model
 from vda.nn.pretrained import word_pieces
 from vda.regions.store import SHARD_FILE, Blind, RegionSource, RegionStore
-from vda.stages.plan import CORPUS, REGIONS, SCRATCH, SPLITS, Run
+from vda.stages.plan import CORPUS, OWN, REGIONS, SCRATCH, SPLITS, Run
 from vda.stages.runner import Work
 from vda.training.devices import device_of, prepare
 from vda.training.model_folder import Card, load_card, load_model
+from vda.training.peeking import peeks_at
 from vda.training.precision import place
 from vda.training.sentences import SentenceVectors
 
@@ -44,6 +46,16 @@ def open_trained(work: Work, run: Run, blueprint: Blueprint[M], extractor: str) 
     device = prepare(**runtime.machine, seed=run.seed)
     model = load_model(folder, blueprint, extractor)
     return place(model, device, runtime.precision), load_card(folder)
+
+
+def refuse_peeking(run: Run, model: Model, batches: Batches[Any]) -> None:
+    """Of a user's own model. Ours are held to the same by their tests."""
+    own = OWN / f"{run.before_dense.model.removesuffix('-gen')}.py"
+    if own.exists() and (seen := peeks_at(model, next(iter(batches.over(batches.rows[:8], 8))))):
+        raise InputError(
+            f"{own}: the model's scores change with {seen}. So it would be scored on answers that "
+            "it has read. Mend its forward()."
+        )
 
 
 def open_reader(model: Model, card: Card) -> Reader | None:

@@ -11,8 +11,11 @@ from dulwich.repo import Repo
 
 from vda.files import load_json, save_json, write_bytes
 from vda.formats.records import read_text
+from vda.progress import say
 from vda.reports.display import HEADERS, TITLES, display, latex
+from vda.reports.doubts import doubts
 from vda.reports.page import render
+from vda.reports.tables import load_table
 from vda.settings import PARAMS
 from vda.stages.plan import REPORTS
 from vda.stages.runner import Work
@@ -23,11 +26,7 @@ PLOTS = {"gamma": "gamma,in_domain,test\n", "noise": "noise,model,amount,mrr\n"}
 def run(work: Work) -> None:
     settings, jobs = work.settings, work.plan.within(REPORTS)
     exports = [path for job in jobs for path in job.exports]
-    read = {
-        path.stem: pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"gamma": str})
-        for path in exports
-        if path.suffix == ".csv"
-    }
+    read = {path.stem: load_table(path) for path in exports if path.suffix == ".csv"}
     tables = {name: table for name, table in read.items() if name in TITLES}
     seeds = settings.sweep.seeds
     note = f"Data: {settings.data.name}. " + (
@@ -40,6 +39,7 @@ def run(work: Work) -> None:
         data=settings.data.name,
         note=note,
         tables=tables,
+        doubts=doubts(tables),
         claims=read.get("claims"),
         figures={path.stem: path for path in exports if path.suffix == ".png"},
         facts=_facts(work, tables),
@@ -52,6 +52,8 @@ def run(work: Work) -> None:
         drawn = REPORTS / path.stem in (job.folder for job in jobs)
         text = (REPORTS / path.stem / "plot.csv").read_text() if drawn else PLOTS[path.stem]
         write_bytes(path, text.encode())
+    for doubt in doubts(tables):
+        say(doubt)
 
 
 def _metrics(table: pd.DataFrame) -> dict[str, dict[str, float | None]]:

@@ -240,11 +240,12 @@ class Plan:
         stages, images = self.settings.stages, tuple(self.settings.data.images)
         vqa = ("stages.splits", "sweep.gammas", "sweep.vqa_models")
         dialog = ("sweep.from_scratch", "sweep.transferred", "sweep.dense")
+        vqa_needs = [SCORES / "vqa", CORPUS, SPLITS]
         table, figure = "reports/{}.csv", "reports/figures/{}.png"
         for stage, names, params, needs, export in (
-            ("table", stages.vqa_tables, (*vqa, "data.files"), [SCORES / "vqa"], table),
-            ("table", stages.dialog_tables, dialog, [SCORES / "dialog"], table),
-            ("vqa_figure", stages.vqa_figures, vqa, [SCORES / "vqa", CORPUS, SPLITS], figure),
+            ("table", stages.vqa_tables, (*vqa, "data.files"), vqa_needs, table),
+            ("table", stages.dialog_tables, dialog, [SCORES / "dialog", CORPUS], table),
+            ("vqa_figure", stages.vqa_figures, vqa, vqa_needs, figure),
             ("dialog_figure", stages.dialog_figures, dialog, [SCORES / "dialog"], figure),
             ("claims", stages.claims, (*vqa, *dialog, "data.files", "model"), [SCORES], table),
         ):

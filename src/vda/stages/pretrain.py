@@ -13,6 +13,7 @@ from vda.stages.inputs import (
     open_reader,
     open_regions,
     open_tokenizer,
+    refuse_peeking,
 )
 from vda.stages.plan import OWN
 from vda.stages.runner import Work
@@ -30,6 +31,7 @@ def run(work: Work) -> None:
         split.train, settings.batch_size, questions, split, store, reader, settings.by_picture
     )
     held_out = train.over(split.held_out, QUESTIONS_AT_ONCE)
+    refuse_peeking(work.run, model, train)
     fit(
         work,
         model,

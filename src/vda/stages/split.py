@@ -9,12 +9,16 @@ from vda.stages.runner import Work
 
 def run(work: Work) -> None:
     name = work.job.folder.name
-    split = make_split(
-        Questions.load(CORPUS / "questions"), name, **work.settings.split.model_dump()
-    )
+    questions = Questions.load(CORPUS / "questions")
+    split = make_split(questions, name, **work.settings.split.model_dump())
     split.save(work.out / "split")
     say(
         f"{name}: {len(split.train):,} questions to train on, {len(split.held_out):,} held out, "
         f"{len(split.shifted):,} shifted, {len(split.test):,} to test; "
         f"{len(split.answers):,} answers"
     )
+    parts = split.train, split.held_out, split.shifted, split.test
+    if unused := len(questions.ids) - sum(map(len, parts)):
+        say(
+            f"{name}: {unused:,} questions are left out, as the dialogs are tested on their pictures"
+        )

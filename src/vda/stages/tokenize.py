@@ -11,6 +11,7 @@ from vda.corpus.dialogs import Dialogs, tokenize_dialogs
 from vda.corpus.questions import Questions, tokenize_questions
 from vda.corpus.tokenizer import build_tokenizer, save_tokenizer
 from vda.files import load_json, write_bytes
+from vda.formats.copies import same_as
 from vda.formats.dataset import Dataset, read_dataset
 from vda.formats.glove import read_word_vectors
 from vda.progress import say
@@ -32,7 +33,11 @@ def run(work: Work) -> None:
         rows, vectors = np.array([vocabulary[word] for word in found]), np.stack([*found.values()])
         write_bytes(work.out / "word_vectors.safetensors", save({"rows": rows, "vectors": vectors}))
     if data.questions:
-        _keep(tokenize_questions(data, tokenizer), work.out / "questions")
+        reported = set(data.pictures.get(("dialogs", "val"), ()))
+        if source.images and not work.plan.imported_stores:
+            asked = {*data.pictures["questions", "train"], *data.pictures["questions", "val"]}
+            reported = same_as(Path(source.root), reported, asked)
+        _keep(tokenize_questions(data, tokenizer, reported), work.out / "questions")
     if data.dialogs:
         train, val = data.dialogs["train"], data.dialogs["val"]
         for side, sources, references in (

@@ -9,8 +9,8 @@ from vda.stages.fitting import fit
 from vda.stages.pair_inputs import open_pairs, open_tokenizers
 from vda.stages.runner import Work
 from vda.training.devices import prepare
-from vda.training.loop import Schedule
 from vda.training.model_folder import Card
+from vda.training.schedule import Schedule
 from vda.training.writing import write
 
 
@@ -32,7 +32,7 @@ def run(work: Work) -> None:
         target,
         train,
         lambda: bleu(write(model, held_out, target, 1, 0), held_out.pairs.references),
-        Schedule(settings.epochs, settings.learning_rate, max_steps=settings.max_steps),
+        Schedule.of(offered),
     )
     if source:
         save_tokenizer(source, work.out / "source_tokenizer.json")

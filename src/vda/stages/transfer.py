@@ -12,7 +12,13 @@ from vda.models.core import carry_over
 from vda.regions.resident import resident_if_it_fits
 from vda.stages.building import new_model
 from vda.stages.fitting import fit
-from vda.stages.inputs import DIALOGS_AT_ONCE, open_reader, open_regions, open_tokenizer
+from vda.stages.inputs import (
+    DIALOGS_AT_ONCE,
+    open_reader,
+    open_regions,
+    open_tokenizer,
+    refuse_peeking,
+)
 from vda.stages.plan import CORPUS, OWN
 from vda.stages.runner import Work
 from vda.training.devices import device_of
@@ -37,6 +43,7 @@ def run(work: Work) -> None:
         np.flatnonzero(~held), settings.batch_size, dialogs, store, reader, negatives
     )
     held_out = train.over(np.flatnonzero(held), DIALOGS_AT_ONCE)
+    refuse_peeking(work.run, model, train)
     fit(
         work,
         model,

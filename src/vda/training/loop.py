@@ -19,20 +19,14 @@ from vda.training import team
 from vda.training.checkpoint import Checkpoint, restore_generators
 from vda.training.descent import Descent, Losses
 from vda.training.devices import device_of
+from vda.training.schedule import Schedule, first_settled_epoch
 
-WARM_UP = 0.05  # the share of the steps over which the learning rate rises; it then falls to 0
 POINTS_PER_EPOCH = 10  # of each curve
+LINES_PER_COURSE = 20  # since small data has hundreds of short epochs
+TRIAL_ROWS = 8  # on which the end of the ramps is found
 UNREAD_AT_MOST = 50  # steps between two looks at the losses
 
 Log = Callable[[int, dict[str, float]], None]
-
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    learning_rate: float
-    fine_tune_rate: float | None = None  # of a pretrained text encoder, if it has its own
-    max_steps: int | None = None
 
 
 @dataclass
@@ -40,6 +34,8 @@ class _State:
     step: int = 0  # those taken
     best_score: float = -math.inf
     best_epoch: int = 0
+    stalled: int = 0  # epochs since the score last rose
+    halvings: int = 0  # of the learning rate
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     logged: list[tuple[int, dict[str, float]]] = field(default_factory=list)
     recent: dict[str, list[float]] = field(default_factory=dict)  # losses not yet logged
@@ -56,22 +52,27 @@ def train(
     label: str = "train",
     checkpoint: Checkpoint | None = None,
 ) -> int:
-    """Leave `model` at the epoch with the best held-out score, and return that epoch."""
+    """Leave `model` at the epoch with the best held-out score, and return that epoch.
+
+    No epoch counts before the model's ramps are over. With `patience`, each epoch past `min_steps`
+    that brings no better score halves the learning rate, and enough in a row end the training.
+    """
     model.study(batches)
     if not list(model.parameters()):
         log(1, {"held_out": held_out_score()})
         return 0
+    pace, state = schedule.pace(len(batches)), _State()
+    trial = batches.batch(batches.rows[:TRIAL_ROWS], np.random.default_rng(seed))
+    settled = team.gather(first_settled_epoch(model, trial.to(device_of(model)), pace))[0]
     descent = Descent(model, schedule.learning_rate, schedule.fine_tune_rate)
-    steps, state = schedule.epochs * len(batches), _State()
-    steps = min(steps, schedule.max_steps or steps)
-    epochs = math.ceil(steps / len(batches))
     between_points = math.ceil(len(batches) / POINTS_PER_EPOCH)
+    between_lines = math.ceil(pace.course / len(batches) / LINES_PER_COURSE)
     if team.rank():  # all start from the same weights, and then draw their own dropout
         torch.manual_seed(seed + (team.rank() << 16))
     if saved := checkpoint and checkpoint.load():
         descent.load_state_dict(saved["descent"])
         state = _State(**saved["state"])
-        say(f"{label}: resuming after step {state.step:,} of {steps:,}")
+        say(f"{label}: resuming after step {state.step:,} of {pace.ceiling:,}")
         for point in state.logged:
             log(*point)
         restore_generators(saved)
@@ -88,10 +89,10 @@ def train(
                 state.recent.setdefault(f"loss/{name}", []).append(value)
         unread.clear()
 
-    for epoch in range(state.step // len(batches) + 1, epochs + 1):
+    for epoch in range(state.step // len(batches) + 1, pace.epochs + 1):
         model.train()
         order = batches.epoch(np.random.default_rng([seed, epoch]))
-        remaining = order[state.step % len(batches) :][: steps - state.step]
+        remaining = order[state.step % len(batches) :][: pace.ceiling - state.step]
         end = state.step + len(remaining)
         shares = feed(batches, remaining, device_of(model), seed, state.step)
         for batch, factor in track(shares, f"{label}, epoch {epoch}", len(remaining)):
@@ -99,8 +100,8 @@ def train(
             if checkpoint and (team.size() == 1 or not unread) and checkpoint.is_due():
                 read_losses()
                 checkpoint.save({"descent": descent.state_dict(), "state": vars(state)})
-            progress, state.step = state.step / steps, state.step + 1
-            rate = min(state.step / steps / WARM_UP, 1 - progress)
+            progress, rate = pace.progress(state.step), pace.rate(state.step) / 2**state.halvings
+            state.step += 1
             unread[state.step] = descent.step(batch, progress, rate, factor)
             if state.step % between_points == 0 or state.step == end:
                 read_losses()
@@ -112,11 +113,20 @@ def train(
         model.eval()
         score = team.gather(held_out_score())[0]
         record({"held_out": score})
-        say(f"{label}, epoch {epoch} of {epochs}: held-out score {score:.2f}")
+        if epoch % between_lines == 0:
+            say(f"{label}, epoch {epoch} of at most {pace.epochs}: held-out score {score:.2f}")
+        if epoch < settled:
+            continue
+        state.stalled = 0 if score > state.best_score else state.stalled + 1
         if score >= state.best_score:
             state.best_score, state.best_epoch = score, epoch
             state.best_weights = deepcopy(model.state_dict())
+        if schedule.patience and state.stalled and state.step >= (schedule.min_steps or 0):
+            if state.stalled >= schedule.patience:
+                break
+            state.halvings += 1
 
+    say(f"{label}: kept epoch {state.best_epoch}, with a held-out score of {state.best_score:.2f}")
     model.load_state_dict(state.best_weights)
     return state.best_epoch
 

@@ -24,6 +24,12 @@ def mixed_precision(model: Model[Any]) -> AbstractContextManager[object]:
     return torch.autocast(device_of(model).type, model.precision)
 
 
+def same_draws(model: Model[Any]) -> AbstractContextManager[object]:
+    """Whatever is drawn at random within is drawn again afterwards."""
+    device = device_of(model)
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+
+
 @contextmanager
 def predicting(model: Model[Any]) -> Iterator[torch.device]:
     """No gradients, the model's precision, and its device."""

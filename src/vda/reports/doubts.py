@@ -1,0 +1,70 @@
+"""Plain words for the rows of a table that look like results and are none."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+FLOOR = "prior"  # the row that needs no model
+ONE_ANSWER = 90  # percent of the questions
+PICTURE_WORTH = 1  # points that a model must lose with another picture
+
+
+class Headline(NamedTuple):
+    """A table's main score, and the columns that test it."""
+
+    score: str
+    shuffled: str
+    commonest: str
+    place: str
+
+
+HEADLINES = {
+    "table1": [
+        Headline(f"{s}_overall", f"{s}_shuffled_regions", f"{s}_commonest_answer", place)
+        for s, place in (("v2", "Table 1, v2"), ("cp", "Table 1, CP"))
+    ],
+    "table2": [Headline("mrr", "mrr_shuffled_regions", "commonest_answer", "Table 2, MRR")],
+    "table3": [Headline("mrr", "mrr_shuffled_regions", "commonest_answer", "Table 3, MRR")],
+}
+
+
+def label(row: pd.Series) -> str:
+    return row["model"] + ("" if pd.isna(row.get("gamma")) else f", γ = {row['gamma']}")
+
+
+def floor_of(table: pd.DataFrame, column: str) -> float:
+    """NaN where there is none."""
+    return table.loc[table["model"] == FLOOR, column].max()
+
+
+def doubts(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """A sentence for each table and kind of doubt, which names the models."""
+    return [doubt for name, table in tables.items() for doubt in _about(name, table)]
+
+
+def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
+    for headline in HEADLINES.get(name, []):
+        columns = [headline.score, headline.shuffled, headline.commonest]
+        models = table[table["model"] != FLOOR]
+        score, shuffled, commonest = (models.reindex(columns=columns)[c] for c in columns)
+        floor = floor_of(table, headline.score)
+        for doubted, verdict, figures in (
+            (
+                score <= floor,
+                f"Not above the floor of {floor:.2f}, which needs no model",
+                "{0:.2f}",
+            ),
+            (commonest >= ONE_ANSWER, "Gives nearly one answer to everything", "{2:.0f}% the same"),
+            (
+                (score - shuffled).round(2) < PICTURE_WORTH,
+                "Does not use the picture",
+                "{0:.2f}, and {1:.2f} with another",
+            ),
+        ):
+            named = [
+                f"{label(row)} ({figures.format(*row.reindex(columns))})"
+                for _, row in models[doubted].iterrows()
+            ]
+            if named:
+                yield f"{headline.place}. {verdict}: {'; '.join(named)}."

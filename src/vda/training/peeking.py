@@ -1,0 +1,64 @@
+"""Whether a model reads what it is asked to predict, found by trial on one batch."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vda.nn import DialogBatch, QuestionBatch, Text
+from vda.nn.batches import UNKNOWN
+from vda.nn.model import Model
+from vda.training.devices import device_of
+from vda.training.precision import same_draws
+
+TOLERANCE = 1e-4  # of the largest output
+
+
+def peeks_at(model: Model[Any], batch: QuestionBatch | DialogBatch) -> str | None:
+    """What changes the model's scores and must not, in words. `batch` is on the host."""
+    honest = _outputs(model, batch)
+    if isinstance(batch, QuestionBatch):
+        other = _outputs(model, replace(batch, targets=1 - batch.targets))
+        return "batch.targets, the true answers" if _differ(honest, other) else None
+    moved = (batch.target + 1) % batch.options.shape[-1]
+    if _differ(honest, _outputs(model, replace(batch, target=moved))):
+        return "batch.target, the true answer's place"
+    for later in range(1, batch.target.shape[1]):
+        other, earlier = _outputs(model, _reworded_from(later, batch)), batch.asked[:, :later]
+        if _differ(honest[:, :later][earlier], other[:, :later][earlier]):
+            return f"round {later}'s own answer or a later round, which batch.visible would hide"
+    return None
+
+
+def _outputs(model: Model[Any], batch: QuestionBatch | DialogBatch) -> Tensor:
+    """In float32, whose rounding cannot be taken for a leak."""
+    with torch.no_grad(), same_draws(model):
+        found = model.eval()(batch.to(device_of(model)))
+    if isinstance(batch, QuestionBatch):
+        return found.logits.cpu()
+    return torch.cat([found.output, *found.variants.values()], dim=-1).cpu()
+
+
+def _differ(before: Tensor, after: Tensor) -> bool:
+    scale = float(before.nan_to_num(0, 0, 0).abs().max())
+    return not torch.allclose(before, after, rtol=0, atol=TOLERANCE * scale, equal_nan=True)
+
+
+def _reworded_from(first: int, batch: DialogBatch) -> DialogBatch:
+    """With other words, as many, in the questions and the history entries from `first` on."""
+    random, words = torch.Generator().manual_seed(0), int(batch.question.tokens.max()) + 1
+
+    def reworded(text: Text) -> Text:
+        other = torch.randint(UNKNOWN, words, text.tokens.shape, generator=random)
+        tokens = text.tokens.clone()
+        tokens[:, first:] = (other * text.mask)[:, first:]
+        if text.pretrained is None:
+            return Text(tokens)
+        pretrained = text.pretrained.clone()
+        pretrained[:, first:] = text.pretrained[:, :1]
+        return Text(tokens, pretrained)
+
+    names = "question", "history", "earlier_questions", "earlier_answers"
+    changes: dict[str, Any] = {name: reworded(getattr(batch, name)) for name in names}
+    return replace(batch, **changes)

@@ -1,0 +1,74 @@
+"""How long a model trains, at what rate, and when its ramps are over."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, Self
+
+from vda.nn.model import Model
+from vda.training.precision import mixed_precision, same_draws
+
+WARM_UP = 0.05  # the share of the course over which the learning rate rises
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int  # the ceiling
+    learning_rate: float
+    fine_tune_rate: float | None = None  # of a pretrained text encoder, if it has its own
+    max_steps: int | None = None
+    patience: int | None = None  # epochs in a row with no better held-out score
+    min_steps: int | None = None
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(**{key: settings[key] for key in cls.__annotations__ if key in settings})
+
+    def pace(self, per_epoch: int) -> "Pace":
+        ceiling = min(self.epochs * per_epoch, self.max_steps or math.inf)
+        shortest = math.ceil((self.min_steps or 0) / per_epoch) * per_epoch
+        return Pace(int(ceiling), int(min(shortest or ceiling, ceiling)), per_epoch)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """A schedule in steps. Over its course, the shortest training, `progress` runs from 0 to 1."""
+
+    ceiling: int
+    course: int
+    per_epoch: int
+
+    @property
+    def epochs(self) -> int:
+        return math.ceil(self.ceiling / self.per_epoch)
+
+    def progress(self, taken: int) -> float:
+        return min(1, taken / self.course)
+
+    def rate(self, taken: int) -> float:
+        """The next step's share of the peak. It rises, and then falls to 0 at the ceiling."""
+        return min((taken + 1) / self.course / WARM_UP, 1 - taken / self.ceiling)
+
+
+def first_settled_epoch(model: Model[Any], batch: Any, pace: Pace) -> int:
+    """The first at whose end the objective is what it will be at the end of the course.
+
+    It is found by trial, so a model need not declare its ramps. The model is left as it was.
+    """
+    before = deepcopy(model.train().state_dict())
+
+    def terms_at(progress: float) -> list[float]:
+        model.load_state_dict(before)
+        with same_draws(model), mixed_precision(model):
+            terms = model.objective(batch, progress).terms.values()
+        return [float(number) for term in terms for number in (term.value.detach(), term.weight)]
+
+    def settled(epoch: int) -> bool:
+        return terms_at(pace.progress(epoch * pace.per_epoch)) == final
+
+    final = terms_at(1)
+    epoch = bisect_left(range(math.ceil(pace.course / pace.per_epoch)), True, lo=1, key=settled)
+    model.load_state_dict(before)
+    return epoch
