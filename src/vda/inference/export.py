@@ -1,5 +1,6 @@
 """`vda export`: a model folder that needs neither its project nor a network."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -9,13 +10,13 @@ from vda.inference.opening import answering_card, find_captioner, open_answerer
 from vda.nn.pretrained import from_hub
 from vda.training.model_folder import CAPTIONER, EXTRACTOR, TEXT_ENCODER
 
-LEFT_OUT = shutil.ignore_patterns("receipt.json", "curves.json")
+LEFT_OUT = shutil.ignore_patterns("receipt.json", "curves.json", ".written.json")
 
 
 def export(folder: Path, destination: Path, code: Path = Path("models")) -> list[str]:
     """Returns the parts that the copy holds beside the model."""
     card = answering_card(folder)
-    if destination.exists() or destination.resolve().is_relative_to(folder.resolve()):
+    if os.path.lexists(destination) or destination.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{destination} exists already, or lies in {folder}. Choose a new folder.")
     require_room(destination)
     open_answerer(folder, "cpu", code)  # so that no damaged model is passed on

@@ -1,5 +1,7 @@
 """`vda init`: a project in which both runners work."""
 
+import io
+import os
 import re
 import shutil
 from collections.abc import Mapping
@@ -11,12 +13,13 @@ from dulwich import porcelain
 from ruamel.yaml import YAML
 
 from vda.errors import InputError
-from vda.files import atomic
+from vda.files import require_room, write_bytes
 from vda.formats.layout import discover, discover_unlabelled
-from vda.settings import PARAMS
+from vda.settings import PARAMS, Settings
 from vda.stages.check import describe, survey
 from vda.stages.code import PACKAGE
-from vda.stages.plan import DETECTORS, IMPORTED, REGIONS
+from vda.stages.guard import require_safe
+from vda.stages.plan import DETECTORS, IMPORTED, REGIONS, RESUME, SCRATCH, Plan
 from vda.stages.runner import LINK
 
 # A wheel carries the project's files inside the package; a checkout has them at its root.
@@ -26,14 +29,20 @@ COPIED = (
     *("models/README.md", "workflow/envs", "workflow/plots"),
     *(".gitignore", ".dvcignore", ".dvc/.gitignore", ".dvc/config"),
 )
+KEPT = tuple(folder / ".gitkeep" for folder in (DETECTORS, IMPORTED, REGIONS))
+# What the runners and MLflow write, beside the jobs' own outputs.
+RECORDS = ("dvc.lock", "mlflow.db", f"{SCRATCH}/*", f"{RESUME}/*")
+LOGS = re.compile(
+    r"logs/(generate|detector|index|tokenize|(extract|split|noise|resolve|pretrain|transfer|dense"
+    r"|evaluate|report|unlabelled|submit|pair|train)/.+)\.log"
+)
 OPTIONAL = ("train_captions", "val_captions", "train_relevance")  # no default job needs them
 FEW = 2000  # training questions or rounds; with fewer, no word and no answer is too rare to keep
 
 
 def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
     """Returns what was found under `root`. Nothing is written unless all is well."""
-    if clashes := [name for name in (PARAMS, *COPIED, LINK) if (folder / name).exists()]:
-        raise InputError(f"{folder / clashes[0]} exists already. Choose a new folder.")
+    _require_free_names(folder)
     if preset in ("small", "paper") and root is None:
         raise InputError(f"The {preset} preset is for real data. Add --data ROOT.")
     yaml = YAML()  # keeps the comments
@@ -45,20 +54,37 @@ def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
     if preset != "demo":
         _merge(params, _preset(preset))
     found = _use_data(params, root.resolve(), folder.resolve()) if root else []
+    yaml.dump(params, text := io.BytesIO())
+    plan = Plan(Settings.model_validate(YAML(typ="safe", pure=True).load(text.getvalue())))
+    require_safe(plan, project=folder)
 
     for name in COPIED:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         copy = shutil.copytree if (TEMPLATE / name).is_dir() else shutil.copyfile
         copy(TEMPLATE / name, folder / name)
-    for kept in (DETECTORS, IMPORTED, REGIONS):
-        (folder / kept).mkdir(exist_ok=True)
-        (folder / kept / ".gitkeep").touch()
+    for kept in KEPT:
+        (folder / kept).parent.mkdir(exist_ok=True)
+        (folder / kept).touch()
     if not (folder / ".git").exists():
         porcelain.init(str(folder))
     link_package(folder)
-    with atomic(folder / PARAMS) as partial:
-        yaml.dump(params, partial)
+    write_bytes(folder / PARAMS, text.getvalue())
     return found
+
+
+def _require_free_names(folder: Path) -> None:
+    written = [folder / name for name in (PARAMS, *COPIED, LINK)]
+    clashes = [path for path in written if os.path.lexists(path)]
+    clashes += [path for pattern in RECORDS for path in folder.glob(pattern)]
+    logs = folder.glob("logs/**/*.log")
+    clashes += [path for path in logs if LOGS.fullmatch(path.relative_to(folder).as_posix())]
+    if clashes:
+        raise InputError(
+            f"{clashes[0]} exists already, and a project writes there. Choose a new folder, or "
+            f"move it out of {folder.resolve()}."
+        )
+    for path in *written, *(folder / kept for kept in KEPT):
+        require_room(path)
 
 
 def link_package(folder: Path) -> None:
@@ -68,6 +94,8 @@ def link_package(folder: Path) -> None:
         return
     if link.exists() and not link.is_symlink():
         raise InputError(f"{link} is a checkout's own code. Install that, with `make install`.")
+    if link.exists() and not (link / "stages").is_dir():
+        raise InputError(f"{link} is a link to something other than vda. Move it out of {folder}.")
     link.parent.mkdir(exist_ok=True)
     link.unlink(missing_ok=True)
     link.symlink_to(PACKAGE, target_is_directory=True)
@@ -81,6 +109,11 @@ def _use_data(params: Any, root: Path, folder: Path) -> list[str]:
         raise InputError(
             f"{folder} lies within the data root, so its outputs would count as changed data. "
             "Choose a folder outside it."
+        )
+    if (outputs := (folder / "data").resolve()).is_relative_to(root):
+        raise InputError(
+            f"The pipeline fills {outputs}, which is within the data root. Move your files to "
+            f"another folder, such as {folder / 'inputs'}, and name that with --data."
         )
     layout = discover(root)
     data, pictures = survey(root, layout)

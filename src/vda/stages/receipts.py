@@ -11,6 +11,7 @@ from vda.errors import InputError
 from vda.files import load_json, save_json
 from vda.stages.code import CODE, PACKAGE
 from vda.stages.digests import Digests
+from vda.stages.guard import remember_receipts, require_safe
 from vda.stages.plan import RECEIPT, SCRATCH, Job, Plan
 
 VERSION = 1
@@ -51,7 +52,13 @@ class Ledger:
         return None
 
     def stale(self) -> set[Job]:
-        """The jobs that have to run."""
+        """The jobs that have to run.
+
+        Snakemake asks as it builds its graph, and then deletes outputs itself. So this is the last
+        moment to refuse a plan that would cost a file of the user's.
+        """
+        require_safe(self.plan)
+        remember_receipts(self.plan)
         stale: set[Job] = set()
         for job in self.plan.jobs:
             if stale.intersection(self.plan.upstream(job)) or not self._is_current(job):

@@ -1,6 +1,7 @@
 """Running one job, the same way under either runner or by hand."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -14,6 +15,7 @@ from vda.progress import say
 from vda.settings import Settings
 from vda.stages.code import CODE, PACKAGE
 from vda.stages.digests import digest_of
+from vda.stages.guard import list_written, require_safe, scratch_for, short_name
 from vda.stages.plan import RESUME, SCRATCH, Job, Plan, Run
 from vda.stages.receipts import Ledger
 
@@ -36,7 +38,7 @@ class Work:
     @property
     def resume(self) -> Path:
         """For unfinished work. It outlives a crash, and no other recipe ever sees it."""
-        return RESUME / self.out.name / digest_of(self.recipe)
+        return RESUME / short_name(self.job) / digest_of(self.recipe)
 
     @property
     def run(self) -> Run:
@@ -45,6 +47,7 @@ class Work:
 
 
 def run_job(plan: Plan, job: Job) -> None:
+    require_safe(plan, [job])
     if job.runs_a_network:  # the long jobs, which load torch in any case
         from vda.stages.check_models import check_models
 
@@ -61,19 +64,38 @@ def run_job(plan: Plan, job: Job) -> None:
                 f"{other.folder} is missing or damaged. Run `vda {other.command}` first."
             )
 
-    out = SCRATCH / "-".join(job.folder.parts[1:])
+    out = scratch_for(job)
     SCRATCH.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{out}.lock"):  # a job can outlive a killed runner, and meet its own successor
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir()
         work = Work(plan, job, ledger.recipe(job), out)
         (_run_network if job.runs_a_network else _run_stage)(work)
-        shutil.rmtree(job.folder, ignore_errors=True)
-        job.folder.parent.mkdir(parents=True, exist_ok=True)
-        out.replace(job.folder)
+        require_safe(plan, [job])  # again, since hours may have passed
+        _put_in_place(out, job.folder.resolve())
         ledger.sign(job, work.recipe)
-        shutil.rmtree(work.resume.parent, ignore_errors=True)
+        _drop_unfinished(work.resume)
     say(f"wrote {(job.exports or [job.folder])[0]}")
+
+
+def _put_in_place(out: Path, folder: Path) -> None:
+    """By renaming, so that a crash never leaves files in `folder` without their list."""
+    list_written(out)
+    earlier = Path(f"{out}.earlier")
+    shutil.rmtree(earlier, ignore_errors=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if folder.exists():
+        folder.replace(earlier)
+    out.replace(folder)
+    shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _drop_unfinished(resume: Path) -> None:
+    """That of every recipe of the job, and nothing else that lies beside it."""
+    for folder in resume.parent.glob("[0-9a-f]" * len(resume.name)):
+        shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        resume.parent.rmdir()
 
 
 def _run_stage(work: Work) -> None:
