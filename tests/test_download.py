@@ -13,7 +13,7 @@ from vda.formats.official import PUBLISHED
 
 from helpers import assert_refused
 
-TRAIN = "visdial_1.0_train.zip"
+TRAIN, DENSE = "visdial_1.0_train.zip", "visdial_1.0_val_dense_annotations.json"
 
 
 def zipped(members):
@@ -39,6 +39,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("ETag", version)
         self.send_header("Content-Length", str(len(content) - start))
         self.end_headers()
+        server.meanwhile(name)
         self.wfile.write(content[start : server.cut.get(name)])
 
     def log_message(self, *_):
@@ -51,6 +52,7 @@ def server(scenes, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.cut, server.requests, server.ranges = {}, {}, [], True
+        server.meanwhile = lambda name: None
         for item in PUBLISHED:
             for path in scenes.glob(f"[iv]*/{item.holds}"):
                 files = sorted(path.iterdir()) if path.is_dir() else [path]
@@ -140,3 +142,55 @@ def test_a_wrong_archive_is_not_unpacked(server, download, tmp_path, content, te
     server.files[TRAIN] = content
     assert_refused(errors(download("visdial")), text)
     assert not [*tmp_path.rglob("visdial_1.0_train.json"), *tmp_path.rglob("out")]
+
+
+@pytest.mark.parametrize(
+    ("mine", "in_the_way"),
+    [
+        ("visdial_1.0_train/notes.txt", "visdial_1.0_train"),
+        ("visdial_1.0_train", "visdial_1.0_train"),
+        (f".unfinished/{TRAIN}", f".unfinished/{TRAIN}"),
+        (f".unfinished/{TRAIN}.source", f".unfinished/{TRAIN}.source"),
+        (".unfinished/visdial_1.0_train/notes.txt", None),
+    ],
+)
+def test_a_file_of_the_users_is_kept(server, download, tmp_path, mine, in_the_way):
+    root = tmp_path / "root"
+    (root / mine).parent.mkdir(parents=True)
+    (root / mine).write_text("mine")
+    result = errors(download("visdial"))
+    assert (root / mine).read_text() == "mine"
+    if in_the_way:
+        assert_refused(result, f"{root / in_the_way} is in the way")
+        assert (TRAIN, 0) not in server.requests
+    else:
+        assert result[0] == 0
+
+
+def test_an_archive_put_there_by_hand_removes_no_other(server, download, tmp_path):
+    (unfinished := tmp_path / "root/.unfinished").mkdir(parents=True)
+    (unfinished / TRAIN).write_text("mine")
+    (unfinished.parent / TRAIN).write_bytes(server.files[TRAIN])
+    assert download("visdial")[0] == 0
+    assert (unfinished / TRAIN).read_text() == "mine"
+
+
+def test_a_link_to_a_disk_that_is_not_mounted_is_kept(download, tmp_path):
+    (link := tmp_path / "root" / DENSE).parent.mkdir()
+    link.symlink_to(tmp_path / "disk" / DENSE)
+    assert_refused(errors(download("visdial")), f"{link} is in the way")
+    assert link.is_symlink()
+
+
+def test_a_file_that_arrives_during_its_download_is_kept(server, download, tmp_path):
+    place = tmp_path / "root" / DENSE
+    server.meanwhile = lambda name: name == DENSE and place.write_text('["mine"]')
+    assert_refused(errors(download("visdial")), f"{place} is in the way")
+    assert place.read_text() == '["mine"]'
+    assert download("visdial")[0] == 0
+
+
+def test_an_empty_folder_is_filled(download, tmp_path):
+    (folder := tmp_path / "root/visdial_1.0_train").mkdir(parents=True)
+    assert download("visdial")[0] == 0
+    assert (folder / "visdial_1.0_train.json").exists()

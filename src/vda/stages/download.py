@@ -1,15 +1,22 @@
-"""`vda download`: the official files, resumed, verified and unpacked."""
+"""`vda download`: the official files, resumed, verified and unpacked.
+
+It replaces and removes nothing that it did not write. A partial file is its own if the note of its
+source lies beside it, and so the note is written first and removed last.
+"""
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from http.client import HTTPException
 from pathlib import Path, PureWindowsPath
+from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urldefrag, urlsplit
 from urllib.request import Request, urlopen
@@ -24,6 +31,7 @@ from vda.formats.pictures import files_under
 from vda.progress import say, track
 
 UNFINISHED = ".unfinished"  # hidden, so that nothing in it is taken for data
+NO_SOURCE = {"url": None, "size": None, "version": None}  # a note from which nothing resumes
 MEGABYTE = 2**20
 ATTEMPTS = 3  # in a row that bring nothing new
 TIMEOUT = 60
@@ -33,6 +41,10 @@ class Failure(Exception):
     """Why one file could not be had."""
 
 
+class InTheWay(Exception):
+    """Something of the user's lies where a file would be written."""
+
+
 def download(
     root: Path, groups: Sequence[str], mirror: str | None, addresses: Sequence[str]
 ) -> None:
@@ -40,9 +52,13 @@ def download(
     if unknown := set(groups) - set(GROUPS):
         raise InputError(f"{min(unknown)!r} is no group of files. Choose from {', '.join(GROUPS)}.")
     urls, problems = _urls(mirror, addresses), []
+    for folder in (root, root / UNFINISHED):
+        if os.path.lexists(folder) and not folder.is_dir():
+            raise InputError(f"{folder} is no folder. Move it away, or name another data root.")
     (root / UNFINISHED).mkdir(parents=True, exist_ok=True)
-    with FileLock(root / UNFINISHED / "lock"):
-        present = {name for path in files_under(root) for name in (path.name, path.parent.name)}
+    with FileLock(root / UNFINISHED / "vda-download.lock"):
+        files = filter(Path.exists, files_under(root))  # a link may lead nowhere
+        present = {name for path in files for name in (path.name, path.parent.name)}
         for item in PUBLISHED:
             if item.group not in (groups or DEFAULT_GROUPS):
                 continue
@@ -52,6 +68,11 @@ def download(
                 elif not present & {item.holds, f"{item.holds}.gz"}:
                     _obtain(root, item, urls[item.file])
                 say(f"{item.holds} is in place")
+            except InTheWay as place:
+                problems.append(
+                    f"{item.file}: {place} is in the way, and vda download did not write it. Move "
+                    f"it out of {root}, and run this again."
+                )
             except Failure as failure:
                 problems.append(
                     f"{item.file}: {failure}. Put a whole copy at {root / item.file} and run this "
@@ -80,6 +101,7 @@ def _obtain(root: Path, item: Published, address: str) -> None:
     """An archive that the user put in `root` is unpacked, and left there."""
     (url, fragment), fetched = urldefrag(address), root / UNFINISHED / item.file
     file = root / item.file
+    _require_free(root / item.file.removesuffix(".zip"))
     if not file.exists():
         _fetch(url, file := fetched)
     try:
@@ -87,14 +109,53 @@ def _obtain(root: Path, item: Published, address: str) -> None:
         if file.suffix == ".zip":
             _unpack(file, root, item)
         else:
-            file.replace(root / item.file)
+            _move(file, root / item.file)
     except Failure:
-        fetched.unlink(missing_ok=True)
+        _discard(fetched)
         raise
-    fetched.unlink(missing_ok=True)
+    _discard(fetched)
+
+
+def _require_free(place: Path) -> None:
+    """A link that leads nowhere is the user's too. An empty folder holds nothing to lose."""
+    is_empty = not place.is_symlink() and place.is_dir() and not any(place.iterdir())
+    if os.path.lexists(place) and not is_empty:
+        raise InTheWay(place)
+
+
+def _move(source: Path, place: Path) -> None:
+    """A download takes hours, in which the place may have been taken."""
+    _require_free(place)
+    if place.is_dir():
+        place.rmdir()
+    source.rename(place)
+
+
+def _note_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.source")
+
+
+def _source_of(path: Path) -> dict[str, Any] | None:
+    """Where the partial file came from, or None if it is not ours."""
+    with suppress(OSError, ValueError, AttributeError):
+        if (known := load_json(_note_of(path))).keys() == NO_SOURCE.keys():
+            return None if path.is_symlink() else known
+    return None
+
+
+def _discard(path: Path) -> None:
+    if _source_of(path):
+        path.unlink(missing_ok=True)
+        _note_of(path).unlink()
 
 
 def _fetch(url: str, path: Path) -> None:
+    if not _source_of(path):
+        is_empty = not path.is_symlink() and path.is_file() and not path.stat().st_size
+        for place in [_note_of(path)] if is_empty else [path, _note_of(path)]:
+            if os.path.lexists(place):
+                raise InTheWay(place)
+        save_json(_note_of(path), NO_SOURCE)
     path.touch()
     failures = 0
     while True:
@@ -114,9 +175,8 @@ def _fetch(url: str, path: Path) -> None:
 
 def _chunks(url: str, path: Path) -> Iterator[tuple[int, bytes]]:
     """What `path` still lacks, with its offsets. If the server's file has changed, that is all."""
-    note = path.with_name(f"{path.name}.source")
-    known = load_json(note) if note.exists() else {}
-    offset = path.stat().st_size if known.get("url") == url else 0
+    known = load_json(note := _note_of(path))
+    offset = path.stat().st_size if known["url"] == url else 0
     if offset and offset == known["size"]:
         return
     headers = {"Range": f"bytes={offset}-"} if offset else {}
@@ -133,7 +193,7 @@ def _chunks(url: str, path: Path) -> Iterator[tuple[int, bytes]]:
             else:
                 span = re.match(r"bytes (\d+)-\d+/(\d+)", reply.headers["Content-Range"] or "")
                 if not span or int(span[1]) != offset or known["size"] not in (None, int(span[2])):
-                    note.unlink(missing_ok=True)
+                    save_json(note, NO_SOURCE)
                     raise Failure(f"{url} sent another part than was asked for")
                 size = int(span[2])
             total = size and -((offset - size) // MEGABYTE)
@@ -142,7 +202,7 @@ def _chunks(url: str, path: Path) -> Iterator[tuple[int, bytes]]:
                 offset += len(chunk)
     except (OSError, HTTPException, ValueError) as error:
         if isinstance(error, HTTPError) and error.code == 416:
-            note.unlink(missing_ok=True)
+            save_json(note, NO_SOURCE)
         raise Failure(f"{url} failed ({getattr(error, 'reason', error)})") from None
     if size is not None and offset != size:
         raise Failure(f"{urlsplit(url).hostname} stopped after {offset:,} of {size:,} bytes")
@@ -165,7 +225,7 @@ def _verify(path: Path, fragment: str) -> None:
 
 def _unpack(path: Path, root: Path, item: Published) -> None:
     """Into a folder that takes its name once it is whole. No member becomes a link."""
-    scratch, folder = root / UNFINISHED / path.stem, root / path.stem
+    scratch, folder = root / UNFINISHED / f"vda-unpacking-{path.stem}", root / path.stem
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         with zipfile.ZipFile(path) as archive:
@@ -183,5 +243,5 @@ def _unpack(path: Path, root: Path, item: Published) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         raise Failure(f"it is not a whole zip archive ({error})") from None
     inner = scratch / folder.name
-    (inner if list(scratch.iterdir()) == [inner] else scratch).replace(folder)
+    _move(inner if list(scratch.iterdir()) == [inner] else scratch, folder)
     shutil.rmtree(scratch, ignore_errors=True)
