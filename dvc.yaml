@@ -85,6 +85,7 @@ stages:
       - src/vda/formats/coco.py
       - src/vda/formats/pictures.py
       - src/vda/formats/records.py
+      - src/vda/regions/extractor.py
       - src/vda/regions/small_detector.py
       - src/vda/stages/detector.py
       - src/vda/training/devices.py

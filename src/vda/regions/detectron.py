@@ -25,7 +25,7 @@ from torch import Tensor, nn
 from vda.errors import InputError
 from vda.formats.pickles import read_pickle
 from vda.formats.records import readable
-from vda.regions.extractor import Detections, Selection, fingerprint
+from vda.regions.extractor import Detections, Selection, by_size, fingerprint, native_roi_align
 from vda.regions.faster_rcnn import bottom_up_confidence
 
 PROPOSALS = 300  # at most, as in the bottom-up model
@@ -110,8 +110,11 @@ class Detectron2Extractor:
         self.width = self.predictor.cls_score.in_features
         self.model, self.select = model.eval().to(device), select
 
-    @torch.inference_mode()
     def __call__(self, pictures: Sequence[Image]) -> list[Detections]:
+        return by_size(self._detect, pictures)
+
+    @torch.inference_mode()
+    def _detect(self, pictures: Sequence[Image]) -> list[Detections]:
         images = self.model.preprocess_image([{"image": self._pixels(p)} for p in pictures])
         maps = self.model.backbone(images.tensor)
         proposals, _ = self.model.proposal_generator(images, maps, None)
@@ -134,11 +137,12 @@ class Detectron2Extractor:
         """What the box predictor reads, (proposals, D): C4's mean of res5, or FPN's last layer."""
         heads = self.model.roi_heads
         if isinstance(heads, Res5ROIHeads):
-            return heads.res5(heads.pooler([maps[f] for f in heads.in_features], boxes)).mean(
-                (2, 3)
-            )
-        pooled = heads.box_pooler([maps[f] for f in heads.box_in_features], boxes)
-        return _first_stage(heads.box_head)(pooled).flatten(1)
+            with native_roi_align():
+                aligned = heads.pooler([maps[f] for f in heads.in_features], boxes)
+            return heads.res5(aligned).mean((2, 3))
+        with native_roi_align():
+            aligned = heads.box_pooler([maps[f] for f in heads.box_in_features], boxes)
+        return _first_stage(heads.box_head)(aligned).flatten(1)
 
 
 def _first_stage(part: Any) -> Any:

@@ -11,7 +11,7 @@ from transformers import DetrForObjectDetection
 from transformers.utils import logging
 
 from vda.errors import InputError
-from vda.regions.extractor import Detections, Selection, fingerprint
+from vda.regions.extractor import Detections, Selection, by_size, fingerprint
 
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 LONG_OVER_SHORT = 1333 / 800  # DETR's own cap on the long side
@@ -43,21 +43,19 @@ class DetrExtractor:
         self.model = model.eval().to(device, dtype, memory_format=torch.channels_last)
         self.select, self.short_side, self.device, self.dtype = select, short_side, device, dtype
 
-    @torch.inference_mode()
     def __call__(self, pictures: Sequence[Image]) -> list[Detections]:
-        """Only pictures of one size share a pass, since padding would change their features."""
-        pixels = [self.prepare(picture) for picture in pictures]
-        found = {}
-        for shape in {image.shape for image in pixels}:
-            members = [n for n, image in enumerate(pixels) if image.shape == shape]
-            batch = torch.stack([pixels[n] for n in members])
-            out = self.model(batch.to(self.device, self.dtype, memory_format=torch.channels_last))
-            confidence = out.logits.float().softmax(dim=-1)[..., :-1].amax(dim=-1)
-            boxes = box_convert(out.pred_boxes.float(), "cxcywh", "xyxy").clamp(0, 1)
-            for row, n in enumerate(members):
-                kept = self.select(confidence[row])
-                found[n] = Detections(out.last_hidden_state[row, kept].float(), boxes[row, kept])
-        return [found[n] for n in range(len(pictures))]
+        return by_size(self._detect, pictures)
+
+    @torch.inference_mode()
+    def _detect(self, pictures: Sequence[Image]) -> list[Detections]:
+        pixels = torch.stack([self.prepare(picture) for picture in pictures])
+        out = self.model(pixels.to(self.device, self.dtype, memory_format=torch.channels_last))
+        confidence = out.logits.float().softmax(dim=-1)[..., :-1].amax(dim=-1)
+        boxes = box_convert(out.pred_boxes.float(), "cxcywh", "xyxy").clamp(0, 1)
+        return [
+            Detections(out.last_hidden_state[row, kept].float(), boxes[row, kept])
+            for row, kept in enumerate(map(self.select, confidence))
+        ]
 
     def prepare(self, picture: Image) -> Tensor:
         scale = self.short_side * min(1 / min(picture.size), LONG_OVER_SHORT / max(picture.size))

@@ -1,7 +1,8 @@
 """What every extractor offers, and what they have in common."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -37,6 +38,31 @@ class Extractor(Protocol):
     fingerprint: str  # differs between extractors whose features must not be mixed
 
     def __call__(self, pictures: Sequence[Image]) -> list[Detections]: ...
+
+
+def by_size(
+    detect: Callable[[list[Image]], list[Detections]], pictures: Sequence[Image]
+) -> list[Detections]:
+    """Only pictures of one size share a pass, since padding would change their regions."""
+    found: dict[int, Detections] = {}
+    for size in {picture.size for picture in pictures}:
+        members = [n for n, picture in enumerate(pictures) if picture.size == size]
+        found.update(zip(members, detect([pictures[n] for n in members]), strict=True))
+    return [found[n] for n in range(len(pictures))]
+
+
+@contextmanager
+def native_roi_align() -> Iterator[None]:
+    """For work with no backward pass, the only part of RoIAlign's kernel that is not repeatable.
+
+    Asked for repeatable kernels, torchvision would compile a far slower RoIAlign on a GPU.
+    """
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("default")
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
 
 
 def fingerprint(name: str, model: nn.Module, *settings: object) -> str:

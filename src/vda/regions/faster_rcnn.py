@@ -16,7 +16,7 @@ from torchvision.transforms.functional import to_tensor
 
 from vda.errors import InputError
 from vda.files import write_bytes
-from vda.regions.extractor import Detections, Selection, fingerprint
+from vda.regions.extractor import Detections, Selection, by_size, fingerprint, native_roi_align
 
 NMS_IOU = 0.3
 THINNEST = 32  # a picture's length over its breadth
@@ -71,8 +71,11 @@ class FasterRcnnExtractor:
         self.width = model.roi_heads.box_predictor.cls_score.in_features
         self.model, self.select, self.device = model.eval().to(device), select, device
 
-    @torch.inference_mode()
     def __call__(self, pictures: Sequence[Image]) -> list[Detections]:
+        return by_size(self._detect, pictures)
+
+    @torch.inference_mode()
+    def _detect(self, pictures: Sequence[Image]) -> list[Detections]:
         model, heads = self.model, self.model.roi_heads
         images, _ = model.transform(
             [to_tensor(_stout(picture)).to(self.device) for picture in pictures]
@@ -80,7 +83,9 @@ class FasterRcnnExtractor:
         maps = model.backbone(images.tensors)
         maps = maps if isinstance(maps, dict) else {"0": maps}
         proposals, _ = model.rpn(images, maps)
-        pooled = heads.box_head(heads.box_roi_pool(maps, proposals, images.image_sizes))
+        with native_roi_align():
+            aligned = heads.box_roi_pool(maps, proposals, images.image_sizes)
+        pooled = heads.box_head(aligned)
         found = []
         for boxes, features, (height, width) in zip(
             proposals, pooled.split([len(p) for p in proposals]), images.image_sizes, strict=True

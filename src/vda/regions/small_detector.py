@@ -17,6 +17,7 @@ from vda.files import write_bytes
 from vda.formats.coco import Labelled
 from vda.formats.pictures import open_picture
 from vda.progress import track
+from vda.regions.extractor import native_roi_align
 
 WEIGHTS_FILE = "detector.safetensors"
 SIDE, CHANNELS, POOLED_SIDE, WIDTH = 64, 48, 3, 128
@@ -79,6 +80,7 @@ def train_detector(examples: Sequence[Labelled], steps: int, device: torch.devic
 
 
 @torch.inference_mode()
+@native_roi_align()
 def recall(model: FasterRCNN, examples: Sequence[Labelled]) -> float:
     """The percentage of objects found with their class, a score of 0.5 and an IoU of 0.5."""
     device = next(model.parameters()).device

@@ -42,7 +42,7 @@ CODE = {
     "generate": ("stages/generate.py", "scenes"),
     "detector": (
         *("stages/detector.py", "regions/small_detector.py", "training/devices.py"),
-        *("formats/coco.py", "formats/pictures.py", "formats/records.py"),
+        *("formats/coco.py", "formats/pictures.py", "formats/records.py", "regions/extractor.py"),
     ),
     "index": ("stages/index.py", "formats/pictures.py", "regions/store.py", *_BATCHES),
     "extract": (
