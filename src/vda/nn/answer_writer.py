@@ -4,9 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from vda.nn.batches import DialogBatch, Text
+from vda.nn.hosted import send
 from vda.nn.language_model import LanguageModel, Source
+from vda.nn.passes import PassSize, passes
 
-SENTENCES_AT_ONCE = 1024
+SCORED_AT_ONCE = PassSize(sentences_on_a_cpu=1024, sentences_on_a_gpu=8192, tokens=32_768)
 BEAM, MAX_TOKENS = 5, 20
 
 
@@ -38,16 +40,16 @@ class AnswerWriter(nn.Module):
 
         Options run in the order of their lengths and rows, so their positions change no rounding.
         """
-        options, place = batch.options.sort(dim=-1)
+        options, place = batch.host.options.cpu().sort(dim=-1)
         options, vectors = options.flatten(), output.flatten(0, 1)
+        table, device = Text(batch.candidates.host.tokens), output.device
         log_p = output.new_empty(len(options), dtype=torch.float32)
-        for part in batch.candidates.lengths[options].argsort(stable=True).split(SENTENCES_AT_ONCE):
+        for rows in passes(table[options].lengths + 1, SCORED_AT_ONCE, device):
+            text, part = table[options[rows]].trimmed().to(device), send(rows, device)
             source = Source.fixed(vectors[part // place.shape[-1]])
-            text = batch.candidates[options[part]].trimmed()
             log_p[part] = -self.language(source, text).cost.sum(dim=-1)
-        return torch.empty_like(place, dtype=log_p.dtype).scatter(
-            -1, place, log_p.view(place.shape)
-        )
+        log_p = log_p.view(place.shape)
+        return torch.empty_like(log_p).scatter(-1, send(place, device), log_p)
 
     def write(self, output: Tensor) -> Text:
         """A free answer for each of some rounds: (N, D) -> (N, T)."""

@@ -13,11 +13,13 @@ from vda.errors import InputError
 from vda.nn.attention import pool
 from vda.nn.batches import Text
 from vda.nn.hosted import send
+from vda.nn.passes import PassSize, passes
 
 NO_PIECE = -1  # since 0 is a real piece in some vocabularies
 MAX_PIECES = 64
-AT_ONCE = 256
-KEPT_AT_MOST = 512  # sentences; with more, the backward pass computes their activations again
+TOKENIZED_AT_ONCE = 256  # sentences
+ENCODED_AT_ONCE = PassSize(sentences_on_a_cpu=256, sentences_on_a_gpu=2048, tokens=8192)
+KEPT_AT_MOST = 12_288  # pieces; with more, the backward pass computes their activations again
 
 
 def from_hub(part: str, name: str, **options: Any) -> Any:
@@ -44,8 +46,8 @@ def word_pieces(name: str, texts: Sequence[str]) -> np.ndarray:
     """(len(texts), MAX_PIECES), padded behind. An empty text has no pieces."""
     tokenizer = _tokenizer(name)
     pieces = np.full((len(texts), MAX_PIECES), NO_PIECE, np.int32)
-    for start in range(0, len(texts), AT_ONCE):
-        chunk = list(texts[start : start + AT_ONCE])
+    for start in range(0, len(texts), TOKENIZED_AT_ONCE):
+        chunk = list(texts[start : start + TOKENIZED_AT_ONCE])
         found = tokenizer(chunk, truncation=True, max_length=MAX_PIECES).input_ids
         for row, (text, ids) in enumerate(zip(chunk, found, strict=True), start):
             if text:
@@ -66,18 +68,22 @@ class Backbone(nn.Module):
         The pieces are best left on the host, where they are sorted.
         """
         distinct, row = pieces.flatten(0, -2).unique(dim=0, return_inverse=True)
-        order = (distinct != NO_PIECE).sum(dim=-1).argsort(stable=True)
-        parts = distinct[order].split(AT_ONCE)
+        lengths, device = (distinct != NO_PIECE).sum(dim=-1), self.transformer.device
+        groups = passes(lengths, ENCODED_AT_ONCE, device)
+        # They are sent here, since `checkpoint` restores the random state of those devices alone
+        # that its arguments are on. Otherwise the backward pass would draw other dropout masks.
+        parts = [
+            send(distinct[rows, : max(1, int(lengths[rows].max()))].long(), device)
+            for rows in groups
+        ]
         # A dialog batch has up to 32,000 candidates. No GPU could keep all their activations.
-        recompute = torch.is_grad_enabled() and len(distinct) > KEPT_AT_MOST
+        recompute = torch.is_grad_enabled() and sum(map(torch.numel, parts)) > KEPT_AT_MOST
         encode = partial(checkpoint, self._mean_state, use_reentrant=False)
         vectors = torch.cat([(encode if recompute else self._mean_state)(part) for part in parts])
-        place = send(order.argsort()[row], vectors.device)
+        place = send(torch.cat(groups).argsort()[row], device)
         return vectors.index_select(0, place).unflatten(0, pieces.shape[:-1])
 
     def _mean_state(self, pieces: Tensor) -> Tensor:
-        longest = max(1, int((pieces != NO_PIECE).sum(dim=-1).max()))
-        pieces = send(pieces[:, :longest].long(), self.transformer.device)
         mask = seen = pieces != NO_PIECE
         if self.transformer.config._attn_implementation == "sdpa":
             seen = mask[:, None, None]  # taken as it is; a flat one would be read on the host

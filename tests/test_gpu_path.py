@@ -1,0 +1,101 @@
+"""What matters on a GPU alone, as far as a CPU can show it. `make test-gpu` runs the rest.
+
+torch's meta device stands in for a GPU where no value is needed.
+"""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from random_bert import TINY, save_random_bert
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+from torchvision.ops import poolers
+
+from vda.formats.coco import read_boxes
+from vda.formats.pictures import open_picture
+from vda.models import dialog
+from vda.nn.pretrained import MAX_PIECES, NO_PIECE, Backbone
+from vda.regions.extractor import Selection
+from vda.regions.faster_rcnn import FasterRcnnExtractor
+from vda.regions.small_detector import recall, small_detector
+from vda.training.devices import prepare
+
+from helpers import build
+
+NOWHERE = torch.device("meta")
+
+
+@pytest.fixture
+def backbone(tmp_path):
+    return Backbone(save_random_bert(tmp_path, [f"w{n}" for n in range(100)], TINY)).train()
+
+
+def sentences(count, length):
+    pieces = torch.full((count, MAX_PIECES), NO_PIECE)
+    pieces[:, :length] = torch.randint(100, (count, length), generator=torch.manual_seed(0))
+    return pieces
+
+
+def shapes_of_passes(backbone, pieces):
+    shapes = []
+    backbone.transformer.register_forward_pre_hook(lambda _, given: shapes.append(given[0].shape))
+    backbone(pieces)
+    return shapes
+
+
+def test_checkpoint_is_shown_the_device_whose_dropout_it_must_repeat(backbone, monkeypatch):
+    """It saves the random state of the devices of its tensor arguments, and of no other."""
+    devices = set()
+
+    def watched(function, *arguments, **options):
+        devices.update(argument.device for argument in arguments)
+        return checkpoint(function, *arguments, **options)
+
+    monkeypatch.setattr("vda.nn.pretrained.checkpoint", watched)
+    backbone.to(NOWHERE)(sentences(4000, 8))
+    assert devices == {NOWHERE}
+
+
+def test_a_gpu_encodes_short_sentences_in_few_passes(backbone):
+    assert len(shapes_of_passes(backbone.to(NOWHERE), sentences(4096, 8))) == 4
+
+
+def test_long_sentences_take_no_more_memory_than_short_ones(backbone):
+    shapes = shapes_of_passes(backbone.to(NOWHERE), sentences(512, MAX_PIECES))
+    assert max(shape.numel() for shape in shapes) == 8192
+
+
+def test_a_gpu_scores_written_answers_in_few_passes_with_no_wait_between(world, tmp_path):
+    writer = build(dialog.find("lf-gen", tmp_path), world).writer.to(NOWHERE)
+    batch, calls = next(iter(world.dialog_batches)).to(NOWHERE), []
+    writer.language.register_forward_hook(lambda *_: calls.append(1))
+    output = torch.empty(*batch.target.shape, 16, device=NOWHERE)
+    assert writer.scores(output, batch).shape == (12, 10, 100)
+    assert len(calls) == 2
+
+
+def test_roi_align_keeps_its_own_kernel_where_there_is_no_backward_pass(scenes, monkeypatch):
+    """On a GPU, torchvision compiles another if it finds that repeatable kernels are asked for."""
+    asked, roi_align = [], poolers.roi_align
+
+    def watched(*arguments, **options):
+        asked.append(torch.are_deterministic_algorithms_enabled())
+        return roi_align(*arguments, **options)
+
+    monkeypatch.setattr(poolers, "roi_align", watched)
+    device, model = prepare("cpu", threads=1), small_detector(classes=5)
+    first, *_ = read_boxes(scenes / "annotations/instances_val2014.json", scenes / "images/val2014")
+    FasterRcnnExtractor(model, Selection(2, 4, 0.5), device)([open_picture(first.path)])
+    recall(model, [first])
+    assert asked == [False, False]
+    assert torch.get_deterministic_debug_mode() == 1
+
+
+def test_a_pictures_regions_do_not_depend_on_the_others_in_its_batch():
+    """A GPU is handed eight at a time. A CPU, and a chat on any device, is handed one."""
+    random, device = np.random.default_rng(0), prepare("cpu", threads=1)
+    shapes = [(30, 64, 3), (64, 40, 3), (30, 64, 3)]
+    pictures = [Image.fromarray(random.integers(256, size=s, dtype=np.uint8)) for s in shapes]
+    extractor = FasterRcnnExtractor(small_detector(classes=5), Selection(16, 16, 0.5), device)
+    assert_close(extractor(pictures), [extractor([picture])[0] for picture in pictures])
