@@ -294,7 +294,7 @@ def test_the_official_cp_files_decide_the_split(own_scenes, vda, tmp_path, monke
     monkeypatch.chdir(project := tmp_path / "p")
     changes = {"regions.extractor": "none", "stages.splits": ["cp"], "stages.vqa_figures": []}
     changes |= {"sweep.gammas": [], "sweep.transferred": [], "stages.dialog_tables": []}
-    edit_params(project, changes | {"stages.dialog_figures": [], "split.shifted": 0})
+    edit_params(project, changes | {"stages.dialog_figures": []})
     run_in_process(vda)
     answered = json.loads((project / "data/scores/vqa/cp/updn/seed0/predictions.json").read_text())
     assert {a["question_id"] for a in answered} == {q["question_id"] for q in sides["test"]}

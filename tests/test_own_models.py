@@ -5,13 +5,15 @@ import re
 import pytest
 import torch
 
-from vda.models import dialog
+from vda.models import dialog, vqa
+from vda.training.peeking import peeks_at
 
-from helpers import CHECKOUT, build, copy_project, edit_params, jobs_run, rows, sh
+from helpers import CHECKOUT, assert_refused, build, copy_project, edit_params, jobs_run, rows, sh
 
 EXAMPLES = dict(
     re.findall(r"```python\n# (\S+)\n(.*?)```", (CHECKOUT / "docs/extending.md").read_text(), re.S)
 )
+BAG, POOLED = EXAMPLES["models/bag.py"], EXAMPLES["models/pooled.py"]
 SOFTMAX = """
 from vda.nn import HistoryAttention
 
@@ -49,8 +51,7 @@ def test_a_file_gets_its_row_and_an_edit_reruns_it_alone(
     assert rerun > {"reports/table2.csv", "reports/table3.csv", "reports/index.html"}
     assert "reports/table1.csv" not in rerun
     after = rows(project, "table2.csv")
-    assert after[:-1] == before[:-1]
-    assert after[-1] != before[-1]
+    assert [new["model"] for new, old in zip(after, before, strict=True) if new != old] == ["gates"]
 
 
 def test_a_softmax_of_ones_own_is_vda_soft(world, tmp_path):
@@ -84,6 +85,9 @@ def test_an_attention_that_forgets_the_mask_still_sees_no_later_turn(world, tmp_
         ("\n\nimport nothing_like_it\n", "models/mine.py, line 3: ModuleNotFoundError"),
         ("from vda.nn import DialogModel\n", "defines 0 subclasses of vda.nn.DialogModel or"),
         (SOFTMAX + "    def __init__(self, heads): ...\n", "the argument 'heads', which is no"),
+        (SOFTMAX + "    def __init__(self, beta=2.0): ...\n", "'beta' has a default of its own"),
+        (SOFTMAX + "    def __init__(self, club_weight=1): ...\n", "'club_weight' has a default"),
+        (BAG.replace("width: int)", "width: int, beta=3)"), "would be given its value, 0.5"),
     ],
 )
 def test_a_faulty_file_stops_the_first_job(vda, tmp_path, monkeypatch, code, message):
@@ -94,3 +98,36 @@ def test_a_faulty_file_stops_the_first_job(vda, tmp_path, monkeypatch, code, mes
     status, _, errors = vda("detector")
     assert (status, len(errors.splitlines())) == (2, 1)
     assert message in errors
+
+
+CHEATS = {
+    "batch.targets": POOLED.replace("Answers(self", "Answers(batch.targets + self"),
+    "batch.target,": BAG.replace("Reading(self", "Reading(batch.target[..., None] + self"),
+    "a later round": BAG.replace("= batch.visible /", "= torch.ones_like(batch.visible) /"),
+    "own answer": BAG.replace("(batch.history)", "(batch.earlier_answers).roll(-1, 1)"),
+}
+
+
+@pytest.mark.parametrize("read", CHEATS)
+def test_a_model_that_reads_the_answers_is_stopped_before_it_trains(
+    by_snakemake, vda, tmp_path, monkeypatch, read
+):
+    monkeypatch.chdir(project := copy_project(by_snakemake, tmp_path))
+    (project / "models/mine.py").write_text(CHEATS[read])
+    is_vqa = "VqaModel" in CHEATS[read]
+    edit_params(project, {"sweep.vqa_models" if is_vqa else "sweep.from_scratch": ["mine"]})
+    command = ["pretrain", "mine", "--split", "v2"] if is_vqa else ["transfer", "mine"]
+    assert_refused(vda(*command, "--seed", 0), read)
+
+
+@pytest.mark.parametrize(
+    ("family", "name"), [(family, name) for family in (vqa, dialog) for name in family.MODELS]
+)
+def test_no_honest_model_is_taken_for_a_cheat(world, family, name):
+    batches = world.question_batches if family is vqa else world.dialog_batches
+    assert peeks_at(build(family.MODELS[name], world), next(iter(batches))) is None
+
+
+def test_evaluation_withholds_the_targets(world):
+    assert not next(world.question_batches.on(torch.device("cpu"))).targets.any()
+    assert not next(world.dialog_batches.on(torch.device("cpu"))).target.any()

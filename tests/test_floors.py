@@ -1,0 +1,88 @@
+"""The floors of the tables, and what is said about a model that has learnt nothing."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from vda.metrics.vqa import accuracy
+from vda.reports.doubts import doubts
+from vda.reports.floors import dialog_floor, vqa_floor
+
+from helpers import copy_project, rows, sh
+
+
+def test_the_vqa_floor_by_brute_force(world):
+    questions, split = world.questions, world.split
+
+    def earned(answer, among, kind):
+        asked = [row for row in among if questions.question_types[row] == kind]
+        return sum(accuracy(answer, questions.human_answers(row)) for row in asked)
+
+    least = most = 0  # since answers may tie in training
+    for kind in set(questions.question_types):
+        trained = {answer: earned(answer, split.train, kind) for answer in split.answers}
+        best = [a for a, score in trained.items() if score > max(trained.values()) - 1e-6]
+        tested = [100 * earned(answer, split.test, kind) / len(split.test) for answer in best]
+        least, most = least + min(tested), most + max(tested)
+    assert most - least < 3
+    assert least - 1e-6 <= vqa_floor(questions, split)["overall"] <= most + 1e-6
+
+
+def test_the_dialog_floor_by_brute_force(world):
+    file = world.data.dialogs["val"]
+    turns = [turn for dialog in file.dialogs for turn in dialog.rounds]
+    given = Counter(turn.answer for turn in turns)
+    times = np.array([[given[file.answers[option]] for option in turn.options] for turn in turns])
+    true = np.array([[given[turn.answer]] for turn in turns])
+    first, last = (times > true).sum(axis=1) + 1, (times >= true).sum(axis=1)
+    floor = dialog_floor(world.dialogs, world.dialogs)
+    assert 100 * np.mean(1 / last) <= floor["mrr"] <= 100 * np.mean(1 / first)
+    assert floor["mean_rank"] == pytest.approx(np.mean(first + last) / 2, abs=0.3)
+
+
+def test_each_doubt_names_its_models_and_a_sound_model_has_none():
+    table = pd.DataFrame(
+        [
+            ["sound", 50, 40, 30],
+            ["low", 35, 20, 30],
+            ["stubborn", 50, 40, 95],
+            ["blind", 50, 49.5, 30],
+            ["pictureless", 50, None, 30],
+            ["prior", 35, None, 100],
+        ],
+        columns=["model", "mrr", "mrr_shuffled_regions", "commonest_answer"],
+    )
+    assert doubts({"table2": table}) == [
+        "Table 2, MRR. Not above the floor of 35.00, which needs no model: low (35.00).",
+        "Table 2, MRR. Gives nearly one answer to everything: stubborn (95% the same).",
+        "Table 2, MRR. Does not use the picture: blind (50.00, and 49.50 with another).",
+    ]
+
+
+def test_every_table_ends_with_its_floor(by_snakemake):
+    for table, score, shuffled in (
+        ("table1.csv", "v2_overall", "v2_shuffled_regions"),
+        ("table2.csv", "mrr", "mrr_shuffled_regions"),
+        ("table3.csv", "mrr", "mrr_shuffled_regions"),
+    ):
+        *models, floor = rows(by_snakemake, table)
+        assert floor["model"] == "prior"
+        assert float(floor[score]) > 20
+        assert all(float(row[shuffled]) > 0 for row in models)
+
+
+def test_the_page_and_the_end_of_a_run_say_that_tiny_learns_nothing(
+    by_snakemake, browser_page, tmp_path
+):
+    project = copy_project(by_snakemake, tmp_path)
+    (project / "reports/index.html").unlink()
+    ending = sh(project, "snakemake", "--cores", 1).rpartition("(100%) done")[2]
+    browser_page.goto((project / "reports/index.html").as_uri())
+    for text in (ending, browser_page.inner_text("body")):
+        assert "Not above the floor" in text
+        assert "Does not use the picture" in text
+    model, *_, floor = rows(project, "table2.csv")
+    beside = "\t".join([model["mrr"], floor["mrr"], model["mrr_shuffled_regions"]])
+    assert beside in browser_page.inner_text("body")
