@@ -69,7 +69,12 @@ class Late(vqa.MODELS["updn"]):
 
 @pytest.mark.parametrize(
     ("kind", "settled"),
-    [(vqa.MODELS["updn"], 1), (Late, 15), (dialog.MODELS["vda-plus"], 6), (dialog.MODELS["rva"], 1)],
+    [
+        (vqa.MODELS["updn"], 1),
+        (Late, 15),
+        (dialog.MODELS["vda-plus"], 6),
+        (dialog.MODELS["rva"], 1),
+    ],
 )
 def test_the_end_of_any_ramp_is_found_without_a_trace(world, kind, settled):
     model = build(kind, world)
@@ -88,4 +93,8 @@ def test_small_data_gets_its_steps_and_an_older_file_its_epochs(vda, scenes, tmp
     lines = (path := tmp_path / "small/params.yaml").read_text().splitlines(keepends=True)
     path.write_text("".join(x for x in lines if not x.startswith(("  patience", "  min_steps"))))
     schedule = Schedule.of(load_settings(path).pretrain.model_dump())
-    assert (schedule.patience, schedule.pace(10).ceiling, schedule.pace(10).course) == (None, 30, 30)
+    assert (schedule.patience, schedule.pace(10).ceiling, schedule.pace(10).course) == (
+        None,
+        30,
+        30,
+    )

@@ -23,6 +23,7 @@ def demo(tmp_path_factory):
         *SEEING[:3],
         "vda-plus",
         *["vda"] * 3,
+        "prior",
     ]
     edit_params(project, {"sweep.vqa_models": ["prior", "question-only", *SEEING[:-1]]})
     sh(project, "snakemake", "--cores", 8, "reports/table1.csv")

@@ -46,13 +46,15 @@ def test_photos_from_a_wheel(scripts, real_data, tmp_path):
     project = new_project(scripts, wheel, real_data / "coco-mini", tmp_path)
     table = build_all(scripts, project)
     assert table.keys() >= {"lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda", "vda-plus"}
-    assert float(table["vda"]["mrr"]) > 25
+    assert float(table["vda"]["mrr"]) > float(table["prior"]["mrr"]) > 25
     assert table["vda"]["ndcg"] == ""  # this sample has no dense annotations
 
     others = ["prior", "question-only", "updn", "advreg", "rubi", "lmh", "vda-noreg"]
     edit_params(project, {"sweep.vqa_models": others, "stages.writing": ["captions"]})
     build_all(scripts, project)
-    assert {row["model"] for row in rows(project, "table1.csv")} == {*others, "vda"}
+    accuracy = {row["model"]: float(row["v2_overall"]) for row in rows(project, "table1.csv")}
+    assert accuracy.keys() == {*others, "vda"}
+    assert accuracy["lmh"] > accuracy["updn"] / 2
     assert len(rows(project, "captions.csv")) == 2
 
 
@@ -61,7 +63,7 @@ def test_vda_plus_on_official_dialogs(real_data, tmp_path):
     sh(tmp_path, "vda", "init", ".", "--preset", "small", "--data", real_data / "text-only")
     edit_params(tmp_path, {"sweep.from_scratch": ["vda-plus"], "sweep.transferred": []})
     sh(tmp_path, "snakemake", "--cores", 2, "reports/table2.csv")
-    [row] = rows(tmp_path, "table2.csv")
+    row, _ = rows(tmp_path, "table2.csv")
     assert float(row["mrr"]) >= 50
     assert float(row["ndcg"]) >= 48
 

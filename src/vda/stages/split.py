@@ -19,6 +19,4 @@ def run(work: Work) -> None:
     )
     parts = split.train, split.held_out, split.shifted, split.test
     if unused := len(questions.ids) - sum(map(len, parts)):
-        say(
-            f"{name}: {unused:,} questions are left out, as the dialogs are tested on their pictures"
-        )
+        say(f"{name}: {unused:,} questions about the dialogs' test pictures are left out")
