@@ -51,7 +51,15 @@ def asking(request, cpus, gpus=0, processes=1):
 
 
 def for_a_network(processes=1):
-    return asking(CLUSTER.networks, THREADS * processes, processes * CLUSTER.gpus, processes)
+    """The regions that a job maps count against its memory, once for all its processes."""
+    own = asking(CLUSTER.networks, THREADS * processes, processes * CLUSTER.gpus, processes)
+
+    def mem_mb(wildcards, input):  # asked again when the job is due, and its regions exist
+        stores = [*PLAN.imported_stores, *(Path(path).with_name("regions.h5") for path in input)]
+        mapped = sum(path.stat().st_size for path in stores if path.exists())
+        return own["mem_mb"] + 1024 * round(mapped / 2**30)
+
+    return own | {"mem_mb": mem_mb}
 
 
 LIGHT = asking(CLUSTER.others, cpus=1)
