@@ -611,10 +611,12 @@ stages:
     matrix:
       name: ${stages.pages}
     cmd: vda report ${item.name}
-    params: [data, sweep, stages, regions, model, pretrain, transfer]
+    params: [data, sweep, stages, regions, noise, model, pretrain, transfer]
     deps:
+      - data/corpus
       - data/reports
       - src/vda/formats/records.py
+      - src/vda/reports/departures.py
       - src/vda/reports/display.py
       - src/vda/reports/doubts.py
       - src/vda/reports/page.html

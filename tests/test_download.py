@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from vda.formats.official import PUBLISHED
+from vda.settings import load_settings
 
 from helpers import assert_refused
 
@@ -63,6 +64,8 @@ def server(scenes, monkeypatch):
         picture = next(scenes.rglob("*.png")).read_bytes()
         name = "VisualDialog_val2018"
         server.files[f"{name}.zip"] = zipped({f"{name}/{name}_000000000001.png": picture})
+        vectors = {f"glove.6B.{width}d.txt": "red" + " 0.5" * width for width in (50, 300)}
+        server.files["glove.6B.zip"] = zipped(vectors)
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -90,6 +93,25 @@ def test_what_is_downloaded_passes_the_check_and_is_not_fetched_twice(
     server.requests.clear()
     assert download()[0] == 0
     assert server.requests == []
+
+
+def test_the_paper_preset_starts_from_glove_or_says_how_to(download, vda, tmp_path):
+    def init(name, preset):
+        status, out, _ = vda("init", tmp_path / name, "--preset", preset, "--data", root)
+        assert status == 0
+        return out, load_settings(tmp_path / name / "params.yaml").data.files.word_vectors
+
+    root, vectors = tmp_path / "root", "glove.6B/glove.6B.300d.txt"
+    download("vqa", "visdial")
+    out, named = init("without", "paper")
+    assert named is None
+    assert f"`vda download {root} glove`" in out
+    assert vectors in out
+    assert download("glove")[0] == 0
+    assert init("with", "paper")[1] == vectors
+    out, named = init("narrower", "small")
+    assert named is None
+    assert f"left out: {vectors}, since model.embedding is 96" in out
 
 
 @pytest.mark.parametrize("then", ["resumes", "has no ranges", "has another file"])

@@ -99,7 +99,7 @@ def download(
     groups: Annotated[
         list[str] | None,
         Argument(
-            help="By default vqa, visdial and images. There are also features, vqa-cp and test."
+            help="By default vqa, visdial, images and glove. Also features, vqa-cp and test."
         ),
     ] = None,
     mirror: Annotated[

@@ -94,6 +94,7 @@ NAMES = {
 }
 _SIDES = {"train": "train", "val": "val", "valid": "val", "dev": "val", "test": "test"}
 _PARALLEL = re.compile(rf"({'|'.join(_SIDES)})\.([a-z]{{2,3}}(?:[-_][a-z]{{2,4}})?)(?:\.gz)?")
+_GLOVE = re.compile(r"glove\..+\.(\d+)d\.txt(?:\.gz)?")
 _NO_LANGUAGES = {
     "bin",
     "csv",
@@ -164,6 +165,15 @@ def discover_unlabelled(root: Path) -> dict[str, Any]:
         "dialogs": named("visdial_1.0_test.json"),
         "images": sorted({path.parent.as_posix() for path in pictures}),
     }
+
+
+def discover_glove(root: Path) -> dict[int, str]:
+    """GloVe's files under their published names, by width. 6B, the baselines', comes first."""
+    found: dict[int, str] = {}
+    for path in sorted(files_under(root), key=lambda path: ".6b." not in path.name.lower()):
+        if (match := _GLOVE.fullmatch(path.name.lower())) and path.exists():
+            found.setdefault(int(match[1]), path.relative_to(root).as_posix())
+    return found
 
 
 def _parallel_text(files: list[Path]) -> tuple[dict[str, list[Path]], dict[str, str]]:

@@ -13,6 +13,7 @@ class Published(NamedTuple):
 _VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"
 _CP = "https://computing.ece.vt.edu/~aish/vqacp"
 _COCO = "http://images.cocodataset.org/zips"
+_GLOVE = "https://nlp.stanford.edu/data"
 _FEATURES = "https://s3.amazonaws.com/visual-dialog/data/v1.0/2019"
 
 
@@ -37,6 +38,7 @@ PUBLISHED = (
     _dropbox("visdial", "1ajjfpepzyt3q4m", "visdial_1.0_train_dense_sample.json"),
     *(_at("images", _COCO, f"{split}.zip", split) for split in _SIDES.values()),
     _dropbox("images", "twmtutniktom7tu", "VisualDialog_val2018.zip", "VisualDialog_val2018"),
+    _at("glove", _GLOVE, "glove.6B.zip", "glove.6B.300d.txt"),
     *(_at("features", _FEATURES, f"features_faster_rcnn_x101_{s}.h5") for s in ("train", "val")),
     *(_at("vqa-cp", _CP, f"vqacp_v2_{side}_questions.json") for side in ("train", "test")),
     _at(
@@ -47,4 +49,4 @@ PUBLISHED = (
     _dropbox("test", "mwlrg31hx0430mt", "VisualDialog_test2018.zip", "VisualDialog_test2018"),
 )
 GROUPS = list(dict.fromkeys(item.group for item in PUBLISHED))
-DEFAULT_GROUPS = ["vqa", "visdial", "images"]
+DEFAULT_GROUPS = ["vqa", "visdial", "images", "glove"]

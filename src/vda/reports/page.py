@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
+from vda.reports.departures import Departure
 from vda.reports.display import CONTROLS, display
 from vda.reports.quoted import QUOTED
 
@@ -34,6 +35,7 @@ def render(
     figures: Mapping[str, Path],
     facts: Mapping[str, str],
     params: str,
+    departures: Sequence[Departure] = (),
 ) -> str:
     """All of the text is escaped."""
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
@@ -52,6 +54,7 @@ def render(
             for name, text in FIGURES.items()
             if name in figures
         ],
+        departures=departures,
         facts=facts,
         params=params,
     )

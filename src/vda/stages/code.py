@@ -88,6 +88,7 @@ CODE = {
     "page": (
         *("stages/page.py", "reports/page.py", "reports/page.html", "reports/display.py"),
         *("reports/doubts.py", "reports/quoted.py", "reports/tables.py", "formats/records.py"),
+        "reports/departures.py",
     ),
     "unlabelled": (
         *("stages/unlabelled.py", "stages/extract.py", "stages/extract_detectron2.py", "regions"),

@@ -12,14 +12,20 @@ from dulwich.repo import Repo
 from vda.files import load_json, save_json, write_bytes
 from vda.formats.records import read_text
 from vda.progress import say
+from vda.reports.departures import Departure, departures
 from vda.reports.display import HEADERS, TITLES, display, latex
 from vda.reports.doubts import doubts
 from vda.reports.page import render
 from vda.reports.tables import load_table
 from vda.settings import PARAMS
-from vda.stages.plan import REPORTS
+from vda.stages.plan import CORPUS, REPORTS
 from vda.stages.runner import Work
 
+COUNTED = {
+    "questions": "questions",
+    "training dialogs": "train_dialogs",
+    "validation dialogs": "val_dialogs",
+}
 PLOTS = {"gamma": "gamma,in_domain,test\n", "noise": "noise,model,amount,mrr\n"}
 
 
@@ -42,6 +48,7 @@ def run(work: Work) -> None:
         doubts=doubts(tables),
         claims=read.get("claims"),
         figures={path.stem: path for path in exports if path.suffix == ".png"},
+        departures=_departures(work),
         facts=_facts(work, tables),
         params=read_text(PARAMS),
     )
@@ -65,6 +72,19 @@ def _metrics(table: pd.DataFrame) -> dict[str, dict[str, float | None]]:
         }
         for _, row in table.iterrows()
     }
+
+
+def _departures(work: Work) -> list[Departure]:
+    """It sees those settings alone for which the job reruns."""
+    settings = work.settings
+    models = {
+        (run.task, run.model): settings.offered_to(run.model, run.task)
+        for run in work.plan.runs("vqa") + work.plan.runs("dialog")
+        if run == run.before_dense
+    }
+    files = {name: CORPUS / f"{stem}.json" for name, stem in COUNTED.items()}
+    sizes = {name: len(load_json(p)["pictures"]) for name, p in files.items() if p.exists()}
+    return departures({key: settings.lookup(key) for key in work.job.params}, models, sizes)
 
 
 def _facts(work: Work, tables: dict[str, pd.DataFrame]) -> dict[str, str]:

@@ -32,7 +32,7 @@ OWN = Path("models")  # the user's
 
 TO_RUN_A_MODEL = ("regions.extractor", "runtime")  # with "none", old shards must not be read
 PAGE_FILES = ("index.html", "tables.tex", "metrics.json", "plots/gamma.csv", "plots/noise.csv")
-SHOWN_ON_THE_PAGE = ("data", "sweep", "stages", "regions", "model", "pretrain", "transfer")
+SHOWN_ON_THE_PAGE = ("data", "sweep", "stages", "regions", "noise", "model", "pretrain", "transfer")
 
 
 class Run(NamedTuple):
@@ -261,7 +261,8 @@ class Plan:
                 )
         if stages.pages:
             exports = tuple(Path("reports", name) for name in PAGE_FILES)
-            yield Job("page", "report index", PAGE, SHOWN_ON_THE_PAGE, (REPORTS,), exports=exports)
+            read = (REPORTS, CORPUS)
+            yield Job("page", "report index", PAGE, SHOWN_ON_THE_PAGE, read, exports=exports)
 
     def _submission_jobs(self) -> Iterator[Job]:
         stages, unlabelled = self.settings.stages, self.settings.unlabelled

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 
 from vda.errors import InputError
 from vda.files import require_room, write_bytes
-from vda.formats.layout import discover, discover_unlabelled
+from vda.formats.layout import discover, discover_glove, discover_unlabelled
 from vda.settings import PARAMS, Settings
 from vda.stages.check import describe, survey
 from vda.stages.code import PACKAGE
@@ -54,6 +54,8 @@ def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
     if preset != "demo":
         _merge(params, _preset(preset))
     found = _use_data(params, root.resolve(), folder.resolve()) if root else []
+    if root and (params["stages"]["splits"] or params["stages"]["noise"]):
+        found += _use_glove(params, root.resolve(), expected=preset == "paper")
     yaml.dump(params, text := io.BytesIO())
     plan = Plan(Settings.model_validate(YAML(typ="safe", pure=True).load(text.getvalue())))
     require_safe(plan, project=folder)
@@ -161,6 +163,25 @@ def _use_data(params: Any, root: Path, folder: Path) -> list[str]:
         )
     left_out = [f"left out: {path}; `vda check` lists its problems" for path in faulty.values()]
     return [*describe(root, data, pictures), *left_out]
+
+
+def _use_glove(params: Any, root: Path, *, expected: bool) -> list[str]:
+    """Take the vectors that are as wide as the models' words, and say what became of them."""
+    found, width = discover_glove(root), params["model"]["embedding"]
+    if width in found:
+        params["data"]["files"]["word_vectors"] = found[width]
+        return [f"word vectors: {found[width]}"]
+    if expected:
+        return [
+            f"word vectors: none, so words start at random, where the paper's baselines start from "
+            f"GloVe. Run `vda download {root} glove`, and in params.yaml set "
+            "data.files.word_vectors to glove.6B/glove.6B.300d.txt."
+        ]
+    return [
+        f"left out: {found[other]}, since model.embedding is {width}. To use it, set that to "
+        f"{other}, and name the file in data.files.word_vectors."
+        for other in sorted(found)[-1:]
+    ]
 
 
 def _preset(name: str) -> dict[str, Any]:
