@@ -154,6 +154,39 @@ def test_two_pictures_never_share_an_imported_row():
         index.find("dogs/001.jpg", "")
 
 
+@pytest.mark.parametrize("name", ["f.h5", "features_val2014_val.h5"])
+def test_visdials_val_ids_never_get_cocos_regions(own_scenes, vda, tmp_path, monkeypatch, name):
+    ids = sorted(int(path.stem[-12:]) for path in own_scenes.glob("images/*/*"))
+    val = own_scenes / "visdial/visdial_1.0_val.json"
+    val.write_text(val.read_text().replace('"val2014"', '"val2018"'))
+    vda("init", tmp_path / "p", "--preset", "tiny", "--data", own_scenes)
+    monkeypatch.chdir(project := tmp_path / "p")
+    for file, images in (name, ids), ("VisualDialog_val2018.h5", ids[-12:]):
+        path = write_h5(tmp_path / file, image_id=images, features=np.ones((len(images), 4, 8)))
+        vda("import-features", path, "--name", f"of{len(images)}", "--detector", "mine")
+    edit_params(project, {"regions.extractor": "imported", "regions.stores": ["of52"]})
+    vda("index")
+    assert_refused(vda("tokenize"), "--collection val2018")
+    edit_params(project, {"regions.stores": ["of52", "of12"]})
+    assert [vda(job)[0] for job in ("index", "tokenize")] == [0, 0]
+    assert "VisualDialog_val2018" in (project / "data/corpus/val_dialogs.json").read_text()
+
+
+def test_a_named_picture_is_not_both_cocos_and_visdials():
+    index = PictureIndex([f"COCO_train2014_{n:012d}" for n in (1, 2)])
+    assert index.find(1, "train") != index.find(2, "val2018")  # as in samples that are made of COCO
+    with pytest.raises(Fault, match="--collection val2018"):
+        index.find(1, "val2018")
+
+
+def test_an_import_removes_only_its_own_leftovers(project, vda, tmp_path):
+    (folder := project / "data/imported/f").mkdir()
+    for name in (".partial-notes", ".partial-12-regions.h5"):
+        (folder / name).touch()
+    assert vda("import-features", starters_extractor(tmp_path)[0])[0] == 0
+    assert {path.name for path in folder.iterdir()} == {".partial-notes", "regions.h5"}
+
+
 def test_a_row_of_zeros_is_named_and_left_out(project, vda, tmp_path):
     path = write_h5(
         tmp_path / "f.h5", image_ids=IDS, features=FEATURES * np.float32([1, 0, 1])[:, None, None]

@@ -15,6 +15,7 @@ import numpy as np
 
 from vda.errors import InputError
 from vda.formats.pickles import read_pickle
+from vda.formats.picture_index import VISDIALS_OWN
 from vda.formats.pictures import SUFFIXES, files_under
 from vda.formats.records import Fault, open_text
 
@@ -46,6 +47,8 @@ def read_features(path: Path, ids: Path | None = None) -> Iterator[Found]:
 
 def collection_of(path: Path) -> str:
     """VisDial's own pictures have ids that COCO has too. Its files say which they hold."""
+    if year := re.search(r"(train|val|test)201[4578]", path.name.lower()):
+        return year[0] if year[0] in VISDIALS_OWN else "coco"
     split = re.search(r"^features_.*_(val|test)\.h5$|^(val|test)_btmup_f", path.name.lower())
     name = split and (split[1] or split[2])
     with suppress(OSError), h5py.File(path) as file:  # any other file has no such attribute

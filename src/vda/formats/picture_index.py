@@ -10,6 +10,7 @@ from vda.formats.records import Fault
 
 _OFFICIAL_NAME = re.compile(r"(?:coco|visualdialog)_([a-z]+\d{4})_\d+")
 _TRAILING_NUMBER = re.compile(r"\d+$")
+VISDIALS_OWN = ("val2018", "test2018")
 ADD_IT = "Add its picture, or remove this record"
 
 
@@ -22,7 +23,7 @@ class PictureIndex:
 
     Numbers repeat between collections: COCO's picture 42 is not VisDial val2018's. So a number
     means a picture of the file's own collection wherever that is present, and otherwise any
-    picture outside VisDial's own collections.
+    picture outside VisDial's own collections. An imported store has to say which it holds.
     """
 
     def __init__(self, keys: Iterable[str], cure: str = ADD_IT) -> None:
@@ -32,6 +33,7 @@ class PictureIndex:
         self._by_number: dict[tuple[str | None, int], list[str]] = defaultdict(list)
         self._collections = set()
         self._meant_by: dict[str, str] = {}
+        self._asked_in: dict[str, str] = {}  # an imported picture, and a collection that meant it
         for spelling, key in sorted(self._keys.items()):
             path = PurePosixPath(spelling)
             self._by_name[path.name].append(key)
@@ -65,7 +67,19 @@ class PictureIndex:
             raise Fault(
                 f"image {image} could be {matches[0]} or {matches[1]}. Remove or rename one of them"
             )
+        if isinstance(image, int) and not PurePosixPath(matches[0]).suffix:
+            self._require_no_collision(matches[0], image, collection)
         return matches[0]
+
+    def _require_no_collision(self, key: str, image: int, collection: str) -> None:
+        """A bare id counts as COCO's, and no imported picture is both COCO's and VisDial's own."""
+        both = collection, "coco" if _is_id(key) else self._asked_in.setdefault(key, collection)
+        if len(own := [name for name in both if name in VISDIALS_OWN]) == 1:
+            raise Fault(
+                f"image {image} of VisDial's {own[0]} would get the regions of COCO's picture "
+                f"{key}. Import the features of VisDial's pictures with --collection {own[0]}, "
+                "and list that store in regions.stores"
+            )
 
     def _imported(self, key: str) -> list[str]:
         """An imported store knows a picture by its name without the ending, or by its number."""

@@ -136,7 +136,7 @@ class RegionStore:
             twice = next(key for row, key in enumerate(self.keys) if self._row_of[key] != row)
             raise InputError(
                 f"Two of regions.stores hold picture {twice}. Keep one, or import VisDial's own "
-                "pictures with --collection."
+                "pictures with --collection val2018 or test2018."
             )
         self._starts = np.cumsum([0, *map(len, counts)])
         self._counts = np.concatenate(counts)

@@ -1,10 +1,12 @@
 """`vda import-features`."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from vda.errors import InputError
+from vda.files import require_room
 from vda.formats.features import collection_of
 from vda.regions.importing import import_features
 from vda.regions.store import SHARD_FILE
@@ -24,9 +26,10 @@ def import_store(
     name = name or (stem if stem[:1].isalpha() else f"features{stem}")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name):
         raise InputError(f"--name is {name!r}. Use letters, digits, - and _, from a letter on.")
-    if (store := IMPORTED / name / SHARD_FILE).exists():
+    if os.path.lexists(store := IMPORTED / name / SHARD_FILE):
         raise InputError(f"{store} exists already. Delete its folder, or choose another --name.")
-    for leftover in store.parent.glob(".partial-*"):  # of an import that was killed
+    require_room(store)
+    for leftover in store.parent.glob(f".partial-[0-9]*-{SHARD_FILE}"):  # of a killed import
         leftover.unlink()
     collection = collection or collection_of(source)
     found, fingerprint = import_features(
