@@ -1,14 +1,17 @@
 """`vda predict`: a model's answers to a file of questions or dialogs."""
 
 import csv
+import io
 import json
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from vda.errors import InputError
-from vda.files import atomic, require_room
+from vda.files import require_room, write_bytes
 from vda.formats.picture_index import PictureIndex
 from vda.formats.pictures import list_pictures, require_readable
 from vda.formats.unlabelled import Unlabelled, locate
@@ -19,6 +22,9 @@ from vda.progress import track
 
 OUTPUTS = (".csv", ".jsonl")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+COLUMNS = [
+    [name, "image", "round", "question", "answer", "score"] for name in ("dialog", "question_id")
+]
 Record = dict[str, Any]
 
 
@@ -28,6 +34,28 @@ def require_writable(output: Path, source: Path) -> None:
     require_room(output)
     if output.resolve() == source.resolve():
         raise InputError(f"{output} is the input. Name another file with --output.")
+    _require_replaceable(output)
+
+
+def _require_replaceable(output: Path) -> None:
+    if os.path.lexists(output) and not _is_earlier_output(output):
+        raise InputError(
+            f"{output} exists, and is not as `vda predict` writes it. Move it away, or name "
+            "another file with --output."
+        )
+
+
+def _is_earlier_output(path: Path) -> bool:
+    """It has our columns and scores, and writing its records again gives the same bytes."""
+    with suppress(OSError, ValueError, TypeError, RecursionError, csv.Error):
+        if path.is_file():
+            content = path.read_bytes()
+            lines = io.StringIO(content.decode("utf-8-sig"), newline="")
+            records = list(csv.DictReader(lines) if _is_csv(path) else map(json.loads, lines))
+            if records and all(list(record) in COLUMNS for record in records):
+                scored = [r | {"score": round(float(r["score"]), 4)} for r in records]
+                return _encoded(scored, path) == content
+    return False
 
 
 def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> int:
@@ -52,7 +80,8 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
         name = {"question_id": asked.ids[number]} if asked.ids else name
         rounds = _answered(model, dialog, look(picture), asked.file.answers)
         records += [name | {"image": dialog.image} | record for record in rounds]
-    _save(records, output)
+    _require_replaceable(output)  # again, since hours may have passed
+    write_bytes(output.resolve(), _encoded(records, output))
     return len(records)
 
 
@@ -70,17 +99,17 @@ def _answered(model: Answerer, dialog: Dialog, seen: Seen, texts: list[str]) -> 
         yield {"round": number, "question": turn.question, "answer": reply.answer, "score": score}
 
 
-def _save(records: list[Record], path: Path) -> None:
-    as_csv = path.suffix.lower() == ".csv"
-    # Without the mark, Excel would not read the file as UTF-8.
-    encoding = "utf-8-sig" if as_csv else "utf-8"
-    with atomic(path) as partial, partial.open("w", encoding=encoding, newline="") as file:
-        if as_csv:
-            writer = csv.writer(file)
-            writer.writerow(records[0])
-            writer.writerows(map(as_text, record.values()) for record in records)
-        else:
-            file.writelines(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
+def _is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
+
+
+def _encoded(records: list[Record], path: Path) -> bytes:
+    if not _is_csv(path):
+        return "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records).encode()
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(records[0])
+    writer.writerows(map(as_text, record.values()) for record in records)
+    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel would not read UTF-8
 
 
 def as_text(cell: object) -> object:
