@@ -1,3 +1,8 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 from mlflow import MlflowClient
 
@@ -15,7 +20,8 @@ def runs_in(store):
     return client, sorted(runs, key=lambda run: run.info.run_name)
 
 
-def test_each_trained_model_has_one_run_with_all_that_is_known_of_it(by_snakemake):
+def test_each_trained_model_has_one_run_with_all_that_is_known_of_it(by_snakemake, monkeypatch):
+    monkeypatch.chdir(by_snakemake)
     client, runs = runs_in(by_snakemake / "mlflow.db")
     assert [(run.info.run_name, run.info.status) for run in runs] == [
         (n, "FINISHED") for n in NAMES
@@ -64,3 +70,34 @@ def test_a_tracking_failure_costs_no_result(by_snakemake, tmp_path):
     output = sh(project, "vda", "transfer", "vda", MLFLOW_TRACKING_URI="nonsense://store")
     assert output.count("warning: MLflow failed") == 1
     assert "Nothing to be done" in sh(project, "snakemake", "--cores", 1)
+
+
+@pytest.mark.parametrize("earlier", [False, True])
+def test_figures_move_with_their_project(by_snakemake, tmp_path, monkeypatch, earlier):
+    project, gone = copy_project(by_snakemake, tmp_path), tmp_path / "gone"
+    monkeypatch.chdir(project)
+    if earlier:  # the paths were absolute
+        with closing(sqlite3.connect("mlflow.db")) as store, store:
+            for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
+                store.execute(f"UPDATE {table} SET {column} = ? || {column}", [f"{gone}/"])
+        sh(project, "vda", "track")
+    client, runs = runs_in(project / "mlflow.db")
+    for run in runs:
+        figure = Path(run.info.artifact_uri, "curves.png")
+        assert (figure.resolve().is_relative_to(project), figure.exists()) == (True, True)
+    assert len(client.list_artifacts(runs[1].info.run_id)) == 2
+
+    shutil.rmtree("mlruns")
+    client.delete_run(runs[2].info.run_id)
+    sh(project, "vda", "evaluate", "vqa", "updn", "--split", "v2")
+    assert (len(list(project.glob("mlruns/*/*/artifacts/curves.png"))), gone.exists()) == (1, False)
+
+
+def test_a_deleted_experiment_is_made_anew(by_snakemake, tmp_path):
+    project = copy_project(by_snakemake, tmp_path)
+    client, _ = runs_in(project / "mlflow.db")
+    for _ in range(2):
+        client.delete_experiment(client.get_experiment_by_name("vqa").experiment_id)
+        assert "MLflow failed" not in sh(project, "vda", "pretrain", "updn", "--split", "v2")
+        names = [run.info.run_name for run in runs_in(project / "mlflow.db")[1]]
+        assert names == ["v2/updn/seed0", *NAMES[-2:]]

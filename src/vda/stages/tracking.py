@@ -2,9 +2,11 @@
 
 import logging
 import os
+import re
+import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
@@ -102,6 +104,8 @@ class Tracker:
             links = {"pretraining_run": self._id(start, _recipe(start))} if start else {}
             with _lock():
                 experiment = self._experiment(run.task)
+                if _uri() in (_own_uri(), f"sqlite:///{STORE}"):
+                    _make_portable(experiment)
                 found = client.search_runs([experiment], f"tags.recipe = '{digest}'")
                 self._ids[run] = (
                     found[0].info.run_id
@@ -124,10 +128,16 @@ class Tracker:
         return created.info.run_id
 
     def _experiment(self, name: str) -> str:
-        if experiment := self._client.get_experiment_by_name(name):
-            return experiment.experiment_id
+        client = self._client
+        if found := client.get_experiment_by_name(name):
+            if found.lifecycle_stage == "active":
+                return found.experiment_id
+            # A deleted experiment keeps its name taken, and only an active one can be renamed.
+            client.restore_experiment(found.experiment_id)
+            client.rename_experiment(found.experiment_id, f"{name}-deleted-{found.experiment_id}")
+            client.delete_experiment(found.experiment_id)
         opens_on_runs = {"mlflow.experimentKind": "custom_model_development"}
-        return self._client.create_experiment(name, tags=opens_on_runs)
+        return client.create_experiment(name, tags=opens_on_runs)
 
     def _send(self, run_id: str, points: Sequence[tuple[str, int, float]]) -> None:
         from mlflow.entities import Metric
@@ -143,7 +153,33 @@ class Tracker:
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         with _lock():
-            return MlflowClient(os.getenv("MLFLOW_TRACKING_URI") or f"sqlite:///{STORE.absolute()}")
+            return MlflowClient(_uri())
+
+
+def _own_uri() -> str:
+    return f"sqlite:///{STORE.absolute()}"
+
+
+def _uri() -> str:
+    return os.getenv("MLFLOW_TRACKING_URI") or _own_uri()
+
+
+def _make_portable(experiment: str) -> None:
+    """Store the figures' folders relative to the project, so that they move with it.
+
+    MLflow reads relative paths, but its API makes each one absolute, and can change none later.
+    """
+    ours = (
+        "experiment_id = ? OR experiment_id IN "
+        "(SELECT experiment_id FROM runs JOIN tags USING (run_uuid) WHERE key = 'recipe')"
+    )
+    with closing(sqlite3.connect(STORE, timeout=60)) as store, store:
+        for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
+            query = f"SELECT {column} FROM {table} WHERE {ours}"
+            for (path,) in store.execute(query, [experiment]).fetchall():
+                if local := re.fullmatch(r"(?:file:)?/.*/(mlruns/\d+(/\w+/artifacts)?)", path):
+                    change = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
+                    store.execute(change, [local[1], path])
 
 
 def _lock() -> FileLock:
