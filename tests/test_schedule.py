@@ -72,7 +72,7 @@ class Late(vqa.MODELS["updn"]):
     [
         (vqa.MODELS["updn"], 1),
         (Late, 15),
-        (dialog.MODELS["vda-plus"], 6),
+        (dialog.MODELS["vda-plus"], 11),
         (dialog.MODELS["rva"], 1),
     ],
 )

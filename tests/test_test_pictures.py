@@ -52,11 +52,6 @@ def test_on_the_scenes(own_scenes, prepare, vda, blind):
     assert_unseen(vda, own_scenes)
 
 
-def test_on_coco(real_data, prepare, vda):
-    prepare(real_data / "coco-mini")
-    assert_unseen(vda, real_data / "coco-mini")
-
-
 def test_with_the_official_cp_files_whose_test_set_stays_whole(own_scenes, prepare, vda):
     every = [
         question

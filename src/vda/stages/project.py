@@ -37,6 +37,7 @@ LOGS = re.compile(
     r"|evaluate|report|unlabelled|submit|pair|train)/.+)\.log"
 )
 OPTIONAL = ("train_captions", "val_captions", "train_relevance")  # no default job needs them
+TRAININGS = ("pretrain", "transfer", "dense", "writing")
 FEW = 2000  # training questions or rounds; with fewer, no word and no answer is too rare to keep
 
 
@@ -53,6 +54,8 @@ def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
     params = yaml.load(TEMPLATE / PARAMS)
     if preset != "demo":
         _merge(params, _preset(preset))
+    elif root:  # the demo's schedule suits the size of the scenes alone
+        _merge(params, {stage: _preset("small")[stage] for stage in TRAININGS})
     found = _use_data(params, root.resolve(), folder.resolve()) if root else []
     if root and (params["stages"]["splits"] or params["stages"]["noise"]):
         found += _use_glove(params, root.resolve(), expected=preset == "paper")
