@@ -1,6 +1,13 @@
 # The same jobs as the Snakefile's, one for each entry of the lists in params.yaml.
 # A stage that gathers many jobs depends on the folder above them, since DVC takes no list there.
 stages:
+  # DVC cannot depend on a hub model, or on a path that may not exist, so it depends on their hashes.
+  digest:
+    cmd: vda digest
+    always_changed: true
+    outs:
+      - data/tmp/weights
+
   generate:
     matrix:
       name: ${stages.generate}
@@ -100,6 +107,7 @@ stages:
     deps:
       - data/pictures
       - data/detectors
+      - data/tmp/weights/regions
       - src/vda/formats/coco.py
       - src/vda/formats/pickles.py
       - src/vda/formats/pictures.py
@@ -156,6 +164,7 @@ stages:
       - data/regions
       - data/splits/${item.split}
       - data/resolved/vqa/${item.model}
+      - data/tmp/weights/vqa/${item.model}
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
@@ -225,6 +234,7 @@ stages:
       - data/corpus
       - data/regions
       - data/splits/${item.split}
+      - data/tmp/weights/vqa/vda
       - src/vda/corpus
       - src/vda/formats
       - src/vda/metrics
@@ -293,6 +303,7 @@ stages:
       - data/corpus
       - data/regions
       - data/resolved/dialog/${item.model}
+      - data/tmp/weights/dialog/${item.model}
       - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
@@ -364,6 +375,7 @@ stages:
       - data/regions
       - data/models/vqa/${transfer.from}/seed${item.seed}
       - data/resolved/dialog/${item.model}
+      - data/tmp/weights/dialog/${item.model}
       - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
@@ -434,6 +446,7 @@ stages:
       - data/corpus
       - data/regions
       - data/models/dialog/${item.model}/seed${item.seed}
+      - data/tmp/weights/dialog/${item.model}
       - src/vda/ablations.py
       - src/vda/corpus
       - src/vda/formats
@@ -742,6 +755,7 @@ stages:
       - ${data.root}
       - data/corpus
       - data/detectors
+      - data/tmp/weights/regions
       - src/vda/corpus/dialogs.py
       - src/vda/corpus/tokenizer.py
       - src/vda/formats

@@ -10,7 +10,7 @@ from dvc.repo import Repo
 
 from vda.settings import load_settings
 from vda.stages.code import CODE, PACKAGE
-from vda.stages.plan import Plan
+from vda.stages.plan import DIGESTS, Plan
 
 from helpers import edit_params, sh, write_parallel
 
@@ -63,7 +63,13 @@ def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
     with Repo(str(project)) as repo:
         index, dvc = repo.index, {}
         for stage in index.stages:
+            if stage.always_changed:  # Snakemake has the weights' hashes from the receipts
+                assert (stage.cmd, stage.outs[0].def_path) == ("vda digest", str(DIGESTS))
+                continue
             upstream = {other.outs[0].def_path for other in index.graph.successors(stage)}
+            weights = {str(DIGESTS / name) for name in [plan[stage.cmd].weights] if name}
+            assert (str(DIGESTS) in upstream) == bool(weights)
+            upstream.discard(str(DIGESTS))
             dvc[stage.cmd] = upstream, {out.def_path for out in stage.outs}
             job, deps = plan[stage.cmd], {dep.def_path for dep in stage.deps}
             assert {key for dep in stage.params for key in dep.params} == set(job.params)
@@ -76,10 +82,12 @@ def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
                 *map(str, job.needs),
                 *raw,
                 *code,
+                *weights,
             }
             filled = {out.def_path for other in index.stages for out in other.outs}
             assert all(
-                Path(d).exists() or any(Path(f).is_relative_to(d) for f in filled) for d in deps
+                Path(d).exists() or any(Path(f).is_relative_to(d) for f in filled)
+                for d in deps - weights
             )
     assert dvc.keys() == plan.keys()
     assert snakemake_graph(project) == dvc

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -43,7 +44,9 @@ def done(request, tmp_path):
 
 def assert_idle(project):
     assert "Nothing to be done" in sh(project, *SNAKEMAKE)
-    assert "Data and pipelines are up to date" in sh(project, *DVC)
+    lock = (project / "dvc.lock").read_text()
+    assert re.findall(r"Running stage '(.+)'", sh(project, *DVC)) == ["digest"]
+    assert (project / "dvc.lock").read_text() == lock
 
 
 def test_the_reports_have_their_promised_form(by_snakemake):

@@ -6,21 +6,27 @@ import json
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load, save
 
 import vda as package
 from vda.corpus.batches import DialogBatches
 from vda.corpus.dialogs import Dialogs
 from vda.errors import InputError, VdaError
+from vda.files import load_json
 from vda.formats.unlabelled import read_unlabelled
 from vda.inference.export import export
 from vda.models import dialog
 from vda.regions.faster_rcnn import load_coco_detector, save_coco_detector
 from vda.regions.store import RegionStore
+from vda.settings import load_settings
+from vda.stages.plan import Plan
+from vda.stages.receipts import Ledger
 from vda.stages.submit import require_complete
 from vda.training.model_folder import load_model
 from vda.training.ranking import MAIN, candidate_scores
@@ -275,6 +281,62 @@ def test_a_damaged_model_folder_is_refused(away, part):
     with pytest.raises(InputError, match="incomplete or damaged"):
         export(away / "dialog", away / "out")
     assert not (away / "out").exists()
+
+
+@pytest.mark.parametrize("stored", ["now", "earlier", "earlier, with no receipt"])
+def test_another_models_tokenizer_is_refused(by_snakemake, tmp_path, monkeypatch, stored):
+    monkeypatch.chdir(copy_project(by_snakemake, tmp_path))
+    for folder in Path("data/models", VQA), Path("data/models", DIALOG):
+        if stored != "now":  # the weights named no tokenizer
+            weights, plan = folder / "weights.safetensors", Plan(load_settings())
+            weights.write_bytes(save(load(weights.read_bytes())))
+            Ledger(plan).sign(plan.job(folder), load_json(folder / "receipt.json")["recipe"])
+        copy = shutil.copytree(folder, tmp_path / folder.parent.name)
+        (copy / "notes.txt").touch()
+        content = load_json(copy / "tokenizer.json")
+        words = content["model"]["vocab"]
+        if stored == "earlier":
+            words["red"], words["circle"] = words["circle"], words["red"]
+        else:
+            (copy / "receipt.json").unlink()
+            words["zebra"] = words.pop("circle") if stored == "now" else len(words)
+        package.load(copy)
+        (copy / "tokenizer.json").write_text(json.dumps(content))
+        with pytest.raises(InputError, match=r"tokenizer\.json.* is not the"):
+            package.load(copy)
+
+
+@pytest.mark.parametrize(
+    ("name", "earlier", "others"),
+    [
+        (
+            "a.csv",
+            '\ufeffdialog,image,round,question,answer,score\r\n1,a.png,1,"a, b",\'=1,-0.25\r\n',
+            [
+                "dialog,image,round,question,answer,score\n1,a.png,1,why,yes,1.0\n",
+                "\ufeffdialog,image,round,question,answer,score\r\n1,a.png,1,why,yes,1\r\n",
+                "\ufeffdialog,image,round,question,answer\r\n1,a.png,1,why,yes\r\n",
+            ],
+        ),
+        (
+            "a.jsonl",
+            '{"question_id": 7, "image": 3, "round": 1, "question": "é", "answer": "b", '
+            '"score": 2.0}\n',
+            ['{"question_id": 7, "image": 3, "round": 1, "question": "a", "answer": "b"}\n', "7\n"],
+        ),
+    ],
+    ids=["csv", "jsonl"],
+)
+def test_predict_replaces_only_its_own_output(away, vda, name, earlier, others):
+    (away / "asked.csv").write_text("image,question\nnew.png,why\n")
+    command = "predict", "asked.csv", "--model", "vqa", "--output", name
+    for text in *others, earlier + "my own line\n", "":
+        (away / name).write_bytes(text.encode())
+        assert_refused(vda(*command), f"{name} exists")
+        assert (away / name).read_bytes() == text.encode()
+    (away / name).write_bytes(earlier.encode())
+    assert [vda(*command)[0] for _ in range(2)] == [0, 0]
+    assert "new.png" in (away / name).read_text()
 
 
 def test_no_code_is_run_from_a_model_folder(away):

@@ -164,7 +164,9 @@ def predict(
     images: Annotated[
         Path | None, Option(help="The pictures' folder. By default the file's.")
     ] = None,
-    output: Annotated[Path, Option(help="A .csv or .jsonl file.")] = Path("predictions.csv"),
+    output: Annotated[
+        Path, Option(help="A .csv or .jsonl file: a new one, or an earlier output.")
+    ] = Path("predictions.csv"),
 ) -> None:
     """Answer a file of questions or dialogs."""
     from vda.stages.use import predict
@@ -223,6 +225,14 @@ def track() -> None:
     if tracker.failed:
         sys.exit(1)
     print(f"MLflow has the {len(trained)} trained models.")
+
+
+@app.command(rich_help_panel=STAGES)
+def digest() -> None:
+    """Hash the pretrained weights, so that DVC sees when they change under the same name."""
+    from vda.stages.receipts import Ledger
+
+    Ledger(_plan()).write_digests()
 
 
 @app.command(rich_help_panel=STAGES)

@@ -54,6 +54,7 @@ onsuccess:
     from vda.reports.doubts import doubts
     from vda.reports.tables import load_table
 
+    Ledger(PLAN).write_digests(as_used=True)  # for `dvc commit`
     stale = Ledger(PLAN).stale()
     tables = [job.exports[0] for job in PLAN.jobs if job.stage == "table" and job not in stale]
     for doubt in doubts({path.stem: load_table(path) for path in tables}):

@@ -16,6 +16,7 @@ from vda.training.devices import prepare
 from vda.training.model_folder import Card
 from vda.training.precision import place
 from vda.training.schedule import Schedule
+from vda.training.sentences import encoder_fingerprint
 
 M = TypeVar("M", bound=Model)
 
@@ -30,7 +31,8 @@ def new_model(
     model = blueprint.build(offered)
     if work.settings.data.files.word_vectors:
         _use_word_vectors(model, words, **load_file(CORPUS / "word_vectors.safetensors"))
-    card = Card(run.model, blueprint.architecture(offered), store.extractor)
+    design = blueprint.architecture(offered)
+    card = Card(run.model, design, store.extractor, text_encoder=encoder_fingerprint(design))
     schedule = Schedule.of(offered)
     return place(model, device, work.settings.runtime.precision), card, schedule
 

@@ -11,6 +11,7 @@ from vda.settings import Settings
 
 RECEIPT = "receipt.json"
 SCRATCH = Path("data/tmp")
+DIGESTS = SCRATCH / "weights"  # for DVC, a file for each value of Job.weights
 RESUME = Path("data/resume")
 SCENES = Path("data/scenes")
 DETECTORS = Path("data/detectors")
@@ -78,6 +79,7 @@ class Job:
     exports: tuple[Path, ...] = ()  # its outputs outside `folder`
     run: Run | None = None
     own: tuple[Path, ...] = ()  # files of the user's, which may not exist
+    weights: str = ""  # whose pretrained weights it reads: "regions", or TASK/MODEL
 
     @property
     def runs_a_network(self) -> bool:
@@ -173,6 +175,7 @@ class Plan:
                 folder,
                 ("regions", "stages.shards", "runtime"),
                 needs,
+                weights="regions",
             )
 
     def _model_jobs(self) -> Iterator[Job]:
@@ -276,6 +279,7 @@ class Plan:
                 params,
                 needs,
                 (*raw, *unlabelled.images),
+                weights="regions",
             )
         trained = {job.folder: job.run for job in self._model_jobs()}
         for name in stages.submissions:
@@ -293,7 +297,8 @@ class Plan:
 def _training(run: Run, stage: str, params: tuple[str, ...], *needs: Path) -> Job:
     command = f"{stage} {run.before_dense.arguments}"
     params, needs = (*params, *TO_RUN_A_MODEL), (CORPUS, REGIONS, *needs)
-    return Job(stage, command, run.model_folder, params, needs, run=run)
+    weights = f"{run.task}/{run.before_dense.model}"
+    return Job(stage, command, run.model_folder, params, needs, run=run, weights=weights)
 
 
 def _evaluation(run: Run, test: Path) -> Job:

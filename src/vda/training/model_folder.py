@@ -1,9 +1,14 @@
 """A trained model on disk: its weights, its tokenizer, and the JSON that rebuilds it."""
 
+import hashlib
+import json
+import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from safetensors import safe_open
 from safetensors.torch import load_file, save
 from tokenizers import Tokenizer
 
@@ -12,6 +17,7 @@ from vda.errors import InputError
 from vda.files import load_json, require_version, save_json, write_bytes
 from vda.models.blueprint import Blueprint
 from vda.nn.model import Model
+from vda.training.sentences import encoder_fingerprint
 
 VERSION = 1
 EXTRACTOR, TEXT_ENCODER, CAPTIONER = "extractor", "text_encoder", "captioner"  # optional parts
@@ -29,6 +35,7 @@ class Card:
     regions: dict[str, Any] | None = None  # the settings of its extractor
     precision: str = "float32"  # in which it was trained
     hardware: str = ""
+    text_encoder: str | None = None  # the fingerprint of what it reads of a pretrained one
 
     @property
     def precision_here(self) -> str:
@@ -39,8 +46,9 @@ class Card:
 def save_model(folder: Path, model: Model, card: Card, tokenizer: Tokenizer) -> None:
     state = model.state_dict()
     weights = {name: state[name].cpu().clone() for name in _stored_as(model).values()}
-    write_bytes(folder / "weights.safetensors", save(weights))
     save_tokenizer(tokenizer, folder / "tokenizer.json")
+    metadata = {"tokenizer": _digest(load_json(folder / "tokenizer.json"))}
+    write_bytes(folder / "weights.safetensors", save(weights, metadata))
     save_json(folder / "model.json", {"version": VERSION} | asdict(card), indent=1)
 
 
@@ -62,9 +70,59 @@ def load_model(folder: Path, blueprint: Blueprint[M], extractor: str) -> M:
 
 
 def rebuild(folder: Path, card: Card, blueprint: Blueprint[M]) -> M:
+    _require_own_tokenizer(folder, card)
+    if card.text_encoder and card.text_encoder != encoder_fingerprint(card.architecture):
+        raise InputError(
+            f"{folder} was trained with another text encoder than "
+            f"{card.architecture['text_encoder']} now holds. Restore that one, or train it again."
+        )
     model, weights = blueprint.build(card.architecture), load_file(folder / "weights.safetensors")
     model.load_state_dict({name: weights[stored] for name, stored in _stored_as(model).items()})
     return model.eval()
+
+
+def _require_own_tokenizer(folder: Path, card: Card) -> None:
+    """Older weights name no tokenizer. Then its size tells, and the folder's receipt."""
+    tokenizer = load_json(path := folder / "tokenizer.json")
+    with safe_open(folder / "weights.safetensors", "pt") as weights:
+        named = (weights.metadata() or {}).get("tokenizer")
+    words = len(tokenizer["model"]["vocab"])
+    if named != _digest(tokenizer) if named else card.architecture.get("words", words) != words:
+        raise InputError(
+            f"{path} is not the tokenizer that this model was trained with. Copy the whole folder "
+            "again."
+        )
+    if not named and _belies_its_receipt(folder, card):
+        raise InputError(
+            f"{path}, or a file beside it, is not the one that receipt.json records. Copy the "
+            "whole folder again, or delete the receipt if you changed a file on purpose."
+        )
+
+
+def _belies_its_receipt(folder: Path, card: Card) -> bool:
+    """A receipt has one hash for all files, under the paths that they had in their project."""
+    names = ["curves.json", "model.json", "tokenizer.json", "weights.safetensors"]
+    names += ["source_tokenizer.json"] * (card.task == "translation")
+    if (card.regions or {}).items() >= {"extractor": "torchvision", "weights": "scenes"}.items():
+        names += [f"{EXTRACTOR}/detector.safetensors", f"{EXTRACTOR}/scores.json"]
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        receipt = load_json(folder / "receipt.json")
+        command = receipt["recipe"]["command"]
+        flags = dict(re.findall(r"--(\w+) (\S+)", command))
+        suffix = "dense" if command.startswith("vda dense ") else flags.get("gamma")
+        model = f"{card.model}-{suffix}" if suffix else card.model
+        home = Path("data/models", card.task, flags.get("split", ""), model, f"seed{flags['seed']}")
+        hashes = {(home / name).as_posix(): _hash((folder / name).read_bytes()) for name in names}
+        return receipt["outputs"] != _digest(hashes)
+    return False
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _digest(content: Any) -> str:
+    return _hash(json.dumps(content, sort_keys=True).encode())
 
 
 def _stored_as(model: Model) -> dict[str, str]:

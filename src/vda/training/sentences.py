@@ -2,18 +2,42 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from filelock import FileLock
 
 from vda.files import atomic
-from vda.nn.pretrained import Backbone, word_pieces
+from vda.formats.hub import model_files
+from vda.nn.pretrained import Backbone, from_hub, word_pieces
 from vda.progress import track
 
 PER_FILE = 8192
+PROBE = "Isn't the Café's 2nd DOG red?"  # shows a tokenizer's case, accents and special pieces
+UNSHAPED = ("model_type", "hidden_act", "num_attention_heads")  # settings that no weight shows
+
+
+def encoder_fingerprint(architecture: Mapping[str, Any]) -> str | None:
+    """Of what a model reads from its text encoder. A fine-tuned one has the weights itself.
+
+    It hashes what is loaded and not the files, so saving an encoder again changes nothing.
+    """
+    if not (name := architecture.get("text_encoder")):
+        return None
+    tokenizer, config = from_hub("AutoTokenizer", name), from_hub("AutoConfig", name)
+    facts = [sorted(tokenizer.get_vocab().items()), tokenizer(PROBE).input_ids]
+    facts += [getattr(config, key, None) for key in UNSHAPED]
+    digest = hashlib.sha256(json.dumps(facts).encode())
+    if not architecture.get("fine_tune"):
+        with torch.random.fork_rng(devices=[]):
+            state = Backbone(name).state_dict()
+        for key in sorted(state):
+            if ".pooler." not in key:  # never used, and random where the files lack it
+                digest.update(state[key].contiguous().numpy().data)
+    return digest.hexdigest()[:32]
 
 
 class FrozenReader:
@@ -34,10 +58,11 @@ class SentenceVectors:
 
     def __init__(self, name: str, corpus: Sequence[str], cache: Path, device: torch.device) -> None:
         self._read = FrozenReader(name, device)
-        weights = hashlib.sha256()
-        for value in self._read.backbone.state_dict().values():
-            weights.update(value.numpy().data)
-        self._folder = cache / weights.hexdigest()[:16]
+        contents = hashlib.sha256()
+        for path in model_files(name):
+            with path.open("rb") as file:
+                contents.update(hashlib.file_digest(file, "sha256").digest())
+        self._folder = cache / contents.hexdigest()[:16]
         self._folder.mkdir(parents=True, exist_ok=True)
         self._vectors: dict[str, np.ndarray] = {}
         self._add(corpus)
