@@ -60,7 +60,10 @@ class Backbone(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.transformer = from_hub("AutoModel", name, use_safetensors=True, dtype=torch.float32)
+        # Unasked, transformers would fetch kernels from the hub once the model is on a GPU.
+        self.transformer = from_hub(
+            "AutoModel", name, use_safetensors=True, use_kernels=False, dtype=torch.float32
+        )
 
     def forward(self, pieces: Tensor) -> Tensor:
         """(..., T) -> (..., E). Distinct sentences run once, beside others of their length.

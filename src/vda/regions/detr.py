@@ -21,7 +21,7 @@ def pretrained_detr(name: str) -> DetrForObjectDetection:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        return DetrForObjectDetection.from_pretrained(name, use_safetensors=True)
+        return DetrForObjectDetection.from_pretrained(name, use_safetensors=True, use_kernels=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"The DETR weights {name!r} could not be loaded ({str(error).splitlines()[0]}). Check "
