@@ -3,7 +3,7 @@ CORES ?= 8
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: all install detectron2 test test-long lint bench
+.PHONY: all install detectron2 test test-long test-gpu lint bench
 
 all: install  ## build every report
 	$(BIN)/snakemake --cores $(CORES)
@@ -27,6 +27,10 @@ test: install
 
 test-long: install  ## learning thresholds, real-data runs, crashes and SLURM
 	$(BIN)/pytest -m long
+
+# It installs nothing, since a machine with a GPU may have its own torch and no network.
+test-gpu:  ## extraction, every model and resume, on a GPU if there is one
+	HF_HUB_OFFLINE=1 PYTHONPATH=src:benchmarks $(if $(wildcard $(INSTALLED)),$(BIN)/python,$(PYTHON)) -u tests/gpu/main.py
 
 bench: install  ## speed beside a plain reference; DATA names the real samples
 	$(BIN)/python benchmarks/speed.py $(DATA)

@@ -7,20 +7,19 @@ that it adds what autograd keeps for a small batch of random text, scaled to the
 leaves out CUDA's own context and the kernels' workspace.
 """
 
-import tempfile
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
-from ruamel.yaml import YAML
 
 from vda.models import dialog, vqa
-from vda.nn import DialogBatch, QuestionBatch, Regions, Text
-from vda.settings import load_settings
-from vda.stages.project import TEMPLATE, _merge, _preset
+from vda.nn import DialogBatch, QuestionBatch, Regions, Text, pretrained
 
-SIZES = {"words": 12_000, "answers": 3129, "region_width": 2048, "question_types": 65, "gamma": 0.5}
+from paper import SIZES, offered_to
+
 QUESTIONS, DIALOGS = 16, 1
+CANDIDATES = 10 * (1 + (offered_to("vda", "dialog")["negatives"] or 99))  # of a dialog
 
 
 def text(*shape: int) -> Text:
@@ -35,16 +34,17 @@ def regions(pictures: int) -> Regions:
 
 
 def batch(task: str) -> Any:
-    """Questions of 14 words, turns of 24, and 1,000 distinct candidates of 4 a dialog."""
+    """Questions of 14 words, turns of 24, and candidates of 4 that are all distinct."""
     if task == "vqa":
         rows = torch.arange(QUESTIONS)
         return QuestionBatch(
             text(QUESTIONS, 14), regions(QUESTIONS), rows, rows, torch.rand(QUESTIONS, 3129)
         )
     question, zeros = text(DIALOGS, 10, 14), torch.zeros(DIALOGS, 10, dtype=torch.long)
-    history, options = text(DIALOGS, 10, 2, 12).joined(), torch.arange(1000).view(1, 10, 100)
+    history = text(DIALOGS, 10, 2, 12).joined()
+    options = torch.arange(CANDIDATES).view(1, 10, -1)
     said = question, history, question, question
-    return DialogBatch(*said, regions(DIALOGS), text(1000, 4), options, zeros, zeros[:, 0])
+    return DialogBatch(*said, regions(DIALOGS), text(CANDIDATES, 4), options, zeros, zeros[:, 0])
 
 
 def kept_bytes(model: Any, examples: Any) -> int:
@@ -60,20 +60,17 @@ def kept_bytes(model: Any, examples: Any) -> int:
 
 
 def main() -> None:
-    params = YAML().load(TEMPLATE / "params.yaml")
-    _merge(params, _preset("paper"))
-    with tempfile.TemporaryDirectory() as folder:
-        YAML().dump(params, path := Path(folder, "params.yaml"))
-        settings = load_settings(path)
     for task, family, names, measured in (
         ("vqa", vqa, ["updn", "vda"], QUESTIONS),
         ("dialog", dialog, ["lf", "rva", "mca-i-h", "mvan", "vda"], DIALOGS),
     ):
         for name in names:
-            offered = settings.offered_to(name, task) | SIZES
+            offered = offered_to(name, task) | SIZES
             model = family.find(name, Path("models")).build(offered)
             weights = 20 * sum(w.numel() for w in model.parameters())
-            kept = kept_bytes(model, batch(task)) * offered["batch_size"] / measured
+            scale = offered["batch_size"] / measured
+            with patch.object(pretrained, "KEPT_AT_MOST", pretrained.KEPT_AT_MOST / scale):
+                kept = kept_bytes(model, batch(task)) * scale
             print(
                 f"{task:<8}{name:<9}{weights / 1e9:5.1f} GB of weights + {kept / 1e9:4.1f} GB kept"
             )

@@ -5,10 +5,12 @@ Region features are random either way. Their values change no step's time.
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
+from tokenizers import Tokenizer
 
 from vda.corpus.candidates import with_candidates
 from vda.corpus.dialogs import Dialogs, tokenize_dialogs
@@ -26,6 +28,21 @@ WORDS, ANSWERS, REGIONS, FEATURES = 12_000, 3129, 36, 2048
 VALIDATION_DIALOGS, PICTURES, PHOTOS = 2064, 4096, 48
 
 
+class Scale(NamedTuple):
+    """Of what is generated."""
+
+    dialogs: int = VALIDATION_DIALOGS
+    questions: int = 600
+    words: int = WORDS
+    answers: int = ANSWERS
+    candidates: int = 40_000
+    pictures: int = PICTURES
+    features: int = FEATURES
+
+
+FULL = Scale()
+
+
 @dataclass(frozen=True)
 class Material:
     train: Dialogs
@@ -34,10 +51,11 @@ class Material:
     split: Split
     store: Path
     photos: list[Path]
+    tokenizer: Tokenizer
 
 
-def prepare_material(data: Path | None, folder: Path) -> Material:
-    train, val, asked, photos = _real(data) if data else _generated(folder)
+def prepare_material(data: Path | None, folder: Path, scale: Scale = FULL) -> Material:
+    train, val, asked, photos = _real(data) if data else _generated(folder, scale)
     said = [text for dialog in val.dialogs for turn in dialog.rounds for text in turn[:2]]
     said += train.answers + val.answers + [question.text for question in asked.questions] * 2
     tokenizer = build_tokenizer(said, min_count=2, max_tokens=20)
@@ -52,13 +70,13 @@ def prepare_material(data: Path | None, folder: Path) -> Material:
         pictures={("questions", "train"): [*map(str, picture)], ("questions", "val"): []},
     )
     questions, rows = tokenize_questions(both, tokenizer), np.arange(len(picture))
-    split = Split(rows, rows, rows, rows, [""] * ANSWERS, questions.answers % ANSWERS)
+    split = Split(rows, rows, rows, rows, [""] * scale.answers, questions.answers % scale.answers)
 
-    keys, store = [str(n) for n in range(PICTURES)], folder / "regions.h5"
-    few = [(torch.rand(REGIONS, FEATURES).half(), torch.rand(REGIONS, 4)) for _ in range(32)]
-    found = (few[n % len(few)] for n in range(PICTURES))
-    write_shard(store, keys, found, most=REGIONS, width=FEATURES, extractor="random")
-    return Material(train_arrays, val_arrays, questions, split, store, photos)
+    keys, store = [str(n) for n in range(scale.pictures)], folder / "regions.h5"
+    few = [(torch.rand(REGIONS, scale.features).half(), torch.rand(REGIONS, 4)) for _ in range(32)]
+    found = (few[n % len(few)] for n in range(scale.pictures))
+    write_shard(store, keys, found, most=REGIONS, width=scale.features, extractor="random")
+    return Material(train_arrays, val_arrays, questions, split, store, photos, tokenizer)
 
 
 def with_a_picture_each(material: Material) -> Material:
@@ -89,7 +107,9 @@ def _real(data: Path) -> tuple[DialogFile, DialogFile, QuestionFile, list[Path]]
     )
 
 
-def _generated(folder: Path) -> tuple[DialogFile, DialogFile, QuestionFile, list[Path]]:
+def _generated(
+    folder: Path, scale: Scale
+) -> tuple[DialogFile, DialogFile, QuestionFile, list[Path]]:
     """Zipf's law for words and for answers. A round's options hold the 30 commonest answers."""
     random = np.random.default_rng(0)
 
@@ -97,10 +117,11 @@ def _generated(folder: Path) -> tuple[DialogFile, DialogFile, QuestionFile, list
         return (size ** (random.random(count) ** power)).astype(int) - 1
 
     def sentence(mean: float) -> str:
-        words = [*zipf(300, 1, 2), *zipf(WORDS // 2, random.poisson(mean - 1), 1.3)]
+        words = [*zipf(300, 1, 2), *zipf(scale.words // 2, random.poisson(mean - 1), 1.3)]
         return " ".join(f"w{word}" for word in words)
 
-    answers = list(dict.fromkeys(sentence(1.5 if n < 100 else 5) for n in range(40_000)))
+    said = (sentence(1.5 if n < 100 else 5) for n in range(scale.candidates))
+    answers = list(dict.fromkeys(said))
 
     def turn() -> Round:
         drawn = [*range(30), *zipf(len(answers), 40), *random.choice(len(answers), 100, False)]
@@ -108,12 +129,14 @@ def _generated(folder: Path) -> tuple[DialogFile, DialogFile, QuestionFile, list
         true = int(zipf(100, 1)[0])
         return Round(sentence(5.5), answers[options[true]], options, true)
 
-    dialogs = [
-        Dialog(n, sentence(10.5), [turn() for _ in range(10)]) for n in range(VALIDATION_DIALOGS)
-    ]
+    def question(n: int) -> Question:
+        """Its first word is its answer, so there is something to learn."""
+        first = (text := sentence(6.2)).split()[0]
+        return Question(n, int(n / 5.4), text, Annotation(first[:2], "other", first, (first,) * 10))
+
+    dialogs = [Dialog(n, sentence(10.5), [turn() for _ in range(10)]) for n in range(scale.dialogs)]
     val = DialogFile(folder, "", answers, dialogs)
-    note = Annotation("what", "other", "a", ("a",) * 10)
-    questions = [Question(n, int(n / 5.4), sentence(6.2), note) for n in range(600)]
+    questions = [question(n) for n in range(scale.questions)]
     photos = [folder / f"{n}.jpg" for n in range(PHOTOS)]
     for path in photos:
         coarse = Image.fromarray(random.integers(256, size=(60, 80, 3), dtype=np.uint8))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 from transformers import BertConfig, BertModel, BertTokenizer
+from transformers.utils import logging
 
 BASE: dict[str, int] = {}  # the configuration's defaults are the sizes of BERT-base
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -14,6 +15,7 @@ SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 
 def save_random_bert(folder: Path, words: Iterable[str], sizes: Mapping[str, int]) -> str:
     """Returns its name, for `text_encoder`. Each of `words` is one piece."""
+    logging.disable_progress_bar()
     torch.manual_seed(0)
     BertModel(BertConfig(**sizes)).save_pretrained(folder)
     vocabulary = {word: n for n, word in enumerate(dict.fromkeys([*SPECIAL, *words]))}

@@ -3,27 +3,37 @@
 torch's meta device stands in for a GPU where no value is needed.
 """
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from PIL import Image
-from random_bert import TINY, save_random_bert
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 from torchvision.ops import poolers
 
 from vda.formats.coco import read_boxes
 from vda.formats.pictures import open_picture
-from vda.models import dialog
+from vda.models import dialog, vqa
 from vda.nn.pretrained import MAX_PIECES, NO_PIECE, Backbone
+from vda.regions.detr import pretrained_detr
 from vda.regions.extractor import Selection
 from vda.regions.faster_rcnn import FasterRcnnExtractor
 from vda.regions.small_detector import recall, small_detector
+from vda.settings import load_settings
 from vda.training.devices import prepare
+from vda.training.precision import place
 
-from helpers import build
+import checks
+import paper
+from helpers import CHECKOUT, build
+from paper_cost import step_flops
+from random_bert import TINY, save_random_bert
+from rig import Case, Rig
 
 NOWHERE = torch.device("meta")
+LEARNS = partial(checks.model, case=Case("dialog", "lf"), precision="float32")
 
 
 @pytest.fixture
@@ -55,6 +65,11 @@ def test_checkpoint_is_shown_the_device_whose_dropout_it_must_repeat(backbone, m
     monkeypatch.setattr("vda.nn.pretrained.checkpoint", watched)
     backbone.to(NOWHERE)(sentences(4000, 8))
     assert devices == {NOWHERE}
+
+
+def test_no_kernel_would_be_fetched_from_the_hub(backbone, small_detr):
+    assert not backbone.transformer.use_kernels
+    assert not pretrained_detr(str(small_detr)).use_kernels
 
 
 def test_a_gpu_encodes_short_sentences_in_few_passes(backbone):
@@ -99,3 +114,52 @@ def test_a_pictures_regions_do_not_depend_on_the_others_in_its_batch():
     pictures = [Image.fromarray(random.integers(256, size=s, dtype=np.uint8)) for s in shapes]
     extractor = FasterRcnnExtractor(small_detector(classes=5), Selection(16, 16, 0.5), device)
     assert_close(extractor(pictures), [extractor([picture])[0] for picture in pictures])
+
+
+def test_the_benchmarks_read_the_paper_preset_as_a_project_does(scenes, vda, tmp_path):
+    vda("init", tmp_path / "p", "--preset", "paper", "--data", scenes)
+    settings = load_settings(tmp_path / "p/params.yaml")
+    for task, family in ("vqa", vqa), ("dialog", dialog):
+        for name in family.MODELS:
+            expected = settings.offered_to(name, task)
+            expected.pop("checkpoint", None)  # which params.yaml calls "from"
+            assert expected.items() <= paper.offered_to(name, task).items()
+
+
+@pytest.mark.long
+def test_a_dialog_step_of_the_paper_preset_costs_what_the_docs_say(real_data):
+    negatives = paper.offered_to("vda", "dialog")["negatives"]
+    teraflop = step_flops(real_data, "vda", negatives) / 1e12
+    assert teraflop < 40
+    assert f"| {negatives} | {teraflop:.0f} |" in (CHECKOUT / "docs/scale.md").read_text()
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    return Rig(tmp_path_factory.mktemp("rig"), prepare("cpu", threads=1), full=False)
+
+
+def other_weights(model, *where):
+    torch.nn.init.normal_(model.candidate_encoder.embedding.weight)
+    return place(model, *where)
+
+
+@pytest.mark.parametrize(
+    ("broken", "stand_in", "check", "message"),
+    [
+        ("vda.training.descent._descend", lambda *_: None, LEARNS, "took its loss from"),
+        ("checks.place", other_weights, LEARNS, "differs from the CPU"),
+        (
+            "vda.nn.pretrained.checkpoint",
+            partial(checkpoint, preserve_rng_state=False),
+            partial(checks.recomputed_dropout, precision="float32"),
+            "gradients differ",
+        ),
+        ("vda.training.loop.restore_generators", id, checks.resumed_training, "weights are"),
+    ],
+    ids=["no learning", "other scores", "other dropout", "lost generators"],
+)
+def test_make_test_gpu_notices_a_fault(rig, monkeypatch, broken, stand_in, check, message):
+    monkeypatch.setattr(broken, stand_in)
+    with pytest.raises(AssertionError, match=message):
+        check(rig)
