@@ -98,9 +98,7 @@ def download(
     root: Annotated[Path, Argument(help="The folder for the data.")],
     groups: Annotated[
         list[str] | None,
-        Argument(
-            help="By default vqa, visdial, images and glove. Also features, vqa-cp and test."
-        ),
+        Argument(help="By default vqa, visdial, images and glove. Also features, vqa-cp and test."),
     ] = None,
     mirror: Annotated[
         str | None, Option(metavar="URL", help="A folder that has the files by their own names.")
