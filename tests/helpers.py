@@ -66,9 +66,7 @@ def jobs_run(output):
 
 
 def copy_project(project, destination):
-    """MLflow's paths are absolute, so another copy may be logging a figure into `project`."""
-    unfinished = shutil.ignore_patterns(".artifact.uploading.*")
-    return Path(shutil.copytree(project, destination / "project", symlinks=True, ignore=unfinished))
+    return Path(shutil.copytree(project, destination / "project", symlinks=True))
 
 
 def commit(project):
