@@ -120,7 +120,6 @@ model:
   fine_tune: false          # false keeps it frozen, and encodes each sentence once
   fine_tune_rate: 0.00001
   overrides:                # for single models
-    lmh: {gate_limit: 2}
     mca-i-h: {width: 48, blocks: 1, heads: 4, dropout: 0, learning_rate: 0.002}
     mvan: {width: 64}
 

@@ -57,7 +57,13 @@ def test_a_table_shows_its_spread_in_latex():
 
 def test_text_on_the_page_stays_text():
     bad, table = "<script>alert(1)</script>", pd.DataFrame({"model": ["a"], "mrr": [1.0]})
-    options = {"claims": None, "figures": {}, "facts": {"Data": bad}, "params": f"# {bad}"}
+    options = {
+        "doubts": [bad],
+        "claims": None,
+        "figures": {},
+        "facts": {"Data": bad},
+        "params": f"# {bad}",
+    }
     page = render(data=bad, note=bad, tables={"table2": table.assign(model=bad)}, **options)
     assert "<script" not in page
     assert "&lt;script&gt;" in page

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from torch.testing import assert_close
 
 from vda.models import vqa
 from vda.nn.losses import binary_loss, entropy
+from vda.training.answering import answer
 from vda.training.loop import train
 from vda.training.schedule import Schedule
 
@@ -73,7 +75,7 @@ def test_rubi_masks_logits_and_no_gradient_leaves_its_branch(world, batch):
 
 @pytest.mark.parametrize("limited", [False, True])
 def test_lmh_is_a_product_of_experts_with_an_entropy_penalty(world, batch, limited):
-    model = build(vqa.MODELS["lmh"], world)
+    model = build(vqa.MODELS["lmh"], world, gate_limit=None)
     g = model.gate(model.joint(model.encoder(batch.question), batch))
     if limited:
         model.gate_limit = (g.min() + g.max()).item() / 2
@@ -87,6 +89,15 @@ def test_lmh_is_a_product_of_experts_with_an_entropy_penalty(world, batch, limit
     assert_close(terms["answer"].value, loss)
     assert_close(terms["bias_entropy"].value, penalty)
     assert_close(*(gradients(x, model)["gate"] for x in (terms["bias_entropy"].value, penalty)))
+
+
+def test_lmh_learns_among_many_rare_answers(world):
+    rare = replace(world.split, answers=[*world.split.answers, *(f"x{n}" for n in range(500))])
+    batches = replace(world.question_batches, split=rare)
+    world = SimpleNamespace(**vars(world) | {"split": rare, "question_batches": batches})
+    model = build(vqa.MODELS["lmh"], world, keep_zeros=True, width=32)
+    train(model, batches, lambda: 0.0, Schedule(50, 0.01), seed=0, log=lambda *_: None)
+    assert answer(model, batches).scores["overall"] > 40  # updn gets 57, and a free gate 16
 
 
 @pytest.mark.parametrize("name", ["advreg", "rubi", "lmh"])

@@ -20,7 +20,7 @@ def test_both_stages_move_its_weights(tmp_path):
     changes |= {"pretrain.epochs": 1, "pretrain.batch_size": 32, "transfer.epochs": 1}
     edit_params(tmp_path, changes)
     sh(tmp_path, "snakemake", "--cores", 2, "reports/table2.csv")
-    [row] = rows(tmp_path, "table2.csv")
+    row, _ = rows(tmp_path, "table2.csv")
     assert float(row["mrr"]) > 0
 
     before = AutoModel.from_pretrained(BERT).get_parameter(LAYER)

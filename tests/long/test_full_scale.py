@@ -63,7 +63,7 @@ def test_the_paper_preset_runs_through_every_stage(detectron2, real_data, tmp_pa
     changes = {"regions.python": str(detectron2.python), "runtime.threads": 1}
     edit_params(project, changes | {"pretrain.max_steps": 2, "transfer.max_steps": 2})
     sh(project, "snakemake", "--cores", 2, TORCH_HOME=str(tmp_path / "torch"))
-    assert [len(rows(project, f"table{n}.csv")) for n in (1, 2, 3)] == [7, 7, 7]
+    assert [len(rows(project, f"table{n}.csv")) for n in (1, 2, 3)] == [8, 8, 8]
     assert (project / "reports/figures/tsne.png").exists()
     store = RegionStore(project.glob("data/regions/*/regions.h5"))
     assert store.read(store.rows(["0.jpg"])).features.shape == (1, 36, 2048)

@@ -22,7 +22,7 @@ model:
     updn: {width: 1024, dropout: 0.5}
     advreg: {width: 1024, dropout: 0.5}
     rubi: {width: 1024, dropout: 0.5}
-    lmh: {width: 1024, dropout: 0.5}
+    lmh: {width: 1024, dropout: 0.5, gate_limit: null}
     lf: {dropout: 0.5}
     rva: {dropout: 0.3}
     mca-i-h: {blocks: 6, heads: 8, learning_rate: 0.0001}

@@ -16,7 +16,10 @@ from vda.nn.losses import binary_loss
 class Lmh(UpDn):
     """In training, the logits are added to a gated prior's, so they need not learn the prior.
 
-    The published gate has no `gate_limit`.
+    The published gate has no `gate_limit`. But most answers are wrong for any question, and a huge
+    gate says so sooner than the logits learn to. On small data they are then left with nothing to
+    learn, or with the prior's opposite, and prediction reads them alone. At 1, the prior counts
+    once at most, as in the same paper's Bias Product.
     """
 
     def __init__(
@@ -26,7 +29,7 @@ class Lmh(UpDn):
         question_types: int,
         width: int,
         penalty: float = 0.36,
-        gate_limit: float | None = None,
+        gate_limit: float | None = 1.0,
         **updn: Any,
     ) -> None:
         super().__init__(answers=answers, width=width, **updn)
