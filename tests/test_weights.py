@@ -133,6 +133,7 @@ def test_detectron2s_files_count(project, vda, monkeypatch, changed):
 @pytest.mark.parametrize("part", ["weights", "tokenizer", "config"])
 def test_cached_sentences_follow_their_encoder(bert, tmp_path, part):
     def vectors():
+        torch.manual_seed(0)  # as a job does, since the pooler that the files lack is random
         return SentenceVectors(str(bert), [], tmp_path / "cache", torch.device("cpu"))(["red"])
 
     before = vectors()
