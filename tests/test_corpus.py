@@ -13,6 +13,7 @@ from vda.corpus.dialogs import Dialogs
 from vda.corpus.noise import corrupt_history, history_differs
 from vda.corpus.split import make_split
 from vda.corpus.tokenizer import UNKNOWN, build_tokenizer, encode
+from vda.errors import InputError
 from vda.formats.visdial import Dialog, DialogFile, Round
 from vda.formats.vqa import read_annotations
 from vda.metrics.vqa import accuracy, normalize
@@ -159,3 +160,10 @@ def test_the_tokenizer_treats_vqa_and_visdial_wording_alike():
 def test_a_corpus_comes_back_as_it_was_saved(world, tmp_path):
     world.dialogs.save(tmp_path / "dialogs")
     np.testing.assert_equal(vars(Dialogs.load(tmp_path / "dialogs")), vars(world.dialogs))
+
+
+def test_a_corpus_of_another_version_is_refused(world, tmp_path):
+    world.dialogs.save(tmp_path / "dialogs")
+    (tmp_path / "dialogs.json").write_text("{}")
+    with pytest.raises(InputError, match="Run the pipeline again"):
+        Dialogs.load(tmp_path / "dialogs")

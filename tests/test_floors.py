@@ -58,6 +58,7 @@ def test_each_doubt_names_its_models_and_a_sound_model_has_none():
         "Table 2, MRR. Not above the floor of 35.00, which needs no model: low (35.00).",
         "Table 2, MRR. Gives nearly one answer to everything: stubborn (95% the same).",
         "Table 2, MRR. Does not use the picture: blind (50.00, and 49.50 with another).",
+        "Table 2, MRR. Was given no pictures: pictureless (50.00).",
     ]
 
 

@@ -165,3 +165,15 @@ def test_a_run_with_parts_deleted_is_still_the_pipelines(by_snakemake, tmp_path,
     sh(project, "snakemake", "--cores", 1, "--dry-run")
     put(project / "data/scenes/images/mine.png")
     assert NOT_OURS in sh(project, "snakemake", "--cores", 1, "--dry-run", status=2)
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_an_edited_report_is_kept(by_snakemake, vda, tmp_path, monkeypatch, listed):
+    monkeypatch.chdir(project := copy_project(by_snakemake, tmp_path))
+    if not listed:
+        drop_the_lists(project)
+    assert vda("report", "table2")[0] == 0
+    mine = put(Path("reports/table1.csv"))
+    assert_refused(vda("report", "table1"), f"{mine}, {NOT_OURS}")
+    mine.unlink()
+    assert vda("report", "table1")[0] == 0

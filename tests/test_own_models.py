@@ -105,6 +105,9 @@ CHEATS = {
     "batch.target,": BAG.replace("Reading(self", "Reading(batch.target[..., None] + self"),
     "a later round": BAG.replace("= batch.visible /", "= torch.ones_like(batch.visible) /"),
     "own answer": BAG.replace("(batch.history)", "(batch.earlier_answers).roll(-1, 1)"),
+    "round 1's": BAG.replace(
+        "= shares @", "= batch.history.lengths.roll(-1, 1)[..., None] + shares @"
+    ),
 }
 
 

@@ -44,6 +44,7 @@ def epochs_of(model, batches, scores, **schedule):
         (range(20), {"patience": 1}, (9, 9)),
         ([5, 1], {"patience": 1, "min_steps": 11}, (6, 1)),
         ([5, 1], {"patience": 1, "min_steps": 100}, (9, 1)),
+        ([3, *[2] * 6, 4], {"patience": 3, "min_steps": 12}, (9, 9)),
         ([5], {"patience": 2}, (3, 3)),
     ],
 )

@@ -337,6 +337,8 @@ def test_predict_replaces_only_its_own_output(away, vda, name, earlier, others):
     (away / name).write_bytes(earlier.encode())
     assert [vda(*command)[0] for _ in range(2)] == [0, 0]
     assert "new.png" in (away / name).read_text()
+    (away / name).write_bytes((away / name).read_bytes().replace(b"why", b"corrected"))
+    assert_refused(vda(*command), f"{name} exists")
 
 
 def test_no_code_is_run_from_a_model_folder(away):

@@ -90,5 +90,9 @@ class Stored:
 
     @classmethod
     def load(cls, stem: Path) -> Self:
-        arrays = load_file(stem.with_suffix(".safetensors"))
-        return cls(**arrays, **load_json(stem.with_suffix(".json")))
+        parts = load_file(stem.with_suffix(".safetensors")) | load_json(stem.with_suffix(".json"))
+        if parts.keys() != cls.__dataclass_fields__.keys():
+            raise InputError(
+                f"{stem.parent} was written by another version of vda. Run the pipeline again."
+            )
+        return cls(**parts)

@@ -26,6 +26,7 @@ def model_files(name: str) -> list[Path]:
     weights = fetch(WEIGHTS)
     if not weights and (index := fetch(f"{WEIGHTS}.index.json")):
         weights = fetch(*sorted(set(json.loads(index[0].read_bytes())["weight_map"].values())))
+    weights = weights or fetch("pytorch_model.bin")  # hashed only: the hub converts it for loading
     tokenizer = fetch("tokenizer_config.json") + (fetch("tokenizer.json") or fetch(*VOCABULARIES))
     return config + weights + tokenizer if weights else []
 

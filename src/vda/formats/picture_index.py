@@ -78,7 +78,7 @@ class PictureIndex:
             raise Fault(
                 f"image {image} of VisDial's {own[0]} would get the regions of COCO's picture "
                 f"{key}. Import the features of VisDial's pictures with --collection {own[0]}, "
-                "and list that store in regions.stores"
+                "and list that store in regions.stores, in place of any earlier import of them"
             )
 
     def _imported(self, key: str) -> list[str]:

@@ -1,6 +1,7 @@
 """`vda predict`: a model's answers to a file of questions or dialogs."""
 
 import csv
+import hashlib
 import io
 import json
 import os
@@ -40,22 +41,30 @@ def require_writable(output: Path, source: Path) -> None:
 def _require_replaceable(output: Path) -> None:
     if os.path.lexists(output) and not _is_earlier_output(output):
         raise InputError(
-            f"{output} exists, and is not as `vda predict` writes it. Move it away, or name "
+            f"{output} exists, and is not as `vda predict` wrote it. Move it away, or name "
             "another file with --output."
         )
 
 
 def _is_earlier_output(path: Path) -> bool:
-    """It has our columns and scores, and writing its records again gives the same bytes."""
+    """By its hash. One that has none must have our columns, and the bytes that we would write."""
     with suppress(OSError, ValueError, TypeError, RecursionError, csv.Error):
         if path.is_file():
             content = path.read_bytes()
+            if _seal(path).exists():
+                return hashlib.sha256(content).hexdigest() == _seal(path).read_text().strip()
             lines = io.StringIO(content.decode("utf-8-sig"), newline="")
             records = list(csv.DictReader(lines) if _is_csv(path) else map(json.loads, lines))
             if records and all(list(record) in COLUMNS for record in records):
                 scored = [r | {"score": round(float(r["score"]), 4)} for r in records]
                 return _encoded(scored, path) == content
     return False
+
+
+def _seal(output: Path) -> Path:
+    """Holds the hash of an output, which tells it from one whose answers were corrected."""
+    real = output.resolve()
+    return real.with_name(f".{real.name}.vda")
 
 
 def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> int:
@@ -81,7 +90,8 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
         rounds = _answered(model, dialog, look(picture), asked.file.answers)
         records += [name | {"image": dialog.image} | record for record in rounds]
     _require_replaceable(output)  # again, since hours may have passed
-    write_bytes(output.resolve(), _encoded(records, output))
+    write_bytes(output.resolve(), content := _encoded(records, output))
+    write_bytes(_seal(output), f"{hashlib.sha256(content).hexdigest()}\n".encode())
     return len(records)
 
 

@@ -49,6 +49,7 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
         models = table[table["model"] != FLOOR]
         score, shuffled, commonest = (models.reindex(columns=columns)[c] for c in columns)
         floor = floor_of(table, headline.score)
+        blind = score.notna() & shuffled.isna()
         for doubted, verdict, figures in (
             (
                 score <= floor,
@@ -61,6 +62,7 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
                 "Does not use the picture",
                 "{0:.2f}, and {1:.2f} with another",
             ),
+            (blind, "Was given no pictures", "{0:.2f}"),
         ):
             named = [
                 f"{label(row)} ({figures.format(*row.reindex(columns))})"

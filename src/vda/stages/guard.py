@@ -1,9 +1,11 @@
 """No job may remove or overwrite a file that the pipeline did not write.
 
-A job replaces its folder as a whole, and its exports. The folder lists its own files in `WRITTEN`.
-The receipt cannot hold that list, since Snakemake deletes it before the job starts.
+A job replaces its folder as a whole, and its exports. The folder lists its own files in `WRITTEN`,
+and the exports' hashes, since people edit reports. The receipt cannot hold that list, since
+Snakemake deletes it before the job starts.
 """
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -12,6 +14,7 @@ from pathlib import Path
 
 from vda.errors import InputError
 from vda.files import load_json, require_room, save_json
+from vda.stages.digests import Digests
 from vda.stages.plan import RECEIPT, RESUME, SCENES, SCRATCH, Job, Plan
 
 WRITTEN = ".written.json"
@@ -50,13 +53,14 @@ def require_safe(plan: Plan, jobs: Iterable[Job] | None = None, project: Path = 
             others = f" and {len(found) - 1:,} more" if found[1:] else ""
             raise InputError(
                 f"`vda {job.command}` would replace {found[0]}{others}, which the pipeline did "
-                f"not write. {_cure(project)}."
+                f"not write as it now is. {_cure(project)}."
             )
 
 
-def list_written(folder: Path) -> None:
-    """Note that all in `folder` is the pipeline's."""
-    save_json(folder / WRITTEN, sorted(_contents(folder)))
+def list_written(folder: Path, exports: Iterable[Path]) -> None:
+    """Note that all in `folder` is the pipeline's, and the exports as they are now."""
+    hashes = {path.as_posix(): _hash(path) for path in exports}
+    save_json(folder / WRITTEN, dict.fromkeys(sorted(_contents(folder))) | hashes)
 
 
 def remember_receipts(plan: Plan) -> None:
@@ -121,13 +125,31 @@ def _foreign(job: Job, project: Path) -> list[Path]:
     exports = [project / path for path in job.exports if os.path.lexists(project / path)]
     if (listed := _listed(folder)) is not None:
         names = [name for name in names if name not in listed]
+        edited = [p for p in exports if _hash(p) != listed.get(p.relative_to(project).as_posix())]
     elif (names or exports) and _has_run(job, project):
         pattern = UNLISTED.get(job.folder.parts[1], "")
         names = [name for name in names if not re.fullmatch(pattern, name)]
+        edited = exports if exports and _differs_from_receipt(job, project) else []
     else:
         return [*(folder / name for name in names), *exports]
     own = RECEIPT, WRITTEN
-    return [*(folder / name for name in names if name not in own), *filter(Path.is_dir, exports)]
+    if (project / scratch_for(job)).exists():  # it writes its exports before their list
+        edited = []
+    foreign = [path for path in exports if path in edited or path.is_dir()]
+    return [*(folder / name for name in names if name not in own), *foreign]
+
+
+def _hash(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def _differs_from_receipt(job: Job, project: Path) -> bool:
+    """False if that cannot be told, as when an output is missing."""
+    with suppress(OSError, ValueError, LookupError, TypeError, InputError):
+        digests = Digests(project / SCRATCH / "digests.json")
+        now = digests.tree(project, [job.folder, *job.exports], ignore=RECEIPT)
+        return now != load_json(project / job.folder / RECEIPT)["outputs"]
+    return False
 
 
 def _contents(folder: Path) -> Iterator[str]:
@@ -138,9 +160,9 @@ def _contents(folder: Path) -> Iterator[str]:
         yield from ((below / n).as_posix() for n in files + links if not LITTER.fullmatch(n))
 
 
-def _listed(folder: Path) -> set[str] | None:
+def _listed(folder: Path) -> dict[str, str | None] | None:
     with suppress(OSError, ValueError, TypeError):
-        return set(load_json(folder / WRITTEN))
+        return dict(load_json(folder / WRITTEN))
     return None
 
 

@@ -72,6 +72,7 @@ def run_job(plan: Plan, job: Job) -> None:
         work = Work(plan, job, ledger.recipe(job), out)
         (_run_network if job.runs_a_network else _run_stage)(work)
         require_safe(plan, [job])  # again, since hours may have passed
+        list_written(out, job.exports)
         _put_in_place(out, job.folder.resolve())
         ledger.sign(job, work.recipe)
         _drop_unfinished(work.resume)
@@ -80,7 +81,6 @@ def run_job(plan: Plan, job: Job) -> None:
 
 def _put_in_place(out: Path, folder: Path) -> None:
     """By renaming, so that a crash never leaves files in `folder` without their list."""
-    list_written(out)
     earlier = Path(f"{out}.earlier")
     shutil.rmtree(earlier, ignore_errors=True)
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -34,7 +34,7 @@ class _State:
     step: int = 0  # those taken
     best_score: float = -math.inf
     best_epoch: int = 0
-    stalled: int = 0  # epochs since the score last rose
+    stalled: int = 0  # epochs past min_steps since the score last rose
     halvings: int = 0  # of the learning rate
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     logged: list[tuple[int, dict[str, float]]] = field(default_factory=list)
@@ -117,11 +117,12 @@ def train(
             say(f"{label}, epoch {epoch} of at most {pace.epochs}: held-out score {score:.2f}")
         if epoch < settled:
             continue
-        state.stalled = 0 if score > state.best_score else state.stalled + 1
+        early = state.step < (schedule.min_steps or 0)
+        state.stalled = 0 if early or score > state.best_score else state.stalled + 1
         if score >= state.best_score:
             state.best_score, state.best_epoch = score, epoch
             state.best_weights = deepcopy(model.state_dict())
-        if schedule.patience and state.stalled and state.step >= (schedule.min_steps or 0):
+        if schedule.patience and state.stalled:
             if state.stalled >= schedule.patience:
                 break
             state.halvings += 1

@@ -46,13 +46,15 @@ def _differ(before: Tensor, after: Tensor) -> bool:
 
 
 def _reworded_from(first: int, batch: DialogBatch) -> DialogBatch:
-    """With other words, as many, in the questions and the history entries from `first` on."""
+    """With other words and lengths in the texts from `first` on, and other options."""
     random, words = torch.Generator().manual_seed(0), int(batch.question.tokens.max()) + 1
 
     def reworded(text: Text) -> Text:
         other = torch.randint(UNKNOWN, words, text.tokens.shape, generator=random)
-        tokens = text.tokens.clone()
-        tokens[:, first:] = (other * text.mask)[:, first:]
+        tokens, longest = text.tokens.clone(), text.tokens.shape[-1]
+        last = torch.randint(longest, (*tokens.shape[:-1], 1), generator=random)
+        kept = (torch.arange(longest) <= last) & text.mask[..., :1]  # an empty text stays empty
+        tokens[:, first:] = (other * kept)[:, first:]
         if text.pretrained is None:
             return Text(tokens)
         pretrained = text.pretrained.clone()
@@ -61,4 +63,6 @@ def _reworded_from(first: int, batch: DialogBatch) -> DialogBatch:
 
     names = "question", "history", "earlier_questions", "earlier_answers"
     changes: dict[str, Any] = {name: reworded(getattr(batch, name)) for name in names}
-    return replace(batch, **changes)
+    options = batch.options.clone()
+    options[:, first:] = batch.options[:, :1]
+    return replace(batch, options=options, **changes)

@@ -58,8 +58,9 @@ class SentenceVectors:
 
     def __init__(self, name: str, corpus: Sequence[str], cache: Path, device: torch.device) -> None:
         self._read = FrozenReader(name, device)
-        contents = hashlib.sha256()
-        for path in model_files(name):
+        files = model_files(name)
+        contents = hashlib.sha256(b"" if files else name.encode())
+        for path in files:
             with path.open("rb") as file:
                 contents.update(hashlib.file_digest(file, "sha256").digest())
         self._folder = cache / contents.hexdigest()[:16]
