@@ -66,12 +66,12 @@ def test_every_table_ends_with_its_floor(by_snakemake):
     for table, score, shuffled in (
         ("table1.csv", "v2_overall", "v2_shuffled_regions"),
         ("table2.csv", "mrr", "mrr_shuffled_regions"),
-        ("table3.csv", "mrr", "mrr_shuffled_regions"),
     ):
         *models, floor = rows(by_snakemake, table)
         assert floor["model"] == "prior"
         assert float(floor[score]) > 20
         assert all(float(row[shuffled]) > 0 for row in models)
+    assert rows(by_snakemake, "table3.csv")[-1]["mrr"] == floor["mrr"]
 
 
 def test_the_page_and_the_end_of_a_run_say_that_tiny_learns_nothing(
@@ -84,6 +84,7 @@ def test_the_page_and_the_end_of_a_run_say_that_tiny_learns_nothing(
     for text in (ending, browser_page.inner_text("body")):
         assert "Not above the floor" in text
         assert "Does not use the picture" in text
+        assert "Was given no pictures" not in text
     model, *_, floor = rows(project, "table2.csv")
     beside = "\t".join([model["mrr"], floor["mrr"], model["mrr_shuffled_regions"]])
     assert beside in browser_page.inner_text("body")

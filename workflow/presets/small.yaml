@@ -27,6 +27,6 @@ model:
       members: 3
       learning_rate: 0.002
 pretrain: {epochs: 200, patience: 4, min_steps: 600}
-transfer: {epochs: 200, patience: 3, min_steps: 200, negatives: 24}
+transfer: {epochs: 200, patience: 3, min_steps: 100, negatives: 24}
 dense: {epochs: 50, patience: 3, min_steps: 50}
 writing: {epochs: 200, patience: 3, min_steps: 300}

@@ -49,7 +49,7 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
         models = table[table["model"] != FLOOR]
         score, shuffled, commonest = (models.reindex(columns=columns)[c] for c in columns)
         floor = floor_of(table, headline.score)
-        blind = score.notna() & shuffled.isna()
+        blind = score.notna() & shuffled.isna() & (headline.shuffled in table)
         for doubted, verdict, figures in (
             (
                 score <= floor,
