@@ -20,6 +20,7 @@ from vda.regions.small_detector import small_detector
 from vda.regions.store import RegionStore
 from vda.training.answering import answer
 from vda.training.checkpoint import Checkpoint
+from vda.training.descent import Descent
 from vda.training.devices import prepare
 from vda.training.loop import train
 from vda.training.ranking import MAIN, candidate_scores, rank
@@ -109,23 +110,24 @@ def test_evaluation_on_cuda_agrees_with_the_cpu(world, name):
 
 @pytest.mark.parametrize("killed_at", [5, 7])  # an epoch's first step, and one within it
 @pytest.mark.parametrize(("family", "name"), MODELS)
-def test_training_resumes_to_the_same_weights(device, world, tmp_path, family, name, killed_at):
-    batches = batches_for(family, world)
+def test_training_resumes_to_the_same_weights(
+    device, world, tmp_path, monkeypatch, family, name, killed_at
+):
+    batches, step = batches_for(family, world), Descent.step
 
     def run(checkpoint=None, dies=False):
         model, points, steps = build(family.MODELS[name], world).to(device), [], []
-        objective = model.objective
 
-        def counted(batch, progress):
-            steps.append(progress)
+        def counted(*arguments):
+            steps.append(arguments)
             if dies and len(steps) == killed_at:
                 raise KilledError
-            return objective(batch, progress)
+            return step(*arguments)
 
         def score():
             return -abs(points[-1][0] - 8.0)  # the second of three epochs is the best
 
-        model.objective = counted
+        monkeypatch.setattr(Descent, "step", counted)
         options = {"log": lambda *point: points.append(point), "checkpoint": checkpoint}
         epoch = train(model, batches, score, Schedule(3, 0.01), seed=0, **options)
         return (epoch, points), model.state_dict(), len(steps)

@@ -54,7 +54,7 @@ def test_each_further_model_is_one_word(project, run_in_process):
     run_in_process(project, changes | {"stages.splits": ["cp"], "stages.vqa_figures": []})
     assert [row["model"] for row in rows(project, "table1.csv")] == [*answering, "vda"]
     table = {row["model"]: row for row in rows(project, "table2.csv")}
-    assert list(table) == [*ranking, "vda-soft", "vda", "vda-dense"]
+    assert list(table) == [*ranking, "vda-soft", "vda", "vda-dense", "prior"]
     assert table["vda-dense"]["ndcg"] != table["vda"]["ndcg"]
     answers = load(project / "data/scores/dialog/lf-gen/seed0/answers.json")
     assert len(answers) == 300

@@ -119,6 +119,7 @@ def test_a_model_that_reads_the_answers_is_stopped_before_it_trains(
     (project / "models/mine.py").write_text(CHEATS[read])
     is_vqa = "VqaModel" in CHEATS[read]
     edit_params(project, {"sweep.vqa_models" if is_vqa else "sweep.from_scratch": ["mine"]})
+    vda("resolve", "vqa" if is_vqa else "dialog", "mine")
     command = ["pretrain", "mine", "--split", "v2"] if is_vqa else ["transfer", "mine"]
     assert_refused(vda(*command, "--seed", 0), read)
 

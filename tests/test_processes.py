@@ -69,7 +69,7 @@ def test_a_job_in_two_processes_gives_the_metrics_of_one(by_snakemake, tmp_path)
     for count in (1, 2):
         edit_params(project, changes | {"pretrain.processes": count})
         assert "data/models/vqa/v2/updn/seed0" in jobs_run(sh(project, "snakemake", "--cores", 8))
-        [row] = rows(project, "table1.csv")
+        row, _ = rows(project, "table1.csv")
         curves = (project / "data/models/vqa/v2/updn/seed0/curves.json").read_text()
         found.append((row, np.array(json.loads(curves)["loss/total"])))
     assert found[0][0] == found[1][0]

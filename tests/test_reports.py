@@ -17,7 +17,7 @@ def test_with_one_seed_every_claim_is_undecided(by_snakemake):
     claims = {row["claim"]: row for row in rows(by_snakemake, "claims.csv")}
     assert {c: row["verdict"] for c, row in claims.items()} == dict.fromkeys("abcdef", "undecided")
     for claim, table in ("c", ["table2.csv"]), ("d", ["table3.csv", "table2.csv"]):
-        first, *others = ([float(r["mrr"]) for r in rows(by_snakemake, name)] for name in table)
+        first, *others = ([float(r["mrr"]) for r in rows(by_snakemake, name)[:2]] for name in table)
         expected = first[1] - first[0] - sum(vda - soft for soft, vda in others)
         assert abs(float(claims[claim]["effect"]) - expected) < 0.03
 
@@ -40,7 +40,7 @@ def test_dvc_shows_the_metrics_and_the_plots(by_dvc, tmp_path):
     shown = json.loads(sh(by_dvc, "dvc", "metrics", "show", "--json"))
     metrics = shown[""]["data"]["reports/metrics.json"]["data"]
     assert metrics["table2"]["vda"]["mrr"] == float(rows(by_dvc, "table2.csv")[1]["mrr"])
-    assert metrics["table1"].keys() == {"updn", "vda-0.5"}
+    assert metrics["table1"].keys() == {"updn", "vda-0.5", "prior"}
     plots = json.loads(sh(by_dvc, "dvc", "plots", "show", "--json", "--out", tmp_path))
     assert "errors" not in plots
     assert [bool(plot["content"]["data"]["values"]) for [plot] in plots["data"].values()] == [

@@ -59,7 +59,9 @@ def test_the_reports_have_their_promised_form(by_snakemake):
     found = [
         (r["model"], r["gamma"], r["seeds"], r["data"]) for r in rows(by_snakemake, "table1.csv")
     ]
-    assert found == [("updn", "", "1", "tiny-scenes"), ("vda", "0.5", "1", "tiny-scenes")]
+    assert found == [
+        (*row, "1", "tiny-scenes") for row in (("updn", ""), ("vda", "0.5"), ("prior", ""))
+    ]
     assert (by_snakemake / "reports/figures/tsne.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -121,7 +123,7 @@ def test_one_more_gamma_runs_only_its_own_jobs_and_the_reports(done):
     project, runner = done
     edit_params(project, {"sweep.gammas": [0.5, 0.3]})
     assert jobs_run(sh(project, *runner)) == ONE_MORE_GAMMA
-    assert [row["gamma"] for row in rows(project, "table1.csv")] == ["", "0.5", "0.3"]
+    assert [row["gamma"] for row in rows(project, "table1.csv")] == ["", "0.5", "0.3", ""]
 
 
 @pytest.mark.long
@@ -240,4 +242,4 @@ def test_blind_json_lines_dialogs_reach_a_table(world, vda, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path / "p")
     run_in_process(vda)
     found = [(row["model"], row["ndcg"], row["data"]) for row in rows(tmp_path / "p", "table3.csv")]
-    assert found == [("vda-soft", "", "own"), ("vda", "", "own")]
+    assert found == [("vda-soft", "", "own"), ("vda", "", "own"), ("prior", "", "own")]
