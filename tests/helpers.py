@@ -1,6 +1,7 @@
 """Driving the product as users do, and building small models."""
 
 import csv
+import json
 import os
 import re
 import shutil
@@ -92,6 +93,19 @@ def tables(project):
 def rows(project, table):
     with (project / "reports" / table).open() as file:
         return list(csv.DictReader(file))
+
+
+def write_official_cp(root):
+    """VQA-CP's two files, which test every third question. Returns the questions by side."""
+    every = [
+        question
+        for path in sorted(root.glob("vqa/*_questions.json"))
+        for question in json.loads(path.read_text())["questions"]
+    ]
+    sides = {"test": every[::3], "train": every[1::3] + every[2::3]}
+    for side, records in sides.items():
+        (root / f"vqacp_v2_{side}_questions.json").write_text(json.dumps(records))
+    return sides
 
 
 def write_parallel(root):

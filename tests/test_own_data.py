@@ -19,7 +19,7 @@ from vda.formats.vqa import read_question_table
 from vda.metrics.vqa import accuracy
 from vda.settings import load_settings
 
-from helpers import assert_refused, edit_params, rows, run_in_process
+from helpers import assert_refused, edit_params, rows, run_in_process, write_official_cp
 
 HEADER = ["image", "question", "answer"]
 ROWS = [
@@ -282,14 +282,7 @@ def test_all_corrupt_pictures_are_named_together(student, students_project, vda)
 
 
 def test_the_official_cp_files_decide_the_split(own_scenes, vda, tmp_path, monkeypatch):
-    every = [
-        question
-        for path in sorted(own_scenes.glob("vqa/*_questions.json"))
-        for question in json.loads(path.read_text())["questions"]
-    ]
-    sides = {"test": every[::3], "train": every[1::3] + every[2::3]}
-    for side, records in sides.items():
-        (own_scenes / f"vqacp_v2_{side}_questions.json").write_text(json.dumps(records))
+    sides = write_official_cp(own_scenes)
     vda("init", tmp_path / "p", "--preset", "tiny", "--data", own_scenes)
     monkeypatch.chdir(project := tmp_path / "p")
     changes = {"regions.extractor": "none", "stages.splits": ["cp"], "stages.vqa_figures": []}

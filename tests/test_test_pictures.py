@@ -1,6 +1,5 @@
 """A model that may be transferred never meets a picture that the dialog tables report."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from vda.corpus.dialogs import Dialogs
 from vda.corpus.questions import Questions
 from vda.corpus.split import Split, groups_of
 
-from helpers import assert_refused
+from helpers import assert_refused, write_official_cp
 
 
 @pytest.fixture
@@ -53,14 +52,7 @@ def test_on_the_scenes(own_scenes, prepare, vda, blind):
 
 
 def test_with_the_official_cp_files_whose_test_set_stays_whole(own_scenes, prepare, vda):
-    every = [
-        question
-        for path in sorted(own_scenes.glob("vqa/*_questions.json"))
-        for question in json.loads(path.read_text())["questions"]
-    ]
-    sides = {"test": every[::3], "train": every[1::3] + every[2::3]}
-    for side, records in sides.items():
-        (own_scenes / f"vqacp_v2_{side}_questions.json").write_text(json.dumps(records))
+    sides = write_official_cp(own_scenes)
     prepare(own_scenes)
     questions, split = assert_unseen(vda, own_scenes)
     assert {questions.ids[row] for row in split.test} == {q["question_id"] for q in sides["test"]}
