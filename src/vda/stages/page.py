@@ -34,7 +34,7 @@ def run(work: Work) -> None:
     exports = [path for job in jobs for path in job.exports]
     read = {path.stem: load_table(path) for path in exports if path.suffix == ".csv"}
     tables = {name: table for name, table in read.items() if name in TITLES}
-    seeds = settings.sweep.seeds
+    seeds, doubted = settings.sweep.seeds, doubts(tables)
     note = f"Data: {settings.data.name}. " + (
         f"Mean ± standard deviation over the seeds {', '.join(map(str, seeds))}."
         if len(seeds) > 1
@@ -45,7 +45,7 @@ def run(work: Work) -> None:
         data=settings.data.name,
         note=note,
         tables=tables,
-        doubts=doubts(tables),
+        doubts=doubted,
         claims=read.get("claims"),
         figures={path.stem: path for path in exports if path.suffix == ".png"},
         departures=_departures(work),
@@ -59,7 +59,7 @@ def run(work: Work) -> None:
         drawn = REPORTS / path.stem in (job.folder for job in jobs)
         text = (REPORTS / path.stem / "plot.csv").read_text() if drawn else PLOTS[path.stem]
         write_bytes(path, text.encode())
-    for doubt in doubts(tables):
+    for doubt in doubted:
         say(doubt)
 
 
