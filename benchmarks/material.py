@@ -12,17 +12,17 @@ import torch
 from PIL import Image
 from tokenizers import Tokenizer
 
-from vda.corpus.candidates import with_candidates
-from vda.corpus.dialogs import Dialogs, tokenize_dialogs
-from vda.corpus.questions import Questions, tokenize_questions
-from vda.corpus.split import Split
-from vda.corpus.tokenizer import build_tokenizer
-from vda.formats.dataset import Dataset
-from vda.formats.layout import discover
-from vda.formats.pictures import list_pictures
-from vda.formats.visdial import Dialog, DialogFile, Round, read_dialogs
-from vda.formats.vqa import Annotation, Question, QuestionFile, read_questions
-from vda.regions.store import write_shard
+from vda.data.candidates import with_candidates
+from vda.data.dialogs import Dialogs, tokenize_dialogs
+from vda.data.questions import Questions, tokenize_questions
+from vda.data.split import Split
+from vda.data.tokenizer import build_tokenizer
+from vda.datasets.dataset import Dataset
+from vda.datasets.layout import discover
+from vda.datasets.pictures import list_pictures
+from vda.datasets.visdial import Dialog, DialogFile, Round, read_dialogs
+from vda.datasets.vqa import Annotation, Question, QuestionFile, read_questions
+from vda.extractors.store import write_shard
 
 WORDS, ANSWERS, REGIONS, FEATURES = 12_000, 3129, 36, 2048
 VALIDATION_DIALOGS, PICTURES, PHOTOS = 2064, 4096, 48

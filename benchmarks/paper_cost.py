@@ -16,13 +16,13 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from vda.corpus.batches import DialogBatches
-from vda.corpus.dialogs import tokenize_dialogs
-from vda.corpus.tokenizer import build_tokenizer
-from vda.formats.visdial import read_dialogs
+from vda.data.batches import DialogBatches
+from vda.data.dialogs import tokenize_dialogs
+from vda.data.tokenizer import build_tokenizer
+from vda.datasets.visdial import read_dialogs
 from vda.models import dialog
-from vda.nn.pretrained import word_pieces
-from vda.regions.store import Blind
+from vda.models.pretrained import word_pieces
+from vda.extractors.store import Blind
 
 from paper import SIZES, offered_to
 from random_bert import BASE, save_random_bert

@@ -15,19 +15,19 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from vda.corpus.batches import DialogBatches, QuestionBatches
-from vda.formats.pictures import open_picture
+from vda.data.batches import DialogBatches, QuestionBatches
+from vda.datasets.pictures import open_picture
 from vda.models import dialog, vqa
 from vda.models.blueprint import Blueprint
-from vda.regions.extraction import PICTURES_AT_ONCE, extract_shard
-from vda.regions.extractor import Selection
-from vda.regions.resident import resident_if_it_fits
-from vda.regions.store import RegionStore
-from vda.training.descent import Descent
-from vda.training.devices import dtype_for, prepare
+from vda.extractors.extraction import PICTURES_AT_ONCE, extract_shard
+from vda.extractors.extractor import Selection
+from vda.extractors.resident import resident_if_it_fits
+from vda.extractors.store import RegionStore
+from vda.training.optimizer_step import OptimizerStep
+from vda.ops.devices import dtype_for, prepare
 from vda.training.loop import feed
 from vda.training.precision import place
-from vda.training.ranking import Scorer, rank
+from vda.evaluation.ranking import Scorer, rank
 
 import reference
 from material import ANSWERS, FEATURES, WORDS, Material
@@ -59,23 +59,23 @@ def our_training(
     model = place(_model(name), prepare("auto", THREADS), precision)
     batches = _batches(material, name, "train")
     batches.store, batches.negatives = resident_if_it_fits(batches.store, DEVICE), negatives
-    descent, random, order = Descent(model, 1e-3, None), np.random.default_rng(0), []
+    optimizer_step, random, order = OptimizerStep(model, 1e-3, None), np.random.default_rng(0), []
     # A loader that is too slow shows only once its lead is used up, which needs many steps.
     warm, steps = (3, STEPS + 1) if name == "updn" or GPU else (1, STEPS)
     while len(order) < warm + steps + 1:
         order += [rows for rows in batches.epoch(random) if len(rows) == batches.size]
     shares = feed(batches, order[: warm + steps + 1], DEVICE, seed=0, step=0)
     for _ in range(warm):
-        descent.step(next(shares)[0], 0.5, 1, 1)
+        optimizer_step(next(shares)[0], 0.5, 1, 1)
     start, waiting = _now(), 0.0
     for _ in range(steps):
         asked = time.perf_counter()
         batch, _ = next(shares)
         waiting += time.perf_counter() - asked
-        descent.step(batch, 0.5, 1, 1)
+        optimizer_step(batch, 0.5, 1, 1)
     seconds, peak = _now() - start, _peak()
     with _counting(model) as flops:
-        descent.step(next(shares)[0], 0.5, 1, 1)
+        optimizer_step(next(shares)[0], 0.5, 1, 1)
     return Measured(seconds / steps, peak, sum(flops), waiting / seconds)
 
 
@@ -130,7 +130,7 @@ def reference_evaluation(material: Material, encoding: str) -> Measured:
 
 def extraction(material: Material) -> tuple[Measured, Measured]:
     """DETR alone on pictures that are ready, and from the files to a store. They take turns."""
-    from vda.regions.detr import DetrExtractor, pretrained_detr
+    from vda.extractors.detr import DetrExtractor, pretrained_detr
 
     prepare("auto", THREADS)
     detr, dtype = pretrained_detr("facebook/detr-resnet-50"), dtype_for("auto", DEVICE)

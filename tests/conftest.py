@@ -9,16 +9,16 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 
-from vda.corpus.batches import DialogBatches, QuestionBatches
-from vda.corpus.dialogs import tokenize_dialogs
-from vda.corpus.questions import tokenize_questions
-from vda.corpus.split import make_split
-from vda.corpus.tokenizer import build_tokenizer
-from vda.formats.dataset import read_dataset
-from vda.formats.layout import discover
-from vda.formats.pictures import list_pictures
-from vda.regions.store import RegionStore, write_shard
-from vda.scenes.generate import generate
+from vda.data.batches import DialogBatches, QuestionBatches
+from vda.data.dialogs import tokenize_dialogs
+from vda.data.questions import tokenize_questions
+from vda.data.split import make_split
+from vda.data.tokenizer import build_tokenizer
+from vda.datasets.dataset import read_dataset
+from vda.datasets.layout import discover
+from vda.datasets.pictures import list_pictures
+from vda.extractors.store import RegionStore, write_shard
+from vda.datasets.scenes.generate import generate
 
 from helpers import CHECKOUT, commit, copy_project, sh
 

@@ -50,8 +50,8 @@ def assert_refused(result, text):
 
 def run_in_process(vda):
     """Every job of the project in the working folder. Returns all that they said."""
-    from vda.settings import load_settings
-    from vda.stages.plan import Plan
+    from vda.settings.loading import load_settings
+    from vda.pipeline.plan import Plan
 
     said = ""
     for job in Plan(load_settings()).jobs:

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vda.corpus.candidates import with_candidates
-from vda.corpus.changing_priors import changing_priors
-from vda.corpus.dialogs import Dialogs
-from vda.corpus.noise import corrupt_history, history_differs
-from vda.corpus.split import make_split
-from vda.corpus.tokenizer import UNKNOWN, build_tokenizer, encode
+from vda.data.candidates import with_candidates
+from vda.data.changing_priors import changing_priors
+from vda.data.dialogs import Dialogs
+from vda.data.noise import corrupt_history, history_differs
+from vda.data.split import make_split
+from vda.data.tokenizer import UNKNOWN, build_tokenizer, encode
 from vda.errors import InputError
-from vda.formats.visdial import Dialog, DialogFile, Round
-from vda.formats.vqa import read_annotations
+from vda.datasets.visdial import Dialog, DialogFile, Round
+from vda.datasets.vqa import read_annotations
 from vda.metrics.vqa import accuracy, normalize
 
 GROUPS = st.tuples(st.sampled_from(["is the", "how many", "what is the"]), st.sampled_from("abcde"))

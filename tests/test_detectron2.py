@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from vda.regions.store import RegionStore
+from vda.extractors.store import RegionStore
 
 from helpers import assert_refused, edit_params, sh
 

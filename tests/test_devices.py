@@ -11,19 +11,19 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from vda.formats.pictures import list_pictures, open_picture
+from vda.datasets.pictures import list_pictures, open_picture
 from vda.models import dialog, vqa
-from vda.regions.extraction import extract_shard
-from vda.regions.extractor import Selection
-from vda.regions.faster_rcnn import FasterRcnnExtractor
-from vda.regions.small_detector import small_detector
-from vda.regions.store import RegionStore
-from vda.training.answering import answer
+from vda.extractors.extraction import extract_shard
+from vda.extractors.extractor import Selection
+from vda.extractors.faster_rcnn import FasterRcnnExtractor
+from vda.extractors.small_detector import small_detector
+from vda.extractors.store import RegionStore
+from vda.evaluation.answering import answer
 from vda.training.checkpoint import Checkpoint
-from vda.training.descent import Descent
-from vda.training.devices import prepare
+from vda.training.optimizer_step import OptimizerStep
+from vda.ops.devices import prepare
 from vda.training.loop import train
-from vda.training.ranking import MAIN, candidate_scores, rank
+from vda.evaluation.ranking import MAIN, candidate_scores, rank
 from vda.training.schedule import Schedule
 
 from helpers import build
@@ -60,7 +60,7 @@ def test_extraction_stores_what_the_network_sees(device, scenes, tmp_path):
 
 
 def test_extraction_resumes_to_the_same_bytes(device, scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr("vda.regions.store.BLOCK", 16)
+    monkeypatch.setattr("vda.extractors.store.BLOCK", 16)
     keys, seen = list_pictures(scenes, ["images"]), []
     extract_shard(detector(device), scenes, keys, tmp_path / "whole.h5", most=4, device=device)
 
@@ -113,7 +113,7 @@ def test_evaluation_on_cuda_agrees_with_the_cpu(world, name):
 def test_training_resumes_to_the_same_weights(
     device, world, tmp_path, monkeypatch, family, name, killed_at
 ):
-    batches, step = batches_for(family, world), Descent.step
+    batches, step = batches_for(family, world), OptimizerStep.step
 
     def run(checkpoint=None, dies=False):
         model, points, steps = build(family.MODELS[name], world).to(device), [], []
@@ -127,7 +127,7 @@ def test_training_resumes_to_the_same_weights(
         def score():
             return -abs(points[-1][0] - 8.0)  # the second of three epochs is the best
 
-        monkeypatch.setattr(Descent, "step", counted)
+        monkeypatch.setattr(OptimizerStep, "step", counted)
         options = {"log": lambda *point: points.append(point), "checkpoint": checkpoint}
         epoch = train(model, batches, score, Schedule(3, 0.01), seed=0, **options)
         return (epoch, points), model.state_dict(), len(steps)

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from vda.corpus.batches import DenseBatches
+from vda.data.batches import DenseBatches
 from vda.models import dialog
 from vda.models.dialog.dense import DenseTuning
 from vda.nn import Text, with_boxes
-from vda.nn.bidirectional import BidirectionalEncoder
-from vda.nn.language_model import Source
-from vda.training.ranking import MAIN, candidate_scores
+from vda.models.bidirectional import BidirectionalEncoder
+from vda.models.text.language_model import Source
+from vda.evaluation.ranking import MAIN, candidate_scores
 
 from helpers import build
 

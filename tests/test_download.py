@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from vda.formats.official import PUBLISHED
-from vda.settings import load_settings
+from vda.datasets.official import PUBLISHED
+from vda.settings.loading import load_settings
 
 from helpers import assert_refused
 

@@ -8,18 +8,18 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from vda.corpus.batches import DenseBatches
+from vda.data.batches import DenseBatches
 from vda.models import dialog, text, vqa
 from vda.models.dialog.dense import DenseTuning
 from vda.nn import Text
 from vda.nn.batches import PairBatch
-from vda.nn.layers import Dropout, linear_of_parts, run_rnn, tanh
-from vda.nn.losses import wide_cross_entropy
-from vda.regions.resident import ResidentStore
-from vda.training.descent import Descent
+from vda.ops.layers import Dropout, linear_of_parts, run_rnn, tanh
+from vda.ops.losses import wide_cross_entropy
+from vda.extractors.resident import ResidentStore
+from vda.training.optimizer_step import OptimizerStep
 from vda.training.loop import feed
 from vda.training.precision import place
-from vda.training.ranking import MAIN, candidate_scores
+from vda.evaluation.ranking import MAIN, candidate_scores
 
 import reference
 from helpers import build
@@ -57,10 +57,10 @@ def test_updn_has_the_references_logits_and_loss(world, encode):
 
 def a_step(model, batch):
     """On the meta device no value exists, so whatever would wait for a GPU fails."""
-    descent = Descent(model.to(NOWHERE).train(), 0.01, None)
-    for group in (*descent.main.param_groups, *descent.critic.param_groups):
+    optimizer_step = OptimizerStep(model.to(NOWHERE).train(), 0.01, None)
+    for group in (*optimizer_step.main.param_groups, *optimizer_step.critic.param_groups):
         group["fused"] = False  # which only real devices have
-    names, values = descent.step(batch.to(NOWHERE), progress=0.9, rate=1, factor=1)
+    names, values = optimizer_step(batch.to(NOWHERE), progress=0.9, rate=1, factor=1)
     assert values.shape == (len(names),)
     assert any(weights.grad is not None for weights in model.parameters())
 
@@ -97,7 +97,7 @@ def test_bfloat16_gives_nearly_the_losses_of_float32(world, family, name):
     losses = []
     for precision in ("float32", "bfloat16"):
         model = place(build(family.MODELS[name], world, dropout=0.0), CPU, precision)
-        losses.append(Descent(model, 0.01, None).step(batch, 0.1, 1, 1).values)
+        losses.append(OptimizerStep(model, 0.01, None).step(batch, 0.1, 1, 1).values)
         assert all(weights.dtype == torch.float32 for weights in model.parameters())
     assert not torch.equal(*losses)
     assert_close(*losses, rtol=0.1, atol=0.1)
@@ -113,7 +113,7 @@ def test_an_lstm_stays_in_float32_on_a_cpu_without_bfloat16(monkeypatch):
 
 
 def test_a_resident_store_reads_as_the_one_on_disk(world, monkeypatch):
-    monkeypatch.setattr("vda.regions.resident.AT_ONCE", 7)
+    monkeypatch.setattr("vda.extractors.resident.AT_ONCE", 7)
     rows = np.array([51, 0, 7, 7, 20])
     found = ResidentStore(world.store, CPU).read(rows), world.store.read(rows)
     assert_close(*map(vars, found), atol=0, rtol=0)

@@ -8,7 +8,7 @@ import pytest
 
 from vda.metrics.vqa import accuracy
 from vda.reports.doubts import doubts
-from vda.reports.floors import dialog_floor, vqa_floor
+from vda.evaluation.floors import dialog_floor, vqa_floor
 
 from helpers import copy_project, rows, sh
 

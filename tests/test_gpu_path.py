@@ -13,16 +13,16 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 from torchvision.ops import poolers
 
-from vda.formats.coco import read_boxes
-from vda.formats.pictures import open_picture
+from vda.datasets.coco import read_boxes
+from vda.datasets.pictures import open_picture
 from vda.models import dialog, vqa
-from vda.nn.pretrained import MAX_PIECES, NO_PIECE, Backbone
-from vda.regions.detr import pretrained_detr
-from vda.regions.extractor import Selection
-from vda.regions.faster_rcnn import FasterRcnnExtractor
-from vda.regions.small_detector import recall, small_detector
-from vda.settings import load_settings
-from vda.training.devices import prepare
+from vda.models.pretrained import MAX_PIECES, NO_PIECE, Backbone
+from vda.extractors.detr import pretrained_detr
+from vda.extractors.extractor import Selection
+from vda.extractors.faster_rcnn import FasterRcnnExtractor
+from vda.extractors.small_detector import recall, small_detector
+from vda.settings.loading import load_settings
+from vda.ops.devices import prepare
 from vda.training.precision import place
 
 import checks
@@ -62,7 +62,7 @@ def test_checkpoint_is_shown_the_device_whose_dropout_it_must_repeat(backbone, m
         devices.update(argument.device for argument in arguments)
         return checkpoint(function, *arguments, **options)
 
-    monkeypatch.setattr("vda.nn.pretrained.checkpoint", watched)
+    monkeypatch.setattr("vda.models.pretrained.checkpoint", watched)
     backbone.to(NOWHERE)(sentences(4000, 8))
     assert devices == {NOWHERE}
 
@@ -147,10 +147,10 @@ def other_weights(model, *where):
 @pytest.mark.parametrize(
     ("broken", "stand_in", "check", "message"),
     [
-        ("vda.training.descent._descend", lambda *_: None, LEARNS, "took its loss from"),
+        ("vda.training.optimizer_step._descend", lambda *_: None, LEARNS, "took its loss from"),
         ("checks.place", other_weights, LEARNS, "differs from the CPU"),
         (
-            "vda.nn.pretrained.checkpoint",
+            "vda.models.pretrained.checkpoint",
             partial(checkpoint, preserve_rng_state=False),
             partial(checks.recomputed_dropout, precision="float32"),
             "gradients differ",

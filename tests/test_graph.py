@@ -8,16 +8,16 @@ import grimp
 import pytest
 from dvc.repo import Repo
 
-from vda.settings import load_settings
+from vda.settings.loading import load_settings
 from vda.stages.code import CODE, PACKAGE
-from vda.stages.plan import DIGESTS, Plan
+from vda.pipeline.plan import DIGESTS, Plan
 
 from helpers import edit_params, sh, write_parallel
 
 # These decide which job runs and how it is reported, never what it computes.
-PLUMBING = {"vda.errors", "vda.files", "vda.progress", "vda.settings"}
-PLUMBING |= {"vda.stages.plan", "vda.stages.runner", "vda.stages.tracking"}
-PLUMBING |= {"vda.stages.processes", "vda.read_ahead"}
+PLUMBING = {"vda.errors", "vda.files", "vda.progress", "vda.settings.schema"}
+PLUMBING |= {"vda.pipeline.plan", "vda.pipeline.runner", "vda.pipeline.tracking"}
+PLUMBING |= {"vda.pipeline.processes", "vda.read_ahead"}
 
 
 def snakemake_graph(project):

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from vda.errors import InputError
-from vda.formats.picture_index import PictureIndex
-from vda.formats.records import Fault
-from vda.regions.store import RegionStore
+from vda.datasets.picture_index import PictureIndex
+from vda.datasets.records import Fault
+from vda.extractors.store import RegionStore
 from vda.training.model_folder import load_card
 
 from helpers import assert_refused, edit_params, rows, run_in_process

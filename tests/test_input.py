@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from vda.formats.picture_index import PictureIndex
-from vda.formats.records import Fault
-from vda.formats.visdial import read_dialogs
+from vda.datasets.picture_index import PictureIndex
+from vda.datasets.records import Fault
+from vda.datasets.visdial import read_dialogs
 
 from helpers import assert_refused, edit_params, sh
 

@@ -5,12 +5,12 @@ import sacrebleu
 import torch
 from torch.testing import assert_close
 
-from vda.corpus.pairs import build_subwords
+from vda.data.pairs import build_subwords
 from vda.metrics.bleu import bleu
 from vda.models.text import BLUEPRINT
 from vda.nn import Regions, Text
-from vda.nn.language_model import LanguageModel, Source
-from vda.settings import writer_design
+from vda.models.text.language_model import LanguageModel, Source
+from vda.settings.schema import writer_design
 
 WORDS = 5  # the end, the unknown word, and three that can be written
 DESIGNS = [("none", True), *product(["dot", "additive", "hard"], [False, True])]
@@ -79,7 +79,7 @@ def test_hard_attentions_gradient_agrees_with_exact_enumeration(late, monkeypatc
     def draw(*rows):
         columns = torch.tensor(rows)
         steps = iter([columns] if late else columns.split(1, dim=1))
-        monkeypatch.setattr("vda.nn.language_model.draw", lambda _: next(steps))
+        monkeypatch.setattr("vda.models.text.language_model.draw", lambda _: next(steps))
 
     def gradient(loss):
         return torch.cat(

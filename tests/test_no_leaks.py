@@ -8,10 +8,10 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.nn.functional import pad
 
-from vda.corpus.dialogs import NOTHING
+from vda.data.dialogs import NOTHING
 from vda.models import dialog, vqa
 from vda.nn import Regions, Text
-from vda.training.ranking import MAIN, candidate_scores, rank
+from vda.evaluation.ranking import MAIN, candidate_scores, rank
 
 from helpers import build
 

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from vda.models import dialog, vqa
-from vda.models.core import carry_over
+from vda.training.fit import carry_over
 from vda.nn import Text, gaussian_kl
 
 from helpers import build

@@ -9,13 +9,13 @@ import sacrebleu
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
-from vda.corpus.pairs import Pairs
-from vda.formats.layout import discover
-from vda.formats.parallel import read_parallel
+from vda.data.pairs import Pairs
+from vda.datasets.layout import discover
+from vda.datasets.parallel import read_parallel
 from vda.models import dialog, vqa
-from vda.settings import load_settings
-from vda.stages.plan import Plan
-from vda.stages.receipts import Ledger
+from vda.settings.loading import load_settings
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import Ledger
 
 from helpers import CHECKOUT, MINILM, copy_project, edit_params, rows, sh, write_parallel
 

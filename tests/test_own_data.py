@@ -10,14 +10,14 @@ import pytest
 from PIL import Image
 
 from vda.errors import InputError
-from vda.formats.dataset import read_dataset
-from vda.formats.layout import discover
-from vda.formats.pictures import list_pictures, open_picture
-from vda.formats.records import MAX_BYTES
-from vda.formats.visdial import read_dialogs
-from vda.formats.vqa import read_question_table
+from vda.datasets.dataset import read_dataset
+from vda.datasets.layout import discover
+from vda.datasets.pictures import list_pictures, open_picture
+from vda.datasets.records import MAX_BYTES
+from vda.datasets.visdial import read_dialogs
+from vda.datasets.vqa import read_question_table
 from vda.metrics.vqa import accuracy
-from vda.settings import load_settings
+from vda.settings.loading import load_settings
 
 from helpers import assert_refused, edit_params, rows, run_in_process, write_official_cp
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from vda.models import dialog, vqa
-from vda.training.peeking import peeks_at
+from vda.evaluation.peeking import peeks_at
 
 from helpers import CHECKOUT, assert_refused, build, copy_project, edit_params, jobs_run, rows, sh
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from vda.settings import load_settings
-from vda.stages.plan import Plan
+from vda.settings.loading import load_settings
+from vda.pipeline.plan import Plan
 
 from helpers import edit_params, run_in_process, sh
 

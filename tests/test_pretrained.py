@@ -11,14 +11,14 @@ from torch.testing import assert_close
 from transformers import AutoModel, AutoTokenizer
 
 from vda.errors import InputError
-from vda.formats.glove import read_word_vectors
+from vda.datasets.glove import read_word_vectors
 from vda.models import dialog, vqa
-from vda.models.core import carry_over
-from vda.nn.paraphrases import paraphrase_loss
-from vda.nn.pretrained import Backbone, word_pieces
+from vda.training.fit import carry_over
+from vda.models.dialog.paraphrases import paraphrase_loss
+from vda.models.pretrained import Backbone, word_pieces
 from vda.training.loop import train
 from vda.training.model_folder import Card, load_model, save_model
-from vda.training.ranking import MAIN, candidate_scores
+from vda.evaluation.ranking import MAIN, candidate_scores
 from vda.training.schedule import Schedule
 from vda.training.sentences import SentenceVectors
 
@@ -75,7 +75,7 @@ def test_frozen_vectors_give_the_scores_of_the_live_encoder(world, tmp_path):
 def test_paraphrases_share_the_target_by_their_likeness_to_the_true_answer(world, tmp_path):
     reader = SentenceVectors(MINILM, [], tmp_path, CPU)
     batch = next(iter(replace(world.dialog_batches, reader=reader)))
-    vectors = batch.candidates.pretrained.double()
+    vectors = batch.candidates.prepared.double()
     torch.manual_seed(0)
     output, candidates = torch.randn(*batch.target.shape, 4), torch.randn(len(vectors), 4)
     losses = []

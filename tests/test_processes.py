@@ -15,10 +15,10 @@ from torch.testing import assert_close
 from vda.errors import InputError
 from vda.models import dialog, vqa
 from vda.progress import say
-from vda.stages import processes
-from vda.training import team
-from vda.training.descent import Descent
-from vda.training.devices import prepare
+from vda.pipeline import processes
+from vda.training import distributed
+from vda.training.optimizer_step import OptimizerStep
+from vda.ops.devices import prepare
 
 from helpers import build, copy_project, edit_params, jobs_run, rows, sh
 
@@ -28,8 +28,8 @@ CASES += [(dialog, name, 5) for name in ("lf", "mvan", "vda-soft")]
 
 def gradients(model, batches, rows):
     """Of one step, the critic's included, at a learning rate that changes nothing."""
-    mine, factor = team.divide(rows, batches.weights(rows))
-    names, values = Descent(model, 0.0, None).step(
+    mine, factor = distributed.divide(rows, batches.weights(rows))
+    names, values = OptimizerStep(model, 0.0, None).step(
         batches.batch(mine, np.random.default_rng(0)), 1, 1, factor
     )
     losses = dict(zip(names, values.tolist(), strict=True))
@@ -46,7 +46,7 @@ def all_gradients(folder):
         model = build(family.MODELS[name], world, dropout=0.0, club_weight=0.0)
         batches = world.question_batches if family is vqa else world.dialog_batches
         found[f"{name}, {size} rows"] = gradients(model, batches, batches.rows[:size])
-    torch.save(found, folder / f"{team.size()}-{team.rank()}")
+    torch.save(found, folder / f"{distributed.size()}-{distributed.rank()}")
 
 
 def test_two_processes_give_the_gradients_of_one(world, tmp_path):
@@ -77,9 +77,9 @@ def test_a_job_in_two_processes_gives_the_metrics_of_one(by_snakemake, tmp_path)
 
 
 def refuse():
-    if team.rank():
+    if distributed.rank():
         raise InputError("The second process found this.")
-    team.gather(None)
+    distributed.gather(None)
 
 
 def test_a_refusal_in_one_process_stops_all_with_its_message():

@@ -11,11 +11,11 @@ from torchvision.ops import nms
 from torchvision.transforms.functional import to_tensor
 
 from vda.errors import InputError
-from vda.formats.pictures import open_picture
-from vda.regions.extractor import Selection
-from vda.regions.faster_rcnn import FasterRcnnExtractor, bottom_up_confidence, coco_detector
-from vda.regions.small_detector import small_detector
-from vda.regions.store import RegionStore, write_shard
+from vda.datasets.pictures import open_picture
+from vda.extractors.extractor import Selection
+from vda.extractors.faster_rcnn import FasterRcnnExtractor, bottom_up_confidence, coco_detector
+from vda.extractors.small_detector import small_detector
+from vda.extractors.store import RegionStore, write_shard
 
 CPU = torch.device("cpu")
 
@@ -101,7 +101,7 @@ def test_unreachable_coco_weights_say_where_to_put_them(monkeypatch, tmp_path):
 
 
 def test_detr_regions_do_not_depend_on_the_other_pictures_of_a_batch(small_detr):
-    from vda.regions.detr import DetrExtractor, pretrained_detr
+    from vda.extractors.detr import DetrExtractor, pretrained_detr
 
     model = pretrained_detr(str(small_detr))
     random = np.random.default_rng(0)

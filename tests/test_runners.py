@@ -10,10 +10,10 @@ import time
 
 import pytest
 
-from vda.settings import load_settings
+from vda.settings.loading import load_settings
 from vda.stages.code import PACKAGE
-from vda.stages.plan import Plan
-from vda.stages.receipts import Ledger
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import Ledger
 
 from helpers import (
     ENVIRONMENT,
@@ -213,7 +213,7 @@ def test_an_edit_to_the_code_reruns_only_its_jobs(
     package = shutil.copytree(PACKAGE, tmp_path / "vda")
     with (package / edited).open("a") as file:
         file.write("# edited\n")
-    monkeypatch.setattr("vda.stages.receipts.PACKAGE", package)
+    monkeypatch.setattr("vda.pipeline.receipts.PACKAGE", package)
     monkeypatch.chdir(copy_project(by_snakemake, tmp_path))
     assert {job.stage for job in Ledger(Plan(load_settings())).stale()} == stages
 

@@ -8,7 +8,7 @@ import torch
 
 from vda.models import dialog, vqa
 from vda.nn import Objective, Term
-from vda.settings import load_settings
+from vda.settings.loading import load_settings
 from vda.training.loop import train
 from vda.training.schedule import Schedule, first_settled_epoch
 

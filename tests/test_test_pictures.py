@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from vda.corpus.dialogs import Dialogs
-from vda.corpus.questions import Questions
-from vda.corpus.split import Split, groups_of
+from vda.data.dialogs import Dialogs
+from vda.data.questions import Questions
+from vda.data.split import Split, groups_of
 
 from helpers import assert_refused, write_official_cp
 

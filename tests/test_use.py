@@ -15,21 +15,21 @@ from PIL import Image
 from safetensors.torch import load, save
 
 import vda as package
-from vda.corpus.batches import DialogBatches
-from vda.corpus.dialogs import Dialogs
+from vda.data.batches import DialogBatches
+from vda.data.dialogs import Dialogs
 from vda.errors import InputError, VdaError
 from vda.files import load_json
-from vda.formats.unlabelled import read_unlabelled
+from vda.datasets.unlabelled import read_unlabelled
 from vda.inference.export import export
 from vda.models import dialog
-from vda.regions.faster_rcnn import load_coco_detector, save_coco_detector
-from vda.regions.store import RegionStore
-from vda.settings import load_settings
-from vda.stages.plan import Plan
-from vda.stages.receipts import Ledger
-from vda.stages.submit import require_complete
+from vda.extractors.faster_rcnn import load_coco_detector, save_coco_detector
+from vda.extractors.store import RegionStore
+from vda.settings.loading import load_settings
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import Ledger
+from vda.evaluation.submissions import require_complete
 from vda.training.model_folder import load_model
-from vda.training.ranking import MAIN, candidate_scores
+from vda.evaluation.ranking import MAIN, candidate_scores
 
 from helpers import (
     ENVIRONMENT,
@@ -141,12 +141,12 @@ def test_torchvisions_detector_is_rebuilt_as_it_builds_it(tmp_path, monkeypatch)
     from torchvision.models import WeightsEnum
     from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
-    from vda.regions.faster_rcnn import coco_detector
+    from vda.extractors.faster_rcnn import coco_detector
 
     torch.manual_seed(0)
     random = fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None).state_dict()
     monkeypatch.setattr(WeightsEnum, "get_state_dict", lambda *_, **__: dict(random))
-    save_coco_detector(tmp_path)
+    save_weights("coco", tmp_path)
     built, rebuilt = coco_detector(64), load_coco_detector(tmp_path, 64)
     assert repr(rebuilt) == repr(built)
     torch.testing.assert_close(rebuilt.state_dict(), built.state_dict())

@@ -10,8 +10,8 @@ import torch
 from torch.testing import assert_close
 
 from vda.models import vqa
-from vda.nn.losses import binary_loss, entropy
-from vda.training.answering import answer
+from vda.ops.losses import binary_loss, entropy
+from vda.evaluation.answering import answer
 from vda.training.loop import train
 from vda.training.schedule import Schedule
 

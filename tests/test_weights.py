@@ -14,9 +14,9 @@ from transformers import BertConfig, BertModel, BertTokenizer
 import vda as package
 from vda.errors import InputError
 from vda.nn import pretrained
-from vda.settings import load_settings
-from vda.stages.plan import Plan
-from vda.stages.receipts import Ledger
+from vda.settings.loading import load_settings
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import Ledger
 from vda.training.sentences import SentenceVectors
 
 from helpers import edit_params, jobs_run, sh

@@ -22,6 +22,6 @@ def load(
     """
     from pathlib import Path
 
-    from vda.inference.opening import open_answerer  # late, since it loads torch
+    from vda.inference.loading import open_answerer  # late, since it loads torch
 
     return open_answerer(Path(folder), device, Path(code))

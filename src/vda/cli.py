@@ -1,21 +1,21 @@
-"""The `vda` command. Each command imports what it needs when it runs, so that help is quick."""
+"""The `vda` command. A command imports torch and the like when it runs, so that help is quick."""
 
 import atexit
 import gc
 import json
 import sys
+from contextlib import chdir
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from vda.errors import InputError, VdaError
+from vda.pipeline.commands import OUTDATED, PANEL, WORDS, add_commands, is_outdated
+from vda.pipeline.folders import MODELS, RECEIPT
+from vda.pipeline.plan import Plan
 from vda.progress import say
-
-if TYPE_CHECKING:
-    from vda.stages.plan import Plan
-
-STAGES = "Stages, run in a project's root by Snakemake, by DVC or by hand"
+from vda.settings.loading import load_settings
 
 app = Typer(
     help="Variational Disentangled Attention for Regularized Visual Dialog.",
@@ -24,15 +24,8 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 score = Typer(help="Score anyone's output by the official metrics.", no_args_is_help=True)
-evaluate = Typer(help="Score a trained model.", no_args_is_help=True)
 app.add_typer(score, name="score")
-app.add_typer(evaluate, name="evaluate", rich_help_panel=STAGES)
 
-Model = Annotated[str, Argument(help="A model of the sweep in params.yaml.")]
-Seed = Annotated[int, Option(help="One of sweep.seeds.")]
-Split = Annotated[Literal["v2", "cp"], Option(help="The ordinary split, or changing priors.")]
-Gamma = Annotated[float | None, Option(help="One of sweep.gammas, for the model vda.")]
-Writing = Annotated[Literal["captions", "translation"], Argument(help="One of stages.writing.")]
 Trained = Annotated[
     Path | None,
     Option(metavar="FOLDER", help="A trained model. In a project, by default its vda-plus or vda."),
@@ -45,6 +38,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
+        if not {*sys.argv[1:2]} & {"init", "recipes", *WORDS} and is_outdated():  # those refuse
+            say(f"note: {OUTDATED}")
         app()
     except VdaError as error:
         say(f"error: {error}")
@@ -63,12 +58,15 @@ def init(
     ] = None,
     data: Annotated[Path | None, Option(metavar="ROOT", help="A folder of your data.")] = None,
 ) -> None:
-    """Make a project. Given an existing one and no option, link it to this installation."""
-    from vda.stages.project import create_project, link_package
+    """Make a project. Given an existing one and no option, upgrade it to this version."""
+    from vda.project.init import create_project
+    from vda.project.upgrade import upgrade
 
     if (folder / "params.yaml").exists() and not (preset or data):
-        link_package(folder)
-        print(f"{folder} uses this installation of vda.")
+        with chdir(folder):
+            for line in upgrade():
+                print(line)
+        print(f"The project in {folder.resolve()} is up to date.")
         return
     for line in create_project(folder, preset or ("small" if data else "demo"), data):
         print(line)
@@ -78,13 +76,14 @@ def init(
 @app.command()
 def check(root: Annotated[Path, Argument(help="A folder of data.")]) -> None:
     """Count the text and the pictures under ROOT, and list every problem."""
-    from vda.formats.layout import discover
-    from vda.formats.pictures import list_pictures
-    from vda.stages.check import decode_pictures, describe, survey
+    from vda.datasets.layout import discover
+    from vda.datasets.pictures import list_pictures, require_readable_under
+    from vda.project.check import describe, survey
 
     try:
         data, folders = survey(root, discover(root))
-        decode_pictures(root, list_pictures(root, folders), data)
+        with data.gathering_problems():
+            require_readable_under(root, list_pictures(root, folders))
         for line in describe(root, data, folders):
             print(line)
         data.require_sound()
@@ -109,7 +108,7 @@ def download(
     ] = None,
 ) -> None:
     """Download the official files. After an interruption, the same command goes on."""
-    from vda.stages.download import download
+    from vda.project.download import download
 
     try:
         download(root, groups or [], mirror, address or [])
@@ -133,7 +132,7 @@ def import_features(
     ] = None,
 ) -> None:
     """Turn another tool's region features into a store of this project."""
-    from vda.stages.imports import import_store
+    from vda.project.imports import import_store
 
     for line in import_store(file, name, ids, collection, detector):
         print(line)
@@ -150,7 +149,7 @@ def chat(
     port: Annotated[int, Option(min=1, max=65535, help="Of the page.")] = 7860,
 ) -> None:
     """Talk with a trained model about a picture, and see which turns each answer used."""
-    from vda.stages.use import chat
+    from vda.project.use import chat
 
     chat(model, image, caption, port if web else None)
 
@@ -167,7 +166,7 @@ def predict(
     ] = Path("predictions.csv"),
 ) -> None:
     """Answer a file of questions or dialogs."""
-    from vda.stages.use import predict
+    from vda.project.use import predict
 
     print(f"Wrote {predict(model, file, images or file.parent, output):,} answers to {output}.")
 
@@ -191,7 +190,7 @@ def score_vqa(
     as_json: AsJson = False,
 ) -> None:
     """VQA accuracy in percent, overall and by answer type."""
-    from vda.stages.score import score_vqa
+    from vda.project.score import score_vqa
 
     _print_scores(score_vqa(predictions, annotations), as_json)
 
@@ -204,7 +203,7 @@ def score_visdial(
     as_json: AsJson = False,
 ) -> None:
     """NDCG, MRR and recall in percent, and the mean rank."""
-    from vda.stages.score import score_visdial
+    from vda.project.score import score_visdial
 
     _print_scores(score_visdial(ranks, dialogs, dense), as_json)
 
@@ -212,178 +211,32 @@ def score_visdial(
 @app.command()
 def track() -> None:
     """Enter into MLflow the trained models that it lacks, as after `dvc pull`."""
-    from vda.stages.tracking import Tracker
+    from vda.pipeline.tracking import track
 
-    plan = _plan()
-    tracker = Tracker(plan)
-    runs = plan.runs()
-    trained = [run for run in runs if (run.model_folder / "receipt.json").exists()]
-    for run in trained:
-        tracker.enter(run)
-    if tracker.failed:
+    plan = Plan(load_settings())
+    if not track(plan, plan.jobs):
         sys.exit(1)
+    trained = [job for job in plan.within(MODELS) if (job.folder / RECEIPT).exists()]
     print(f"MLflow has the {len(trained)} trained models.")
 
 
-@app.command(rich_help_panel=STAGES)
-def digest() -> None:
-    """Hash the pretrained weights, so that DVC sees when they change under the same name."""
-    from vda.stages.receipts import Ledger
+@app.command(rich_help_panel=PANEL)
+def recipes() -> None:
+    """Check the project, and write each job's recipe, on which its DVC stage depends."""
+    from vda.pipeline.preflight import write_recipes
 
-    Ledger(_plan()).write_digests()
-
-
-@app.command(rich_help_panel=STAGES)
-def generate() -> None:
-    """Generate the scenes."""
-    _run("data/scenes")
+    if is_outdated():
+        raise InputError(OUTDATED)
+    write_recipes(Plan(load_settings()))
 
 
-@app.command(rich_help_panel=STAGES)
-def detector() -> None:
-    """Train the scenes' Faster R-CNN."""
-    _run("data/detectors/scenes")
-
-
-@app.command(rich_help_panel=STAGES)
-def index() -> None:
-    """List the pictures."""
-    _run("data/pictures")
-
-
-@app.command(rich_help_panel=STAGES)
-def extract(shard: Annotated[int, Argument(help="One of stages.shards.")]) -> None:
-    """Extract the region features of one shard of the pictures."""
-    _run(f"data/regions/{shard}")
-
-
-@app.command(rich_help_panel=STAGES)
-def tokenize() -> None:
-    """Check the questions and dialogs, and turn them into arrays."""
-    _run("data/corpus")
-
-
-@app.command(rich_help_panel=STAGES)
-def split(name: Literal["v2", "cp"]) -> None:
-    """Split the questions as their files do, or with changing priors."""
-    _run(f"data/splits/{name}")
-
-
-@app.command(rich_help_panel=STAGES)
-def resolve(task: Literal["vqa", "dialog"], model: Model) -> None:
-    """Note the state of models/MODEL.py, so that an edit reruns that model alone."""
-    _run(f"data/resolved/{task}/{model}")
-
-
-@app.command(rich_help_panel=STAGES)
-def pretrain(model: Model, split: Split, seed: Seed = 0, gamma: Gamma = None) -> None:
-    """Train a VQA model."""
-    _run_model("models", "vqa", model, seed, split, gamma)
-
-
-@app.command(rich_help_panel=STAGES)
-def noise(kind: Annotated[Literal["words", "turns"], Argument()] = "words") -> None:
-    """Corrupt the history of the validation dialogs."""
-    _run(f"data/noise/{kind}")
-
-
-@app.command(rich_help_panel=STAGES)
-def transfer(model: Model, seed: Seed = 0) -> None:
-    """Train a dialog model."""
-    _run_model("models", "dialog", model, seed)
-
-
-@app.command(rich_help_panel=STAGES)
-def dense(model: Model, seed: Seed = 0) -> None:
-    """Fine-tune a trained dialog model on dense relevance."""
-    _run_model("models", "dialog", f"{model}-dense", seed)
-
-
-@app.command(rich_help_panel=STAGES)
-def pair(task: Writing) -> None:
-    """Turn captions or parallel text into arrays."""
-    _run(f"data/pairs/{task}")
-
-
-@app.command(rich_help_panel=STAGES)
-def train(task: Writing, model: Model, seed: Seed = 0) -> None:
-    """Train a captioner or a translator."""
-    _run_model("models", task, model, seed)
-
-
-@evaluate.command("vqa")
-def evaluate_vqa(model: Model, split: Split, seed: Seed = 0, gamma: Gamma = None) -> None:
-    """Score a VQA model on the test side of its split."""
-    _run_model("scores", "vqa", model, seed, split, gamma)
-
-
-@evaluate.command("dialog")
-def evaluate_dialog(model: Model, seed: Seed = 0) -> None:
-    """Score a dialog model, with a clean and a noisy history."""
-    _run_model("scores", "dialog", model, seed)
-
-
-@evaluate.command("writer")
-def evaluate_writer(task: Writing, model: Model, seed: Seed = 0) -> None:
-    """Score a captioner or a translator by BLEU."""
-    _run_model("scores", task, model, seed)
-
-
-@app.command(rich_help_panel=STAGES)
-def report(name: Annotated[str, Argument(help="One that `stages` in params.yaml lists.")]) -> None:
-    """Write a table, a figure, the claims or the page (index) into reports/."""
-    _run("data/page" if name == "index" else f"data/reports/{name}")
-
-
-@app.command(rich_help_panel=STAGES)
-def unlabelled(task: Literal["vqa", "dialog"]) -> None:
-    """Extract and tokenize a challenge's test split."""
-    _run(f"data/tests/{task}")
-
-
-@app.command(rich_help_panel=STAGES)
-def submit(
-    model: Annotated[str, Argument(help="One of stages.submissions, such as dialog/vda/seed0.")],
-) -> None:
-    """Write a model's results for the VQA or the VisDial challenge server."""
-    _run(f"data/submissions/{model.removeprefix('data/models/')}")
+add_commands(app)
 
 
 def _list_problems(error: InputError) -> None:
     for problem in error.problems:
         say(f"error: {problem}")
     sys.exit(error.exit_status)
-
-
-def _plan() -> "Plan":
-    from vda.settings import load_settings
-    from vda.stages.plan import Plan
-
-    return Plan(load_settings())
-
-
-def _run(folder: str) -> None:
-    from vda.stages.runner import run_job
-
-    plan = _plan()
-    run_job(plan, plan.job(folder))
-
-
-def _run_model(
-    output: str,
-    task: str,
-    model: str,
-    seed: int,
-    split: str | None = None,
-    gamma: float | None = None,
-) -> None:
-    from vda.stages.plan import Run
-    from vda.stages.runner import run_job
-
-    plan = _plan()
-    as_written = next((g for g in plan.settings.sweep.gammas if g == gamma), gamma)  # 1, not 1.0
-    run = Run(task, model, seed, split, as_written)
-    run_job(plan, plan.job(f"data/{output}/{run.task}/{run.name}"))
 
 
 def _print_scores(scores: dict[str, float | None], as_json: bool) -> None:

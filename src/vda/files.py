@@ -1,5 +1,6 @@
 """Writing and reading our own files. Equal content always gives equal bytes."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -69,6 +70,16 @@ def load_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def hash_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def hash_of(content: Any) -> str:
+    """Of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+
 def require_version(path: Path, found: object, supported: int) -> None:
     if found != supported:
         raise InputError(
@@ -91,8 +102,9 @@ class Stored:
     @classmethod
     def load(cls, stem: Path) -> Self:
         parts = load_file(stem.with_suffix(".safetensors")) | load_json(stem.with_suffix(".json"))
-        if parts.keys() != cls.__dataclass_fields__.keys():
+        try:
+            return cls(**parts)
+        except TypeError:
             raise InputError(
                 f"{stem.parent} was written by another version of vda. Run the pipeline again."
-            )
-        return cls(**parts)
+            ) from None

@@ -15,22 +15,22 @@ import numpy as np
 import torch
 from torch.nn.utils import parameters_to_vector
 
-from vda.formats.coco import read_boxes
-from vda.formats.pictures import list_pictures, open_picture
+from vda.datasets.coco import read_boxes
+from vda.datasets.pictures import list_pictures, open_picture
 from vda.nn import pretrained
-from vda.regions.extraction import extract_shard
-from vda.regions.extractor import Selection
-from vda.regions.faster_rcnn import FasterRcnnExtractor
-from vda.regions.small_detector import load_detector, save_detector, train_detector
-from vda.regions.store import BLOCK, RegionStore
-from vda.training.answering import answer
+from vda.extractors.extraction import extract_shard
+from vda.extractors.extractor import Selection
+from vda.extractors.faster_rcnn import FasterRcnnExtractor
+from vda.extractors.small_detector import load_detector, save_detector, train_detector
+from vda.extractors.store import BLOCK, RegionStore
+from vda.evaluation.answering import answer
 from vda.training.checkpoint import Checkpoint
-from vda.training.devices import prepare
+from vda.ops.devices import prepare
 from vda.training.loop import train
 from vda.training.precision import mixed_precision, place, predicting, same_draws
-from vda.training.ranking import MAIN, candidate_scores, free_answers, rank
+from vda.evaluation.ranking import MAIN, candidate_scores, free_answers, rank
 from vda.training.schedule import Schedule
-from vda.training.writing import write
+from vda.evaluation.writing import write
 
 from rig import CPU, RECURRENT, Case
 
@@ -74,7 +74,7 @@ def detr(rig, device, precision):
     """Random, and at full size with a ResNet-50."""
     from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
 
-    from vda.regions.detr import DetrExtractor
+    from vda.extractors.detr import DetrExtractor
 
     narrow = {} if rig.full else {"hidden_sizes": [8] * 4, "depths": [1] * 4}
     sizes = {} if rig.full else {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1}

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import torch
 
-from vda.training.devices import hardware, prepare
+from vda.ops.devices import hardware, prepare
 
 import checks
 from rig import CASES, Case, Rig

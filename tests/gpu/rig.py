@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from vda.corpus.batches import DialogBatches, QuestionBatches
-from vda.corpus.pairs import PairBatches, Pairs
+from vda.data.batches import DialogBatches, QuestionBatches
+from vda.data.pairs import PairBatches, Pairs
 from vda.models import dialog, text, vqa
-from vda.nn.pretrained import word_pieces
-from vda.regions.resident import resident_if_it_fits
-from vda.regions.store import RegionStore
-from vda.scenes.generate import generate
+from vda.models.pretrained import word_pieces
+from vda.extractors.resident import resident_if_it_fits
+from vda.extractors.store import RegionStore
+from vda.datasets.scenes.generate import generate
 from vda.training.precision import place
 from vda.training.sentences import SentenceVectors
 

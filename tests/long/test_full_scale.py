@@ -7,11 +7,11 @@ import pytest
 import torch
 from torchvision.ops import box_iou
 
-from vda.formats.coco import read_boxes
-from vda.formats.dataset import read_dataset
-from vda.formats.layout import discover
-from vda.formats.pictures import list_pictures
-from vda.regions.store import RegionStore
+from vda.datasets.coco import read_boxes
+from vda.datasets.dataset import read_dataset
+from vda.datasets.layout import discover
+from vda.datasets.pictures import list_pictures
+from vda.extractors.store import RegionStore
 
 from helpers import edit_params, rows, sh
 

@@ -3,21 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from vda.corpus.batches import DialogBatches, Reader, Sentences
-from vda.corpus.dialogs import tokenize_dialogs
-from vda.corpus.tokenizer import encode
+from vda.data.batches import DialogBatches, SentenceTable
+from vda.data.dialogs import tokenize_dialogs
+from vda.data.prepared import live_extras
+from vda.data.tokenizer import encode
+from vda.datasets.visdial import MAX_OPTIONS, MAX_ROUNDS, Dialog, DialogFile, Round
 from vda.errors import InputError
-from vda.formats.visdial import MAX_OPTIONS, MAX_ROUNDS, Dialog, DialogFile, Round
-from vda.inference.sight import Picture, Seen, Sight
+from vda.inference.pictures import Picture, PictureReader, Seen
 from vda.metrics.ranking import ranks_from_scores, tie_breakers
-from vda.nn import DialogModel, QuestionBatch, Text, VqaModel
+from vda.nn import DialogBatch, DialogModel, QuestionBatch, VqaModel
 from vda.training.precision import predicting
-from vda.training.ranking import Scorer
 
 Scores = dict[str, float]
 
@@ -39,20 +40,19 @@ class Answerer:
         model: VqaModel | DialogModel,
         answers: list[str],
         tokenizer: Tokenizer,
-        reader: Reader | None,
-        sight: Sight,
+        reader: PictureReader,
         captioner: Callable[[Seen], str] | None,
     ) -> None:
         self.task = "dialog" if isinstance(model, DialogModel) else "vqa"
-        self.sees = sight.extractor is not None
+        self.sees = reader.sees
         self._model, self._answers, self._tokenizer = model, answers, tokenizer
-        self._reader, self._sight, self._captioner = reader, sight, captioner
+        self._reader, self._extras, self._captioner = reader, live_extras(model), captioner
         if isinstance(model, DialogModel):
-            self._usual = Scorer(model, self._text(answers))
+            self._usual = self._table(model, answers)
 
     def look(self, picture: Picture) -> Seen:
         """The picture's regions. Pass them in its place, and they are not extracted again."""
-        return self._sight(picture)
+        return self._reader(picture)
 
     def caption(self, picture: Picture) -> str | None:
         """None if the model came with no captioner."""
@@ -84,38 +84,42 @@ class Answerer:
         if candidates is not None:
             candidates = [_whole(text, "A candidate") for text in candidates]
         seen, model = self.look(picture), self._model
-        boxes = seen.regions.boxes[0].tolist() if self.sees else []
+        boxes = seen.regions.boxes[0].tolist() if seen.width else []
         if isinstance(model, VqaModel):
-            scores = self._classify(model, seen, question, candidates)
+            scores = self._classify(model, self._batch(seen, question, "", []), candidates)
             return Reply(next(iter(scores)), scores, None, boxes, None)
 
-        rounds = [Round(q, a, np.zeros(1, np.int32), 0) for q, a in [*history, (question, "")]]
-        file = DialogFile(Path(), "", ["", *(a for _, a in history)], [Dialog("", caption, rounds)])
-        dialogs = tokenize_dialogs(file, [""], self._tokenizer, {}, {})
-        [batch] = DialogBatches(np.arange(1), 1, dialogs, seen, self._reader)
         texts = self._answers if candidates is None else list(candidates)
+        batch = self._batch(seen, question, caption, history)
         with predicting(model) as device:
-            reading = model(batch := batch.to(device))
-            output = reading.output[:, -1:]
-            if model.writer and candidates is None:
-                [words] = model.writer.write(output[0]).tokens.tolist()
+            reading = model(batch.to(device))
+            if model.generative and candidates is None:
+                [words] = model.write_answers(reading.output[0, -1:]).tokens.tolist()
                 texts = [self._tokenizer.decode([word for word in words if word])]
-            scorer = self._usual if texts is self._answers else Scorer(model, self._text(texts))
-            every = torch.arange(len(texts), device=device)[None, None]
-            values = scorer.scores(output, replace(batch, options=every))
-        scores = _best_first(texts, values[0, 0])
+            table = self._usual if texts is self._answers else self._table(model, texts)
+            options = torch.zeros(1, len(history) + 1, len(texts), dtype=torch.long)
+            options[0, -1] = torch.arange(len(texts))  # only the last round is asked
+            batch = replace(batch, options=options).to(device)
+            scores = _best_first(texts, model.score_candidates(reading.output, table, batch)[0, -1])
         turns, regions = (
             None if weights is None else weights[0, -1].tolist()
-            for weights in (reading.attention, reading.regions if self.sees else None)
+            for weights in (reading.attention, reading.regions if seen.width else None)
         )
         return Reply(next(iter(scores)), scores, turns, boxes, regions)
 
+    def _batch(
+        self, seen: Seen, question: str, caption: str, history: Sequence[tuple[str, str]]
+    ) -> DialogBatch:
+        rounds = [Round(q, a, np.zeros(1, np.int32), 0) for q, a in [*history, (question, "")]]
+        file = DialogFile(Path(), "", ["", *(a for _, a in history)], [Dialog("", caption, rounds)])
+        dialogs = tokenize_dialogs(file, [""], self._tokenizer, {}, {})
+        extras = replace(self._extras, pictures=seen.picture)
+        return next(iter(DialogBatches(np.arange(1), 1, dialogs, seen, extras)))
+
     def _classify(
-        self, model: VqaModel, seen: Seen, question: str, candidates: Sequence[str] | None
+        self, model: VqaModel, asked: DialogBatch, candidates: Sequence[str] | None
     ) -> Scores:
-        first = torch.zeros(1, dtype=torch.long)
-        no_targets = torch.zeros(1, len(self._answers))
-        batch = QuestionBatch(self._text([question]), seen.regions, first, first, no_targets)
+        batch = QuestionBatch.of_first_rounds(asked, self._answers)
         with predicting(model) as device:
             scores = _best_first(self._answers, model(batch.to(device)).logits[0])
         if candidates is None:
@@ -124,8 +128,10 @@ class Answerer:
             raise InputError(f"This VQA model has no answer {unknown[0]!r}. Leave it out.")
         return {text: score for text, score in scores.items() if text in candidates}
 
-    def _text(self, texts: Sequence[str]) -> Text:
-        return Sentences(encode(self._tokenizer, texts), texts, self._reader)[np.arange(len(texts))]
+    def _table(self, model: DialogModel, texts: Sequence[str]) -> Any:
+        sentences = SentenceTable(encode(self._tokenizer, texts), texts, self._extras)
+        with predicting(model) as device:
+            return model.candidate_table(sentences[np.arange(len(texts))].to(device))
 
 
 def _turn(turn: object) -> tuple[str, str]:

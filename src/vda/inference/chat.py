@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from vda.formats.visdial import MAX_ROUNDS
+from vda.datasets.visdial import MAX_ROUNDS
 from vda.inference.answerer import Answerer, Reply
-from vda.inference.sight import Picture, Seen
+from vda.inference.pictures import Picture, Seen
 
 BAR = 10  # characters
 USED = 0.1  # the weight from which a turn is shown as used

@@ -5,9 +5,10 @@ import shutil
 from pathlib import Path
 
 from vda.errors import InputError
+from vda.extractors.catalog import MODULES, find
 from vda.files import atomic_folder, require_room
-from vda.inference.opening import answering_card, find_captioner, open_answerer
-from vda.nn.pretrained import from_hub
+from vda.inference.loading import answering_card, find_captioner, open_answerer
+from vda.models.pretrained import from_hub
 from vda.training.model_folder import CAPTIONER, EXTRACTOR, TEXT_ENCODER
 
 LEFT_OUT = shutil.ignore_patterns("receipt.json", "curves.json", ".written.json")
@@ -34,16 +35,9 @@ def export(folder: Path, destination: Path, code: Path = Path("models")) -> list
 
 
 def _save_extractor(name: str | None, weights: str, folder: Path) -> None:
-    if name == "detr":
-        from vda.regions.detr import pretrained_detr
-
-        pretrained_detr(weights).save_pretrained(folder)
-    elif name == "torchvision":
-        from vda.regions.faster_rcnn import save_coco_detector
-
-        save_coco_detector(folder)
-    else:
+    if name not in MODULES:
         raise InputError(
             f"The model's regions are {name}, and only the detr and torchvision extractors can be "
             "exported. Copy its folder as it is."
         )
+    find(name).save_weights(weights, folder)

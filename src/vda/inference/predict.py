@@ -11,14 +11,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from vda.datasets.picture_index import PictureIndex
+from vda.datasets.pictures import list_pictures, require_readable
+from vda.datasets.unlabelled import Unlabelled, locate
+from vda.datasets.visdial import Dialog
 from vda.errors import InputError
 from vda.files import require_room, write_bytes
-from vda.formats.picture_index import PictureIndex
-from vda.formats.pictures import list_pictures, require_readable
-from vda.formats.unlabelled import Unlabelled, locate
-from vda.formats.visdial import Dialog
 from vda.inference.answerer import Answerer
-from vda.inference.sight import Seen
+from vda.inference.pictures import Seen
 from vda.progress import track
 
 OUTPUTS = (".csv", ".jsonl")

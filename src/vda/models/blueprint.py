@@ -1,20 +1,33 @@
-"""From a model's name to the model: one of ours, or a file of the user's."""
+"""How a model is built: each constructor is given those of the offered values that it names."""
 
-import importlib.util
 import inspect
-import sys
-import traceback
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from torch import nn
 
-from vda.errors import InputError
 from vda.nn.model import Model
 
 M = TypeVar("M", bound=Model, covariant=True)
+
+
+class Shared:
+    """A constructor's argument of such a type is itself built from the offered values."""
+
+
+class _Sizes(NamedTuple):
+    words: int
+    region_width: int
+    embedding: int
+    width: int
+    layers: int
+    dropout: float
+
+
+class Sizes(_Sizes, Shared):
+    """Those that the dialog baselines have in common."""
 
 
 @dataclass(frozen=True)
@@ -23,65 +36,51 @@ class Blueprint(Generic[M]):
 
     kind: type[M]
     parts: Mapping[str, type[nn.Module]] = field(default_factory=dict)
+    own: Path | None = None  # the file of a model that the user wrote
 
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
         kinds = (self.kind, *self.parts.values())
-        return {name: found for kind in kinds for name, found in _parameters(kind).items()}
+        return {name: found for kind in kinds for name, found in _values_of(kind).items()}
 
     def architecture(self, offered: Mapping[str, Any]) -> dict[str, Any]:
         """Those of the offered values that the constructors name."""
-        return _chosen(self.parameters, offered)
+        named = self.parameters
+        return {name: value for name, value in offered.items() if name in named}
 
     def build(self, offered: Mapping[str, Any]) -> M:
-        model = self.kind(**_chosen(_parameters(self.kind), offered))
+        model = _built(self.kind, offered)
         for name, part in self.parts.items():
-            setattr(model, name, part(**_chosen(_parameters(part), offered)))
+            setattr(model, name, _built(part, offered))
         return model
 
 
-def own_class(path: Path, bases: tuple[type, ...], ours: Collection[str]) -> Any:
-    """The one subclass of `bases` that the user's file defines. Its code is run."""
-    if not path.is_file():
-        raise InputError(
-            f"params.yaml names the model {path.stem!r}. Choose from {', '.join(ours)}, "
-            f"or write {path}."
-        )
-    spec = importlib.util.spec_from_file_location(f"vda_own_{path.stem}", path)
-    assert spec, "any .py file has one"
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    try:
-        # Not by its loader, whose bytecode would change the folder that DVC watches.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except Exception as error:
-        raise fault_in(path, error) from None
-    found = {
-        kind
-        for _, kind in inspect.getmembers(module, inspect.isclass)
-        if issubclass(kind, bases) and kind.__module__ == spec.name
+def _built(kind: type, offered: Mapping[str, Any]) -> Any:
+    arguments = {
+        name: _built(parameter.annotation, offered) if _is_shared(parameter) else offered[name]
+        for name, parameter in _parameters(kind).items()
+        if name in offered or _is_shared(parameter)
     }
-    if len(found) != 1:
-        wanted = " or ".join(f"vda.nn.{base.__name__}" for base in bases)
-        raise InputError(f"{path} defines {len(found)} subclasses of {wanted}. Define one.")
-    return found.pop()
+    return kind(**arguments)
 
 
-def fault_in(path: Path, error: Exception) -> InputError:
-    """What the user's code raised, with its line."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-    line = frames[-1].lineno if frames else getattr(error, "lineno", 1)
-    return InputError(f"{path}, line {line}: {type(error).__name__}: {error}. Mend it there.")
+def _values_of(kind: type) -> dict[str, inspect.Parameter]:
+    found = {}
+    for name, parameter in _parameters(kind).items():
+        found |= _values_of(parameter.annotation) if _is_shared(parameter) else {name: parameter}
+    return found
+
+
+def _is_shared(parameter: inspect.Parameter) -> bool:
+    return Shared in getattr(parameter.annotation, "__mro__", ())
 
 
 def _parameters(kind: type) -> dict[str, inspect.Parameter]:
     """A constructor's named arguments, with those that its ** passes on to its base."""
-    every = inspect.signature(kind.__init__).parameters.values()  # type: ignore[misc]
+    constructor = kind.__new__ if issubclass(kind, tuple) else kind.__init__  # type: ignore[misc]
+    every = inspect.signature(constructor).parameters.values()
     named = {
         p.name: p for p in list(every)[1:] if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
     }
     passes_on = any(p.kind == p.VAR_KEYWORD for p in every) and kind is not nn.Module
     return (_parameters(kind.__mro__[1]) if passes_on else {}) | named
-
-
-def _chosen(names: Collection[str], offered: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in offered.items() if name in names}

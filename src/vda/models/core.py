@@ -1,8 +1,13 @@
 """The network that the paper pretrains on VQA and carries over to dialog."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
+from vda.models.blueprint import Shared
+from vda.models.pretrained import Backbone, PretrainedEncoder, PretrainedText
 from vda.nn import (
     CLUB,
     Disentangler,
@@ -14,12 +19,31 @@ from vda.nn import (
     TextEncoder,
     with_boxes,
 )
-from vda.nn.layers import Dropout
-from vda.nn.pretrained import Backbone, PretrainedEncoder, from_hub
-from vda.nn.text import TextDecoder
+from vda.nn.batches import PAD
+from vda.ops.devices import device_of
+from vda.ops.host_copies import pick
+from vda.ops.layers import Dropout, run_rnn
+from vda.ops.losses import wide_cross_entropy
 
 
-class Core(nn.Module):
+class TextDecoder(nn.Module):
+    """p(x | z): an LSTM that starts from z and writes the sentence x."""
+
+    def __init__(self, embedding: nn.Embedding, width: int) -> None:
+        super().__init__()
+        self.embedding = embedding
+        self.rnn = nn.LSTM(embedding.embedding_dim, width, batch_first=True)
+        self.words = nn.Linear(width, embedding.num_embeddings)
+
+    def forward(self, z: Tensor, text: Text) -> Tensor:
+        """−log p(x | z), averaged per token: (B, D), (B, T) -> ()."""
+        previous = pad(text.tokens[:, :-1], (1, 0), value=PAD)  # padding doubles as the start mark
+        states, _ = run_rnn(self.rnn, self.embedding(previous), z.tanh()[None], z[None])
+        said = text.host.mask
+        return wide_cross_entropy(self.words(pick(states, said)), pick(text.tokens, said))
+
+
+class Core(nn.Module, Shared):
     """All of the VQA model but its two answer classifiers.
 
     `text_encoder` names a pretrained one, to take the LSTMs' place.
@@ -42,7 +66,8 @@ class Core(nn.Module):
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(words, embedding)
-        self.width, self.layers, self.text_encoder = width, layers, text_encoder
+        self.width, self.layers, self.dropout = width, layers, dropout
+        self.pretrained = PretrainedText(text_encoder, fine_tune) if text_encoder else None
         self.backbone = Backbone(text_encoder) if text_encoder and fine_tune else None
         self.encoder = self.new_encoder()
         self.disentangler = Disentangler(width)
@@ -56,9 +81,8 @@ class Core(nn.Module):
 
     def new_encoder(self, sentences: int = 1) -> nn.Module:
         """Text -> (..., D). All share their word embeddings, or their pretrained backbone."""
-        if self.text_encoder:
-            size = from_hub("AutoConfig", self.text_encoder).hidden_size
-            return PretrainedEncoder(self.backbone, size, self.width, sentences)
+        if self.pretrained:
+            return PretrainedEncoder(self.backbone, self.pretrained.size, self.width, sentences)
         return TextEncoder(self.embedding, self.width, layers=self.layers)
 
     def see(self, regions: Regions) -> Tensor:
@@ -84,6 +108,15 @@ class Core(nn.Module):
         }
 
 
-def carry_over(pretrained: nn.Module, model: nn.Module) -> None:
-    """Transfer: copy the `core` of one model into another's."""
-    model.get_submodule("core").load_state_dict(pretrained.get_submodule("core").state_dict())
+class HasCore:
+    """For a model around a `Core`. It prepares the sentences for the core's pretrained encoder."""
+
+    has_core = True
+    core: Core
+
+    def prepare_sentences(self, sentences: Sequence[str]) -> Tensor | None:
+        pretrained = self.core.pretrained
+        return pretrained(sentences, device_of(self.core)) if pretrained else None
+
+    def pretrained_fingerprint(self) -> str | None:
+        return self.core.pretrained.fingerprint if self.core.pretrained else None

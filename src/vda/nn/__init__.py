@@ -4,7 +4,7 @@ Shapes use one set of letters: B batch, R rounds, H history entries, K regions, 
 S source positions, C candidates, A answers, M draws, D width, E the width of an embedding.
 """
 
-from vda.nn.batches import DialogBatch, QuestionBatch, Regions, Text
+from vda.nn.batches import DialogBatch, Pictures, QuestionBatch, Regions, Text
 from vda.nn.bernoulli import BernoulliAttention, Gaussian, gaussian_kl
 from vda.nn.club import CLUB
 from vda.nn.dialog_model import DialogModel, HistoryAttention, Reading
@@ -24,6 +24,7 @@ __all__ = [
     "Gaussian",
     "HistoryAttention",
     "Objective",
+    "Pictures",
     "QuestionBatch",
     "Reading",
     "RegionGate",

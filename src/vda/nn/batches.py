@@ -1,25 +1,34 @@
 """What models are given. A padded tensor travels with its mask."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
+from PIL.Image import Image
 from torch import Tensor
 
-from vda.nn.hosted import Tensors, pick
-from vda.nn.trie import Trie, prefix_trie
+from vda.ops.host_copies import Tensors, pick
+from vda.ops.trie import Trie, prefix_trie
 
 PAD, UNKNOWN = 0, 1
+_JOIN = np.frompyfunc(lambda first, second: f"{first} {second}".strip(), 2, 1)
 
 
 @dataclass(frozen=True)
 class Text(Tensors):
     tokens: Tensor  # (..., T), with zeros after each sentence
-    pretrained: Tensor | None = None  # the same sentences, as a pretrained encoder takes them
+    prepared: Tensor | None = None  # (..., *), what the model's `prepare_sentences` gave
+    strings: np.ndarray | None = None  # (...), for a model that asks for them
 
     def __getitem__(self, rows: Any) -> "Text":
-        return Text(self.tokens[rows], None if self.pretrained is None else self.pretrained[rows])
+        prepared = None if self.prepared is None else self.prepared[rows]
+        if self.strings is None:
+            return Text(self.tokens[rows], prepared)
+        on_host = rows.cpu().numpy() if isinstance(rows, Tensor) else rows
+        return Text(self.tokens[rows], prepared, self.strings[on_host])
 
     @property
     def mask(self) -> Tensor:
@@ -34,10 +43,14 @@ class Text(Tensors):
         return prefix_trie(self.host.tokens.flatten(0, -2)).to(self.tokens.device)
 
     def joined(self) -> "Text":
-        """Join each row's sentences into one: (..., sentences, T) -> (..., longest)."""
+        """Join each row's sentences into one: (..., sentences, T) -> (..., longest).
+
+        What was prepared for them stays apart.
+        """
         flat = Text(self.host.tokens.flatten(-2))
         words_first = (~flat.mask).argsort(dim=-1, stable=True)
-        joined = Text(flat.tokens.gather(-1, words_first), self.host.pretrained)
+        strings = None if self.strings is None else _JOIN.reduce(self.strings, axis=-1)
+        joined = Text(flat.tokens.gather(-1, words_first), self.host.prepared, strings)
         return joined.trimmed().to(self.tokens.device)
 
     def spoken(self) -> "Text":
@@ -46,7 +59,7 @@ class Text(Tensors):
 
     def trimmed(self) -> "Text":
         """Without the padding that every sentence has."""
-        return Text(self.tokens[..., : max(1, int(self.lengths.max()))], self.pretrained)
+        return replace(self, tokens=self.tokens[..., : max(1, int(self.lengths.max()))])
 
     def mirror(self, values: Tensor) -> Tensor:
         """Reverse each sentence's `values`, (..., T, D), and leave its padding behind it."""
@@ -68,12 +81,35 @@ class Regions(Tensors):
 
 
 @dataclass(frozen=True)
+class Pictures(Tensors):
+    """The pictures themselves, one for each row of the batch's `regions`."""
+
+    openers: tuple[Callable[[], Image], ...]
+    prepared: Tensor | None = None  # (B, *), what the model's `prepare_picture` gave
+
+    @cached_property
+    def images(self) -> list[Image]:
+        """Upright and in RGB. No file is decoded unless this is read."""
+        return [opener() for opener in self.openers]
+
+
+@dataclass(frozen=True)
 class QuestionBatch(Tensors):
     question: Text  # (B, T)
     regions: Regions  # of the batch's distinct pictures
     picture: Tensor  # (B,), each question's row in `regions`
     question_type: Tensor  # (B,), a number for its first words, such as "how many"
     targets: Tensor  # (B, A), the accuracy that each answer would earn
+    pictures: Pictures | None = None  # for a model that asks for them
+    answers: list[str] | None = None  # the A answers
+
+    @classmethod
+    def of_first_rounds(cls, dialogs: "DialogBatch", answers: list[str]) -> "QuestionBatch":
+        """New questions, whose types and targets are not known."""
+        picture = torch.arange(len(dialogs.seed))
+        unknown = torch.zeros_like(picture), torch.zeros(len(picture), len(answers))
+        question = dialogs.question[:, 0].trimmed()
+        return cls(question, dialogs.regions, picture, *unknown, dialogs.pictures, answers)
 
 
 @dataclass(frozen=True)
@@ -89,6 +125,7 @@ class DialogBatch(Tensors):
     options: Tensor  # (B, R, C), rows of `candidates`
     target: Tensor  # (B, R), the true answer's place among the options
     seed: Tensor  # (B,), fixed for a dialog wherever it appears
+    pictures: Pictures | None = None  # for a model that asks for them
 
     @property
     def asked(self) -> Tensor:

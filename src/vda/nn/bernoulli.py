@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vda.nn.autocast import without_autocast
+from vda.ops.autocast import without_autocast
 
 VARIANCE_FLOOR = 1e-4
 

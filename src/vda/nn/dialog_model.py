@@ -1,13 +1,16 @@
 """What every dialog model offers, and the discriminative decoder that they share."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from vda.nn.answer_writer import AnswerWriter
-from vda.nn.batches import DialogBatch
+from vda.nn.batches import DialogBatch, Text
 from vda.nn.model import Model, Objective, Term
+
+CANDIDATES_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -21,30 +24,53 @@ class Reading:
 
 
 class DialogModel(Model[DialogBatch]):
-    """A candidate's score is its dot product with the output, or its likelihood under `writer`."""
+    """By default, a candidate's score is the dot product of its vector with the round's output."""
 
     candidate_encoder: nn.Module  # Text (..., T) -> (..., D)
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.writer: AnswerWriter | None = None
+    generative = False  # whether it has `write_answers`
+    attention_floor = 0.0  # the weight that its attention gives a turn which it ignores
 
     def forward(self, batch: DialogBatch) -> Reading:
-        """Never reads the candidates or the target."""
+        """Never reads the candidates or the target. A model that scores for itself may lack it."""
+        if type(self).score_candidates is DialogModel.score_candidates:
+            raise NotImplementedError("A dialog model defines forward() or score_candidates().")
+        return Reading(torch.zeros(*batch.target.shape, 0, device=batch.target.device))
+
+    def candidate_table(self, candidates: Text) -> Any:
+        """What `score_candidates` is given: their vectors, or with no encoder the `Text` itself."""
+        device = candidates.tokens.device
+        if not hasattr(self, "candidate_encoder"):
+            return candidates
+        if self.training:
+            return self.candidate_encoder(candidates)
+        starts = range(0, len(candidates.tokens), CANDIDATES_AT_ONCE)
+        parts = (candidates.host[n : n + CANDIDATES_AT_ONCE].to(device) for n in starts)
+        return torch.cat([self.candidate_encoder(part) for part in parts])
+
+    def score_candidates(self, output: Tensor, candidates: Any, batch: DialogBatch) -> Tensor:
+        """Of `batch.options`, which are rows of `candidates`: (B, R, D) -> (B, R, C)."""
+        if self.training:
+            return dot_products(output, candidates, batch)
+        # By no matrix product, whose rounding can depend on a candidate's position.
+        return torch.stack(
+            [
+                (candidates[options] * vectors[:, None].float()).sum(dim=-1)
+                for vectors, options in zip(output, batch.options, strict=True)
+            ]
+        )
+
+    def write_answers(self, output: Tensor) -> Text:
+        """A free answer for each of some rounds: (N, D) -> (N, T)."""
         raise NotImplementedError
 
     def objective(self, batch: DialogBatch, progress: float) -> Objective:
         return Objective({"answer": Term(self.answer_loss(self(batch).output, batch))})
 
-    def answer_loss(
-        self, output: Tensor, batch: DialogBatch, candidates: Tensor | None = None
-    ) -> Tensor:
-        """−log p(y). Pass the encoded `candidates` if they are at hand."""
-        if self.writer:
-            return self.writer.loss(output, batch)
+    def answer_loss(self, output: Tensor, batch: DialogBatch, candidates: Any = None) -> Tensor:
+        """−log p(y). Pass the `candidate_table` if it is at hand."""
         if candidates is None:
-            candidates = self.candidate_encoder(batch.candidates)
-        return ranking_loss(output, candidates, batch)
+            candidates = self.candidate_table(batch.candidates)
+        return ranking_loss(self.score_candidates(output, candidates, batch), batch)
 
 
 class HistoryAttention(nn.Module):
@@ -58,10 +84,11 @@ class HistoryAttention(nn.Module):
         raise NotImplementedError
 
 
-def ranking_loss(output: Tensor, candidates: Tensor, batch: DialogBatch) -> Tensor:
-    """−log p(y) among each round's options, averaged over the rounds that were asked.
+def dot_products(output: Tensor, candidates: Tensor, batch: DialogBatch) -> Tensor:
+    """Each distinct candidate is encoded once: (B, R, D), (distinct, D) -> (B, R, C)."""
+    return (output @ candidates.T).gather(-1, batch.options)
 
-    Each distinct candidate is encoded once: output (B, R, D), candidates (distinct, D) -> ().
-    """
-    scores = (output @ candidates.T).gather(-1, batch.options)  # (B, R, C)
+
+def ranking_loss(scores: Tensor, batch: DialogBatch) -> Tensor:
+    """−log p(y) among each round's options, over the rounds that were asked: (B, R, C) -> ()."""
     return cross_entropy(batch.of_asked(scores), batch.of_asked(batch.target))

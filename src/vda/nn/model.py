@@ -1,16 +1,18 @@
-"""What the training loop asks of a model, and what every VQA model offers."""
+"""The contract between a model and the pipeline, and what every VQA model offers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import torch
+from PIL.Image import Image
 from torch import Tensor, nn
 
 from vda.nn.batches import QuestionBatch
-from vda.nn.losses import soft_cross_entropy
+from vda.ops.losses import soft_cross_entropy
 
 Batch = TypeVar("Batch")
+INPUTS = ("tokens", "regions", "strings", "pictures", "question types")
 
 
 class Term(NamedTuple):
@@ -29,8 +31,25 @@ class Objective:
 
 
 class Model(nn.Module, Generic[Batch]):
+    asks_for: Collection[str] = ("tokens", "regions")  # of INPUTS; a batch always has the tokens
     has_core = False  # whether it holds the paper's `core`, and so can take part in transfer
     precision = torch.float32  # of its matrix products, when the pipeline runs it
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)  # it may have no weights
+
+    def prepare_sentences(self, sentences: Sequence[str]) -> Tensor | None:
+        """Costly work that training does not change, (len(sentences), ...). It is cached."""
+        return None
+
+    def prepare_picture(self, picture: Image) -> Tensor | None:
+        """The same for one picture. All its results have one shape."""
+        return None
+
+    def pretrained_fingerprint(self) -> str | None:
+        """Of pretrained files that the model reads, and that its folder does not hold."""
+        return None
 
     def objective(self, batch: Batch, progress: float) -> Objective:
         """The named loss terms. `progress` runs from 0 to 1 over training."""

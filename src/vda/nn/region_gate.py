@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from vda.nn.autocast import product_dtype
 from vda.nn.batches import Regions
+from vda.ops.autocast import product_dtype
 
 
 def with_boxes(regions: Regions) -> Tensor:

@@ -1,13 +1,12 @@
-"""Recurrent text encoders and the question decoder."""
+"""The recurrent text encoder."""
+
+from typing import Self
 
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
-from vda.nn.batches import PAD, Text
-from vda.nn.hosted import pick
-from vda.nn.layers import run_rnn
-from vda.nn.losses import wide_cross_entropy
-from vda.nn.recurrence import over_trie
+from vda.nn.batches import Text
+from vda.ops.layers import run_rnn
+from vda.ops.recurrence import over_trie
 
 FORGET_BIAS = 3.0  # keeps 95% of the cell
 
@@ -41,27 +40,9 @@ class TextEncoder(nn.Module):
         states, _ = run_rnn(self.rnn, self.embedding(text.tokens.flatten(0, -2)))
         return states.unflatten(0, text.tokens.shape[:-1])
 
-
-def with_long_memory(encoder: TextEncoder) -> TextEncoder:
-    """Open an LSTM's forget gates. As torch starts them, they halve the cell at every word."""
-    for name, bias in encoder.rnn.named_parameters():
-        if name.startswith("bias_ih"):
-            nn.init.constant_(bias.detach().chunk(4)[1], FORGET_BIAS)
-    return encoder
-
-
-class TextDecoder(nn.Module):
-    """p(x | z): an LSTM that starts from z and writes the sentence x."""
-
-    def __init__(self, embedding: nn.Embedding, width: int) -> None:
-        super().__init__()
-        self.embedding = embedding
-        self.rnn = nn.LSTM(embedding.embedding_dim, width, batch_first=True)
-        self.words = nn.Linear(width, embedding.num_embeddings)
-
-    def forward(self, z: Tensor, text: Text) -> Tensor:
-        """−log p(x | z), averaged per token: (B, D), (B, T) -> ()."""
-        previous = pad(text.tokens[:, :-1], (1, 0), value=PAD)  # padding doubles as the start mark
-        states, _ = run_rnn(self.rnn, self.embedding(previous), z.tanh()[None], z[None])
-        said = text.host.mask
-        return wide_cross_entropy(self.words(pick(states, said)), pick(text.tokens, said))
+    def with_long_memory(self) -> Self:
+        """Open the forget gates. As torch starts an LSTM's, they halve the cell at every word."""
+        for name, bias in self.rnn.named_parameters():
+            if name.startswith("bias_ih"):
+                nn.init.constant_(bias.detach().chunk(4)[1], FORGET_BIAS)
+        return self

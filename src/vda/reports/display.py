@@ -67,3 +67,15 @@ def latex(tables: Iterable[Display], note: str) -> str:
 def _escaped(text: str) -> str:
     """Names of models and of data hold no other mark that LaTeX reads."""
     return text.replace("_", r"\_").replace("±", r"$\pm$").replace("γ", r"$\gamma$")
+
+
+def metrics_of(table: pd.DataFrame) -> dict[str, dict[str, float | None]]:
+    """As `dvc metrics` reads them."""
+    return {
+        "-".join(row[["model", "gamma"] if "gamma" in row else ["model"]].dropna()): {
+            column: None if pd.isna(row[column]) else row[column]
+            for column in HEADERS
+            if column in row
+        }
+        for _, row in table.iterrows()
+    }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.patches import Rectangle
 
-from vda.formats.rounds import CONTEXT_FREE
+from vda.datasets.rounds import CONTEXT_FREE
 from vda.reports.drawing import RIGHT, WRONG, new_figure, save, short, styled
 
 TITLE = (

@@ -3,13 +3,14 @@
 A column NAME_sd holds the standard deviation between seeds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from vda.files import atomic
+from vda.files import atomic, load_json, save_json
+from vda.reports.doubts import FLOOR
 
 SPLITS = ("v2", "cp")
 ACCURACIES = ("overall", "yes_no", "number", "other")
@@ -62,3 +63,17 @@ def _table(results: Sequence[Result], leading: list[str], data: str) -> pd.DataF
     table = table.join(spread.add_suffix("_sd")).reset_index()
     fixed = [*leading, "seeds", "data"]
     return table.reindex(columns=[*fixed, *(name for name in table if name not in fixed)])
+
+
+def with_floor(results: list[Result], floor: Callable[[], Mapping[str, Any]]) -> list[Result]:
+    """With the row that needs no model, unless the sweep has it."""
+    if any(result.model == FLOOR for result in results):
+        return results
+    scores, seeds = floor(), dict.fromkeys(result.seed for result in results)
+    return results + [Result(FLOOR, None, seed, scores) for seed in seeds]
+
+
+def save_hardware(scored: Iterable[Path], folder: Path) -> None:
+    """Note on what the models were trained, from their scores' folders."""
+    machines = {load_json(scores / "hardware.json") for scores in scored}
+    save_json(folder / "hardware.json", sorted(machines))

@@ -1,1 +1,1 @@
-"""The pipeline: its graph, its receipts, and one thin function per stage."""
+"""One function, `run`, for each stage. `vda.pipeline.table` says what each is given."""

@@ -1,56 +1,62 @@
-"""`vda dense`: fine-tune a trained dialog model on the training dialogs' dense relevance."""
+"""Fine-tune a trained dialog model on the training dialogs' dense relevance."""
+
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vda.corpus.batches import DenseBatches, DialogBatches
-from vda.corpus.dialogs import Dialogs
-from vda.corpus.holdout import hold_out
+from vda.data.batches import DIALOGS_AT_ONCE, DenseBatches, DialogBatches
+from vda.data.dialogs import Dialogs
+from vda.data.holdout import hold_out
+from vda.data.sources import Sources
 from vda.errors import InputError
+from vda.evaluation.ranking import MAIN, rank
 from vda.metrics.ranking import ndcg
-from vda.models import dialog
 from vda.models.dialog.dense import DenseTuning
-from vda.stages.fitting import fit
-from vda.stages.inputs import (
-    DIALOGS_AT_ONCE,
-    open_reader,
-    open_regions,
-    open_tokenizer,
-    open_trained,
-)
-from vda.stages.plan import CORPUS, OWN
-from vda.stages.runner import Work
-from vda.training.ranking import MAIN, rank
+from vda.ops.devices import prepare
+from vda.runs import Run
+from vda.settings.schema import Runtime, Training
+from vda.training.fit import Destination, fit
 from vda.training.schedule import Schedule
+from vda.training.trained import open_trained
 
 
-def run(work: Work) -> None:
-    settings, store, start = work.settings, open_regions(work), work.run.before_dense
-    model, card = open_trained(work, start, dialog.find(start.model, OWN), store.extractor)
-    dialogs = Dialogs.load(CORPUS / "train_dialogs")
+def run(
+    run: Run,
+    own: Path,
+    sources: Sources,
+    start: Path,
+    model: dict[str, Any],
+    dense: Training,
+    held_out: float,
+    runtime: Runtime,
+    destination: Destination,
+) -> None:
+    device = prepare(runtime.device, runtime.threads, run.seed)
+    network, card, _, store, extras = open_trained(start, own, sources, device, runtime.precision)
+    dialogs = Dialogs.load(sources.corpus / "train_dialogs")
 
     annotated, rounds = dialogs.dense.T
-    held = hold_out(dialogs.pictures, settings.transfer.held_out)[annotated]  # as in transfer
+    held = hold_out(dialogs.pictures, held_out)[annotated]  # as in transfer
     if held.all() or not held.any():
         raise InputError(
-            f"Of the {len(held):,} rounds in {settings.data.files.train_relevance}, {held.sum():,} "
-            "are held out, and both sides need some. Annotate more, or change transfer.held_out."
+            f"Of the {len(held):,} rounds in data.files.train_relevance, {held.sum():,} are held "
+            "out, and both sides need some. Annotate more, or change transfer.held_out."
         )
-    reader = open_reader(model, card)
-    held_out = DialogBatches(annotated[held], DIALOGS_AT_ONCE, dialogs, store, reader)
+    every = DialogBatches(annotated, DIALOGS_AT_ONCE, dialogs, store, extras)
+    chosen_on = every.over(annotated[held], DIALOGS_AT_ONCE)
 
     def held_out_ndcg() -> float | None:
-        ranks = rank(model, held_out)[MAIN].ranks
+        ranks = rank(network, chosen_on)[MAIN].ranks
         return ndcg(ranks[np.arange(len(ranks)), rounds[held]], dialogs.relevance[held])
 
-    tuning = settings.dense
-    backbone_rate = settings.offered_to(start.model, "dialog")["fine_tune_rate"]
     fit(
-        work,
-        model,
+        network,
         card,
-        open_tokenizer(),
-        DenseBatches(np.flatnonzero(~held), tuning.batch_size, held_out),
+        sources.tokenizer(),
+        DenseBatches(np.flatnonzero(~held), dense.batch_size, every),
         held_out_ndcg,
-        Schedule.of(tuning.model_dump() | {"fine_tune_rate": backbone_rate}),
-        through=DenseTuning(model),
+        Schedule.of(dense.model_dump() | {"fine_tune_rate": model.get("fine_tune_rate")}),
+        destination,
+        through=DenseTuning(network),
     )

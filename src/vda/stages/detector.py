@@ -1,26 +1,25 @@
-"""`vda detector`: the scenes' Faster R-CNN."""
+"""Train the scenes' Faster R-CNN."""
 
 from pathlib import Path
 
+from vda.datasets.coco import read_boxes
+from vda.extractors.small_detector import recall, save_detector, train_detector
 from vda.files import save_json
-from vda.formats.coco import Labelled, read_boxes
+from vda.ops.devices import prepare
 from vda.progress import say
-from vda.regions.small_detector import recall, save_detector, train_detector
-from vda.stages.runner import Work
-from vda.training.devices import prepare
+from vda.settings.schema import Detector, Runtime
 
 RECALL_PICTURES = 300
 
 
-def run(work: Work) -> None:
-    settings, root = work.settings.detector, Path(work.settings.data.root)
-    device = prepare(**work.settings.runtime.machine, seed=settings.seed)
-
-    def labelled(side: str) -> list[Labelled]:
-        return read_boxes(root / f"annotations/instances_{side}.json", root / "images" / side)
-
-    model = train_detector(labelled("train2014"), settings.steps, device)
-    found = recall(model, labelled("val2014")[:RECALL_PICTURES])
+def run(out: Path, root: Path, detector: Detector, runtime: Runtime) -> None:
+    device = prepare(runtime.device, runtime.threads, detector.seed)
+    train, val = (
+        read_boxes(root / f"annotations/instances_{side}.json", root / "images" / side)
+        for side in ("train2014", "val2014")
+    )
+    model = train_detector(train, detector.steps, device)
+    found = recall(model, val[:RECALL_PICTURES])
     say(f"the detector finds {found:.1f}% of the objects in validation pictures")
-    save_detector(model, work.out)
-    save_json(work.out / "scores.json", {"recall": found})
+    save_detector(model, out)
+    save_json(out / "scores.json", {"recall": found})

@@ -1,8 +1,10 @@
-"""`vda generate`: the scenes."""
+"""Generate the scenes."""
 
-from vda.scenes.generate import generate
-from vda.stages.runner import Work
+from pathlib import Path
+
+from vda.datasets.scenes.generate import generate
+from vda.settings.schema import Scenes
 
 
-def run(work: Work) -> None:
-    generate(work.out, **work.settings.scenes.model_dump())
+def run(out: Path, scenes: Scenes) -> None:
+    generate(out, **scenes.model_dump())

@@ -1,43 +1,56 @@
-"""`vda pretrain`: train a VQA model."""
+"""Train a VQA model."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from vda.corpus.batches import QuestionBatches
-from vda.models import vqa
-from vda.regions.resident import resident_if_it_fits
-from vda.stages.building import new_model
-from vda.stages.fitting import fit
-from vda.stages.inputs import (
-    QUESTIONS_AT_ONCE,
-    open_questions,
-    open_reader,
-    open_regions,
-    open_tokenizer,
-    refuse_peeking,
-)
-from vda.stages.plan import OWN
-from vda.stages.runner import Work
-from vda.training.answering import answer
-from vda.training.devices import device_of
+from vda.data.batches import QUESTIONS_AT_ONCE, QuestionBatches
+from vda.data.questions import Questions
+from vda.data.sources import Sources
+from vda.data.split import Split
+from vda.evaluation.answering import answer
+from vda.evaluation.peeking import refuse_peeking
+from vda.extractors.resident import resident_if_it_fits
+from vda.models.catalog import find
+from vda.ops.devices import prepare
+from vda.runs import Run
+from vda.settings.schema import Runtime
+from vda.training.fit import Destination, fit, new_model
+from vda.training.precision import place
+from vda.training.schedule import Schedule
 
 
-def run(work: Work) -> None:
-    store, (questions, split) = open_regions(work), open_questions(work)
-    sizes = {"answers": len(split.answers), "question_types": len(set(questions.question_types))}
-    model, card, schedule = new_model(work, vqa.find(work.run.model, OWN), store, **sizes)
-    settings, reader = work.settings.pretrain, open_reader(model, card)
-    store = resident_if_it_fits(store, device_of(model))
+def run(
+    run: Run,
+    own: Path,
+    sources: Sources,
+    split: Path,
+    model: dict[str, Any],
+    pretrain: dict[str, Any],
+    runtime: Runtime,
+    destination: Destination,
+) -> None:
+    blueprint, tokenizer = find(run.task, run.model, own), sources.tokenizer()
+    questions, sides = Questions.load(sources.corpus / "questions"), Split.load(split / "split")
+    store = sources.regions(blueprint.kind)
+    offered = model | pretrain | {"gamma": run.gamma, "words": tokenizer.get_vocab_size()}
+    offered |= {"answers": len(sides.answers), "question_types": len({*questions.question_types})}
+
+    device = prepare(runtime.device, runtime.threads, run.seed)
+    network, card = new_model(blueprint, run.model, offered, store, sources.corpus)
+    extras = sources.extras(place(network, device, runtime.precision), card.architecture)
+    store, size = resident_if_it_fits(store, device), pretrain["batch_size"]
     train = QuestionBatches(
-        split.train, settings.batch_size, questions, split, store, reader, settings.by_picture
+        sides.train, size, questions, sides, store, extras, pretrain["by_picture"]
     )
-    held_out = train.over(split.held_out, QUESTIONS_AT_ONCE)
-    refuse_peeking(work.run, model, train)
+    held_out = train.over(sides.held_out, QUESTIONS_AT_ONCE)
+    refuse_peeking(blueprint.own, network, train)
     fit(
-        work,
-        model,
-        replace(card, answers=split.answers),
-        open_tokenizer(),
+        network,
+        replace(card, answers=sides.answers),
+        tokenizer,
         train,
-        lambda: answer(model, held_out).scores["overall"],
-        schedule,
+        lambda: answer(network, held_out).scores["overall"],
+        Schedule.of(offered),
+        destination,
     )

@@ -1,22 +1,22 @@
-"""`vda split`: the ordinary VQA split, or the one with changing priors."""
+"""Split the questions as their files do (v2), or with changing priors (cp)."""
 
-from vda.corpus.questions import Questions
-from vda.corpus.split import make_split
+from pathlib import Path
+
+from vda.data.questions import Questions
+from vda.data.split import make_split
 from vda.progress import say
-from vda.stages.plan import CORPUS
-from vda.stages.runner import Work
+from vda.settings import schema
 
 
-def run(work: Work) -> None:
-    name = work.job.folder.name
-    questions = Questions.load(CORPUS / "questions")
-    split = make_split(questions, name, **work.settings.split.model_dump())
-    split.save(work.out / "split")
+def run(out: Path, corpus: Path, name: str, split: schema.Split) -> None:
+    questions = Questions.load(corpus / "questions")
+    made = make_split(questions, name, **split.model_dump())
+    made.save(out / "split")
     say(
-        f"{name}: {len(split.train):,} questions to train on, {len(split.held_out):,} held out, "
-        f"{len(split.shifted):,} shifted, {len(split.test):,} to test; "
-        f"{len(split.answers):,} answers"
+        f"{name}: {len(made.train):,} questions to train on, {len(made.held_out):,} held out, "
+        f"{len(made.shifted):,} shifted, {len(made.test):,} to test; "
+        f"{len(made.answers):,} answers"
     )
-    parts = split.train, split.held_out, split.shifted, split.test
+    parts = made.train, made.held_out, made.shifted, made.test
     if unused := len(questions.ids) - sum(map(len, parts)):
         say(f"{name}: {unused:,} questions about the dialogs' test pictures are left out")

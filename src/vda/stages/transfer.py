@@ -1,55 +1,65 @@
-"""`vda transfer`: train a dialog model, from a pretrained VQA model or from scratch."""
+"""Train a dialog model, from a pretrained VQA model or from scratch."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vda.corpus.batches import DialogBatches
-from vda.corpus.dialogs import Dialogs
-from vda.corpus.holdout import hold_out
-from vda.models import dialog, vqa
-from vda.models.core import carry_over
-from vda.regions.resident import resident_if_it_fits
-from vda.stages.building import new_model
-from vda.stages.fitting import fit
-from vda.stages.inputs import (
-    DIALOGS_AT_ONCE,
-    open_reader,
-    open_regions,
-    open_tokenizer,
-    refuse_peeking,
-)
-from vda.stages.plan import CORPUS, OWN
-from vda.stages.runner import Work
-from vda.training.devices import device_of
-from vda.training.model_folder import load_model
-from vda.training.ranking import MAIN, rank
+from vda.data.batches import DIALOGS_AT_ONCE, DialogBatches
+from vda.data.dialogs import Dialogs
+from vda.data.holdout import hold_out
+from vda.data.sources import Sources
+from vda.evaluation.peeking import refuse_peeking
+from vda.evaluation.ranking import MAIN, rank
+from vda.extractors.resident import resident_if_it_fits
+from vda.models.catalog import find
+from vda.ops.devices import prepare
+from vda.runs import Run
+from vda.settings.schema import Runtime
+from vda.training.fit import Destination, carry_over, fit, new_model
+from vda.training.model_folder import load_card, load_model
+from vda.training.precision import place
+from vda.training.schedule import Schedule
 
 ANSWERS_KEPT = 1000  # among which the model chooses when it is given no candidates
 
 
-def run(work: Work) -> None:
-    settings, store = work.settings.transfer, open_regions(work)
-    model, card, schedule = new_model(work, dialog.find(work.run.model, OWN), store)
-    if start := work.plan.pretraining(work.run):
-        blueprint = vqa.find(start.model, OWN)
-        carry_over(load_model(start.model_folder, blueprint, store.extractor), model)
+def run(
+    run: Run,
+    own: Path,
+    sources: Sources,
+    model: dict[str, Any],
+    transfer: dict[str, Any],
+    runtime: Runtime,
+    destination: Destination,
+    start: Path | None = None,
+) -> None:
+    blueprint, tokenizer = find(run.task, run.model, own), sources.tokenizer()
+    dialogs, store = Dialogs.load(sources.corpus / "train_dialogs"), sources.regions(blueprint.kind)
+    offered = model | transfer | {"gamma": None, "words": tokenizer.get_vocab_size()}
 
-    dialogs, reader = Dialogs.load(CORPUS / "train_dialogs"), open_reader(model, card)
-    store = resident_if_it_fits(store, device_of(model))
-    held = hold_out(dialogs.pictures, settings.held_out)
-    negatives = work.settings.offered_to(work.run.model, "dialog")["negatives"]
+    device = prepare(runtime.device, runtime.threads, run.seed)
+    network, card = new_model(blueprint, run.model, offered, store, sources.corpus)
+    if start:
+        pretrained = find("vqa", load_card(start).model, own)
+        carry_over(load_model(start, pretrained, store.extractor), network)
+    extras = sources.extras(place(network, device, runtime.precision), card.architecture)
+    held, store = (
+        hold_out(dialogs.pictures, transfer["held_out"]),
+        resident_if_it_fits(store, device),
+    )
     train = DialogBatches(
-        np.flatnonzero(~held), settings.batch_size, dialogs, store, reader, negatives
+        np.flatnonzero(~held), transfer["batch_size"], dialogs, store, extras, transfer["negatives"]
     )
     held_out = train.over(np.flatnonzero(held), DIALOGS_AT_ONCE)
-    refuse_peeking(work.run, model, train)
+    refuse_peeking(blueprint.own, network, train)
     fit(
-        work,
-        model,
+        network,
         replace(card, answers=dialogs.commonest_answers(ANSWERS_KEPT)),
-        open_tokenizer(),
+        tokenizer,
         train,
-        lambda: rank(model, held_out)[MAIN].retrieval()["mrr"],
-        schedule,
+        lambda: rank(network, held_out)[MAIN].retrieval()["mrr"],
+        Schedule.of(offered),
+        destination,
     )

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from vda.files import write_bytes
-from vda.training import team
+from vda.training import distributed
 
 
 class Checkpoint:
@@ -18,13 +18,13 @@ class Checkpoint:
 
     def is_due(self) -> bool:
         """By the first process's clock, so that all agree."""
-        return team.gather(time.monotonic() - self._last >= self.seconds)[0]
+        return distributed.gather(time.monotonic() - self._last >= self.seconds)[0]
 
     def save(self, state: dict[str, Any]) -> None:
         """`state` holds tensors and plain values. Every process adds its random generators."""
         gpu = [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
-        generators = team.gather((torch.get_rng_state(), gpu))
-        if team.rank() == 0:
+        generators = distributed.gather((torch.get_rng_state(), gpu))
+        if distributed.rank() == 0:
             torch.save(state | {"generators": generators}, content := io.BytesIO())
             write_bytes(self.path, content.getbuffer())
         self._last = time.monotonic()
@@ -34,7 +34,7 @@ class Checkpoint:
 
 
 def restore_generators(state: dict[str, Any]) -> None:
-    cpu, gpu = state["generators"][team.rank()]
+    cpu, gpu = state["generators"][distributed.rank()]
     torch.set_rng_state(cpu)
     if gpu:
         torch.cuda.set_rng_state(*gpu)

@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vda.corpus.batches import Batch, Batches
+from vda.data.batches import Batch, Batches
 from vda.errors import VdaError
 from vda.nn.model import Model
+from vda.ops.devices import device_of
 from vda.progress import say, track
 from vda.read_ahead import read_ahead
-from vda.training import team
+from vda.training import distributed
 from vda.training.checkpoint import Checkpoint, restore_generators
-from vda.training.descent import Descent, Losses
-from vda.training.devices import device_of
+from vda.training.optimizer_step import Losses, OptimizerStep
 from vda.training.schedule import Schedule, first_settled_epoch
 
 POINTS_PER_EPOCH = 10  # of each curve
@@ -58,19 +58,20 @@ def train(
     that brings no better score halves the learning rate, and enough in a row end the training.
     """
     model.study(batches)
-    if not list(model.parameters()):
+    if not any(weights.requires_grad for weights in model.parameters()):
+        model.eval()
         log(1, {"held_out": held_out_score()})
         return 0
     pace, state = schedule.pace(len(batches)), _State()
     trial = batches.batch(batches.rows[:TRIAL_ROWS], np.random.default_rng(seed))
-    settled = team.gather(first_settled_epoch(model, trial.to(device_of(model)), pace))[0]
-    descent = Descent(model, schedule.learning_rate, schedule.fine_tune_rate)
+    settled = distributed.gather(first_settled_epoch(model, trial.to(device_of(model)), pace))[0]
+    optimizer_step = OptimizerStep(model, schedule.learning_rate, schedule.fine_tune_rate)
     between_points = math.ceil(len(batches) / POINTS_PER_EPOCH)
     between_lines = math.ceil(pace.course / len(batches) / LINES_PER_COURSE)
-    if team.rank():  # all start from the same weights, and then draw their own dropout
-        torch.manual_seed(seed + (team.rank() << 16))
+    if distributed.rank():  # all start from the same weights, and then draw their own dropout
+        torch.manual_seed(seed + (distributed.rank() << 16))
     if saved := checkpoint and checkpoint.load():
-        descent.load_state_dict(saved["descent"])
+        optimizer_step.load_state_dict(saved["optimizer_step"])
         state = _State(**saved["state"])
         say(f"{label}: resuming after step {state.step:,} of {pace.ceiling:,}")
         for point in state.logged:
@@ -96,13 +97,15 @@ def train(
         end = state.step + len(remaining)
         shares = feed(batches, remaining, device_of(model), seed, state.step)
         for batch, factor in track(shares, f"{label}, epoch {epoch}", len(remaining)):
-            # Asking a team waits for its GPUs, so it is asked only when the losses were just read.
-            if checkpoint and (team.size() == 1 or not unread) and checkpoint.is_due():
+            # Asking other processes waits for their GPUs, so it is done just after a reading.
+            if checkpoint and (distributed.size() == 1 or not unread) and checkpoint.is_due():
                 read_losses()
-                checkpoint.save({"descent": descent.state_dict(), "state": vars(state)})
+                checkpoint.save(
+                    {"optimizer_step": optimizer_step.state_dict(), "state": vars(state)}
+                )
             progress, rate = pace.progress(state.step), pace.rate(state.step) / 2**state.halvings
             state.step += 1
-            unread[state.step] = descent.step(batch, progress, rate, factor)
+            unread[state.step] = optimizer_step(batch, progress, rate, factor)
             if state.step % between_points == 0 or state.step == end:
                 read_losses()
                 record({name: fmean(values) for name, values in state.recent.items()})
@@ -111,7 +114,7 @@ def train(
                 read_losses()
 
         model.eval()
-        score = team.gather(held_out_score())[0]
+        score = distributed.gather(held_out_score())[0]
         record({"held_out": score})
         if epoch % between_lines == 0:
             say(f"{label}, epoch {epoch} of at most {pace.epochs}: held-out score {score:.2f}")
@@ -138,8 +141,10 @@ def feed(
     """This process's share of each batch from `step` on, read ahead, with its loss's factor."""
 
     def share(n: int) -> tuple[Batch, float]:
-        mine, factor = team.divide(order[n], batches.weights(order[n]))
-        random = np.random.default_rng([seed, team.rank(), step + n, 1])  # no epoch's own seed
+        mine, factor = distributed.divide(order[n], batches.weights(order[n]))
+        random = np.random.default_rng(
+            [seed, distributed.rank(), step + n, 1]
+        )  # no epoch's own seed
         return batches.batch(mine, random).to(device), factor
 
     return read_ahead(share, range(len(order)))

@@ -1,7 +1,5 @@
 """A trained model on disk: its weights, its tokenizer, and the JSON that rebuilds it."""
 
-import hashlib
-import json
 import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -12,12 +10,11 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save
 from tokenizers import Tokenizer
 
-from vda.corpus.tokenizer import save_tokenizer
+from vda.data.tokenizer import save_tokenizer
 from vda.errors import InputError
-from vda.files import load_json, require_version, save_json, write_bytes
+from vda.files import hash_of, hash_of_file, load_json, require_version, save_json, write_bytes
 from vda.models.blueprint import Blueprint
 from vda.nn.model import Model
-from vda.training.sentences import encoder_fingerprint
 
 VERSION = 1
 EXTRACTOR, TEXT_ENCODER, CAPTIONER = "extractor", "text_encoder", "captioner"  # optional parts
@@ -47,7 +44,7 @@ def save_model(folder: Path, model: Model, card: Card, tokenizer: Tokenizer) -> 
     state = model.state_dict()
     weights = {name: state[name].cpu().clone() for name in _stored_as(model).values()}
     save_tokenizer(tokenizer, folder / "tokenizer.json")
-    metadata = {"tokenizer": _digest(load_json(folder / "tokenizer.json"))}
+    metadata = {"tokenizer": hash_of(load_json(folder / "tokenizer.json"))}
     write_bytes(folder / "weights.safetensors", save(weights, metadata))
     save_json(folder / "model.json", {"version": VERSION} | asdict(card), indent=1)
 
@@ -71,12 +68,12 @@ def load_model(folder: Path, blueprint: Blueprint[M], extractor: str) -> M:
 
 def rebuild(folder: Path, card: Card, blueprint: Blueprint[M]) -> M:
     _require_own_tokenizer(folder, card)
-    if card.text_encoder and card.text_encoder != encoder_fingerprint(card.architecture):
+    model, weights = blueprint.build(card.architecture), load_file(folder / "weights.safetensors")
+    if card.text_encoder and card.text_encoder != model.pretrained_fingerprint():
         raise InputError(
             f"{folder} was trained with another text encoder than "
             f"{card.architecture['text_encoder']} now holds. Restore that one, or train it again."
         )
-    model, weights = blueprint.build(card.architecture), load_file(folder / "weights.safetensors")
     model.load_state_dict({name: weights[stored] for name, stored in _stored_as(model).items()})
     return model.eval()
 
@@ -87,7 +84,7 @@ def _require_own_tokenizer(folder: Path, card: Card) -> None:
     with safe_open(folder / "weights.safetensors", "pt") as weights:
         named = (weights.metadata() or {}).get("tokenizer")
     words = len(tokenizer["model"]["vocab"])
-    if named != _digest(tokenizer) if named else card.architecture.get("words", words) != words:
+    if named != hash_of(tokenizer) if named else card.architecture.get("words", words) != words:
         raise InputError(
             f"{path} is not the tokenizer that this model was trained with. Copy the whole folder "
             "again."
@@ -112,17 +109,9 @@ def _belies_its_receipt(folder: Path, card: Card) -> bool:
         suffix = "dense" if command.startswith("vda dense ") else flags.get("gamma")
         model = f"{card.model}-{suffix}" if suffix else card.model
         home = Path("data/models", card.task, flags.get("split", ""), model, f"seed{flags['seed']}")
-        hashes = {(home / name).as_posix(): _hash((folder / name).read_bytes()) for name in names}
-        return receipt["outputs"] != _digest(hashes)
+        hashes = {(home / name).as_posix(): hash_of_file(folder / name) for name in names}
+        return receipt["outputs"] != hash_of(hashes)
     return False
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
-
-
-def _digest(content: Any) -> str:
-    return _hash(json.dumps(content, sort_keys=True).encode())
 
 
 def _stored_as(model: Model) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 
 from vda.nn.model import Model
-from vda.training.devices import device_of, dtype_for
+from vda.ops.devices import device_of, dtype_for
 
 M = TypeVar("M", bound=Model)
 
@@ -22,12 +22,6 @@ def mixed_precision(model: Model[Any]) -> AbstractContextManager[object]:
     if model.precision == torch.float32:
         return nullcontext()
     return torch.autocast(device_of(model).type, model.precision)
-
-
-def same_draws(model: Model[Any]) -> AbstractContextManager[object]:
-    """Whatever is drawn at random within is drawn again afterwards."""
-    device = device_of(model)
-    return torch.random.fork_rng([device] if device.type == "cuda" else [])
 
 
 @contextmanager

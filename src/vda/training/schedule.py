@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from vda.nn.model import Model
-from vda.training.precision import mixed_precision, same_draws
+from vda.ops.devices import same_draws
+from vda.training.precision import mixed_precision
 
 WARM_UP = 0.05  # the share of the course over which the learning rate rises
 

@@ -1,10 +1,13 @@
 """Models that rank the candidate answers of every round of a dialog."""
 
 from pathlib import Path
+from typing import Any
 
-from vda.ablations import ABLATIONS
-from vda.models.blueprint import Blueprint, own_class
+from vda.errors import InputError
+from vda.models.ablations import ABLATIONS
+from vda.models.blueprint import Blueprint
 from vda.models.dialog.ensemble import EnsembleBlueprint
+from vda.models.dialog.generative import AnswerWriter, Generative
 from vda.models.dialog.late_fusion import LateFusion
 from vda.models.dialog.mca import McaImageHistory
 from vda.models.dialog.mvan import Mvan
@@ -13,8 +16,8 @@ from vda.models.dialog.rva import Rva
 from vda.models.dialog.vda import VariationalVda
 from vda.models.dialog.vda_plus import VdaPlus
 from vda.models.dialog.vda_soft import SoftVda
+from vda.models.own import own_class
 from vda.nn import DialogModel, HistoryAttention
-from vda.nn.answer_writer import AnswerWriter
 
 MODELS: dict[str, type[DialogModel]] = {
     "lf": LateFusion,
@@ -29,12 +32,16 @@ MODELS: dict[str, type[DialogModel]] = {
 
 def find(name: str, folder: Path) -> Blueprint[DialogModel]:
     """One of MODELS, or the user's NAME.py in `folder`. NAME-gen has the generative decoder."""
-    parts = {"writer": AnswerWriter} if name.endswith("-gen") else {}
-    name = name.removesuffix("-gen")
-    bases = (DialogModel, HistoryAttention)
-    kind = MODELS.get("vda" if name in ABLATIONS else name) or own_class(
-        folder / f"{name}.py", bases, MODELS
-    )
+    plain = name.removesuffix("-gen")
+    ours = MODELS.get("vda" if plain in ABLATIONS else plain)
+    own = None if ours else folder / f"{plain}.py"
+    kind: Any = own_class(own, (DialogModel, HistoryAttention), MODELS) if own else ours
+    parts: dict[str, Any] = {}
     if issubclass(kind, HistoryAttention):
-        return Blueprint(OwnAttentionVda, {"attention": kind, **parts})
-    return (EnsembleBlueprint if kind is VdaPlus else Blueprint)(kind, parts)
+        kind, parts["attention"] = OwnAttentionVda, kind
+    if name != plain:
+        if kind.score_candidates is not DialogModel.score_candidates:
+            raise InputError(f"{own} scores in its own way, so it has no {name}. List {plain}.")
+        kind = type(kind.__name__, (kind, Generative), {"__module__": kind.__module__})
+        parts["writer"] = AnswerWriter
+    return (EnsembleBlueprint if ours is VdaPlus else Blueprint)(kind, parts, own)

@@ -1,11 +1,13 @@
 """Fine-tuning a trained dialog model on dense relevance (Agarwal et al., 2020)."""
 
+from dataclasses import replace
+
 from torch.nn.functional import one_hot
 
 from vda.nn import DialogModel, Objective, Term
 from vda.nn.batches import DenseBatch
-from vda.nn.hosted import pick, send
 from vda.nn.model import Model
+from vda.ops.host_copies import pick, send
 
 
 class DenseTuning(Model[DenseBatch]):
@@ -18,8 +20,10 @@ class DenseTuning(Model[DenseBatch]):
         host, device = batch.host, batch.round.device
         annotated = one_hot(host.round, host.dialogs.target.shape[1]).bool()  # (B, R)
         used, options = host.dialogs.options[annotated].unique(return_inverse=True)
-        candidates = self.model.candidate_encoder(host.dialogs.candidates[used].to(device))
-        output = pick(self.model(batch.dialogs).output, annotated)
-        scores = (output @ candidates.T).gather(-1, send(options, device)).float()
+        candidates = self.model.candidate_table(host.dialogs.candidates[used].to(device))
+        in_every_round = options[:, None].expand_as(host.dialogs.options).contiguous()
+        dialogs = replace(batch.dialogs, options=send(in_every_round, device))
+        scores = self.model.score_candidates(self.model(batch.dialogs).output, candidates, dialogs)
+        scores = pick(scores, annotated).float()
         loss = -(batch.relevance * scores.log_softmax(dim=-1)).sum(dim=-1).mean()
         return Objective({"relevance": Term(loss)})

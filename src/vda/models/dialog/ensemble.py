@@ -25,7 +25,7 @@ class EnsembleBlueprint(Blueprint[DialogModel]):
         members, one = offered.get(MEMBERS.name, MEMBERS.default), super().build
         if members < 1:
             raise InputError(f"params.yaml: model.overrides asks for {members} members. Raise it.")
-        if members == 1 or "writer" in self.parts:
+        if members == 1 or self.kind.generative:
             return one(offered)
         return Ensemble([one(offered) for _ in range(members)])
 
@@ -56,6 +56,12 @@ class Ensemble(DialogModel):
                 for name, term in each[0].items()
             }
         )
+
+    def prepare_sentences(self, sentences: Sequence[str]) -> Tensor | None:
+        return self.members[0].prepare_sentences(sentences)
+
+    def pretrained_fingerprint(self) -> str | None:
+        return self.members[0].pretrained_fingerprint()
 
     def critic(self) -> nn.Module:
         return nn.ModuleList(member.critic() for member in self.members)

@@ -3,26 +3,18 @@
 import torch
 from torch import Tensor, nn
 
+from vda.models.blueprint import Sizes
 from vda.nn import DialogBatch, DialogModel, Reading, Text, TextEncoder, with_boxes
-from vda.nn.layers import Dropout
-from vda.nn.text import with_long_memory
+from vda.ops.layers import Dropout
 
 
 class LateFusion(DialogModel):
-    def __init__(
-        self,
-        *,
-        words: int,
-        region_width: int,
-        embedding: int,
-        width: int,
-        layers: int,
-        dropout: float,
-    ) -> None:
+    def __init__(self, sizes: Sizes) -> None:
         super().__init__()
+        words, region_width, embedding, width, layers, dropout = sizes
         table = nn.Embedding(words, embedding)
         self.question_encoder = TextEncoder(table, width, layers=layers)
-        self.history_encoder = with_long_memory(TextEncoder(table, width, layers=layers))
+        self.history_encoder = TextEncoder(table, width, layers=layers).with_long_memory()
         self.candidate_encoder = TextEncoder(table, width, layers=layers)
         self.project = nn.Linear(region_width + 4, width)
         self.attend = nn.Sequential(Dropout(dropout), nn.Linear(width, 1))

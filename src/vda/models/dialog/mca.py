@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from vda.errors import InputError
+from vda.models.blueprint import Sizes
 from vda.nn import DialogBatch, DialogModel, Reading, TextEncoder, with_boxes
-from vda.nn.attention import masked_softmax, pool
-from vda.nn.layers import Dropout
-from vda.nn.text import with_long_memory
+from vda.ops.attention import masked_softmax, pool
+from vda.ops.layers import Dropout
 
 
 class Flatten(nn.Module):
@@ -58,19 +58,9 @@ class Mca(nn.Module):
 class McaImageHistory(DialogModel):
     """e = Linear([MCA₁(V, Q); MCA₂(H, Q)]). `layers` is that of the candidates' LSTM."""
 
-    def __init__(
-        self,
-        *,
-        words: int,
-        region_width: int,
-        embedding: int,
-        width: int,
-        layers: int,
-        dropout: float,
-        blocks: int = 6,
-        heads: int = 8,
-    ) -> None:
+    def __init__(self, sizes: Sizes, *, blocks: int = 6, heads: int = 8) -> None:
         super().__init__()
+        words, region_width, embedding, width, layers, dropout = sizes
         if blocks < 1 or heads < 1 or width % heads:
             raise InputError(
                 f"params.yaml: mca-i-h has {blocks} blocks, and {heads} heads for a width of "
@@ -78,7 +68,7 @@ class McaImageHistory(DialogModel):
             )
         table = nn.Embedding(words, embedding)
         self.question_encoder = TextEncoder(table, width)
-        self.history_encoder = with_long_memory(TextEncoder(table, width))
+        self.history_encoder = TextEncoder(table, width).with_long_memory()
         self.candidate_encoder = TextEncoder(table, width, layers=layers)
         self.project = nn.Linear(region_width + 4, width)
         self.image, self.history = (Mca(width, blocks, heads, dropout) for _ in range(2))

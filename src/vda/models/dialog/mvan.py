@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from vda.models.bidirectional import BidirectionalEncoder, Words
+from vda.models.blueprint import Sizes
 from vda.nn import DialogBatch, DialogModel, Reading, TextEncoder, with_boxes
-from vda.nn.attention import Gated, GatedAttention, masked_softmax, pool
-from vda.nn.bidirectional import BidirectionalEncoder, Words
-from vda.nn.layers import Dropout, linear_of_parts
+from vda.ops.attention import Gated, GatedAttention, masked_softmax, pool
+from vda.ops.layers import Dropout, linear_of_parts
 
 
 class SelfGate(nn.Module):
@@ -27,18 +28,9 @@ class Mvan(DialogModel):
     `hidden` is the width within the MLP that aligns them: by default, twice `width`.
     """
 
-    def __init__(
-        self,
-        *,
-        words: int,
-        region_width: int,
-        embedding: int,
-        width: int,
-        layers: int,
-        dropout: float,
-        hidden: int | None = None,
-    ) -> None:
+    def __init__(self, sizes: Sizes, *, hidden: int | None = None) -> None:
         super().__init__()
+        words, region_width, embedding, width, layers, dropout = sizes
         table, region_width = nn.Embedding(words, embedding), region_width + 4
         self.question_encoder, self.history_encoder = (
             BidirectionalEncoder(table, width, layers, dropout) for _ in range(2)

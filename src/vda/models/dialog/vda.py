@@ -13,16 +13,10 @@ class VariationalVda(SoftVda):
     """`kl_weight` None means 1 / width."""
 
     def __init__(
-        self,
-        *,
-        width: int,
-        p_min: float,
-        p_max: float,
-        draws: int,
-        kl_weight: float | None,
-        **soft: Any,
+        self, *, p_min: float, p_max: float, draws: int, kl_weight: float | None, **soft: Any
     ) -> None:
-        super().__init__(width=width, **soft)
+        super().__init__(**soft)
+        width, self.attention_floor = self.core.width, p_min
         self.kl_weight = 1 / width if kl_weight is None else kl_weight
         self.bernoulli = BernoulliAttention(p_min=p_min, p_max=p_max, draws=draws)
         self.posterior_query = nn.Linear(2 * width, width)

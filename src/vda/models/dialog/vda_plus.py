@@ -5,13 +5,12 @@ from typing import Any
 from torch import Tensor
 
 from vda.errors import InputError
+from vda.models.dialog.counter import RegionCounter
+from vda.models.dialog.overlap import OverlapEncoder, SharedEmbedding
+from vda.models.dialog.paraphrases import paraphrase_loss
+from vda.models.dialog.switch import SwitchedAttention, bernoulli_kl, relaxed_gates
 from vda.models.dialog.vda_soft import Context, SoftVda
 from vda.nn import DialogBatch, Objective, Reading, Term
-from vda.nn.echo import Echo, Plain
-from vda.nn.paraphrases import paraphrase_loss
-from vda.nn.pretrained import from_hub
-from vda.nn.switch import SwitchedAttention, bernoulli_kl, relaxed_gates
-from vda.nn.tally import Tally
 
 # As shares of training. Gates that could close at once would, before the history is of any use.
 SOFT_UNTIL, KL_RAMP = 0.3, 0.25
@@ -25,28 +24,24 @@ class VdaPlus(SoftVda):
     """
 
     def __init__(
-        self,
-        *,
-        words: int,
-        width: int,
-        dropout: float,
-        sparsity: float = 0.01,
-        echo: bool = False,
-        paraphrases: float = 0.0,
-        **soft: Any,
+        self, *, sparsity: float = 0.01, echo: bool = False, paraphrases: float = 0.0, **soft: Any
     ) -> None:
-        super().__init__(words=words, width=width, dropout=dropout, **soft)
-        frozen = None if self.core.backbone else self.core.text_encoder
+        super().__init__(**soft)
+        core, width = self.core, self.core.width
+        frozen = core.pretrained.size if core.pretrained and not core.backbone else 0
         if paraphrases and not (frozen and 0 < paraphrases < 1):
             raise InputError(
                 "params.yaml: model.overrides.vda-plus.paraphrases must lie between 0 and 1, and "
                 "needs a text_encoder that is not fine-tuned. Correct or remove it."
             )
         self.sparsity, self.paraphrases = sparsity, paraphrases
-        self.attention, self.tally = SwitchedAttention(width), Tally(width)
+        self.attention = SwitchedAttention(width)
+        self.tally = RegionCounter(width)  # the name under which its weights are stored
         if echo:
-            plain = Plain(words, width, from_hub("AutoConfig", frozen).hidden_size if frozen else 0)
-            self.candidate_encoder = Echo(self.candidate_encoder, plain, width, dropout)
+            shared = SharedEmbedding(core.embedding.num_embeddings, width, frozen)
+            self.candidate_encoder = OverlapEncoder(
+                self.candidate_encoder, shared, width, core.dropout
+            )
 
     def read(self, context: Context, batch: DialogBatch) -> Reading:
         """With each gate at its probability."""
@@ -65,7 +60,7 @@ class VdaPlus(SoftVda):
             kept = own * kept + w @ core.gate(then, regions, mask)
         seen = kept @ regions + self.tally(query, regions, mask)
         output = core.head(seen, context.z) + self.w2(za)
-        if isinstance(self.candidate_encoder, Echo) and not self.writer:
+        if isinstance(self.candidate_encoder, OverlapEncoder) and not self.generative:
             output = self.candidate_encoder.widen(output, context.question, za, w, batch)
         return Reading(output, w, regions=kept)
 
@@ -79,7 +74,7 @@ class VdaPlus(SoftVda):
         kl = batch.of_asked(bernoulli_kl(p, batch.visible)).mean()
         ramp = min(1, max(0, progress - SOFT_UNTIL) / KL_RAMP)
         output = self.through(w, context, batch).output
-        if self.paraphrases and not self.writer:
+        if self.paraphrases and not self.generative:
             candidates = self.candidate_encoder(batch.candidates)
             answer = paraphrase_loss(output, candidates, batch, self.paraphrases)
         else:

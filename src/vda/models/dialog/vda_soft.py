@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vda.models.core import Core
+from vda.models.core import Core, HasCore
 from vda.nn import DialogBatch, DialogModel, Factors, Objective, Reading, Term
-from vda.nn.dialog_model import ranking_loss
-from vda.nn.layers import Dropout
+from vda.nn.dialog_model import dot_products, ranking_loss
+from vda.ops.layers import Dropout
 
 AGES = 10  # turns older than this are not told apart
 
@@ -24,40 +24,15 @@ class Context(NamedTuple):
     region_mask: Tensor  # (B, K)
 
 
-class SoftVda(DialogModel):
+class SoftVda(HasCore, DialogModel):
     """za = Σ α_i v_i conditions the pretrained `core`. Without `history`, every v_i is 0."""
 
-    has_core = True
-
     def __init__(
-        self,
-        *,
-        words: int,
-        region_width: int,
-        embedding: int,
-        width: int,
-        layers: int,
-        keep_regions: int,
-        dropout: float,
-        text_encoder: str | None,
-        fine_tune: bool,
-        club_weight: float,
-        beta: float,
-        history: bool = True,
+        self, core: Core, *, club_weight: float, beta: float, history: bool = True
     ) -> None:
         super().__init__()
-        self.club_weight, self.beta, self.history = club_weight, beta, history
-        self.core = Core(
-            words=words,
-            region_width=region_width,
-            embedding=embedding,
-            width=width,
-            layers=layers,
-            keep_regions=keep_regions,
-            dropout=dropout,
-            text_encoder=text_encoder,
-            fine_tune=fine_tune,
-        )
+        self.core, self.club_weight, self.beta, self.history = core, club_weight, beta, history
+        width, dropout = core.width, core.dropout
         self.history_encoder = self.core.new_encoder(sentences=2)  # a question and its answer
         self.candidate_encoder = self.core.new_encoder()
         self.query, self.key = (nn.Linear(width, width) for _ in range(2))
@@ -127,7 +102,8 @@ class SoftVda(DialogModel):
         if not self.beta:
             return Objective(terms)
 
-        style_loss = ranking_loss(self.core.style_head(context.z.style), candidates, batch)
+        style_scores = dot_products(self.core.style_head(context.z.style), candidates, batch)
+        style_loss = ranking_loss(style_scores, batch)
         z, question = Factors(*map(batch.of_asked, context.z)), batch.question.spoken()
         terms |= self.core.disentanglement(z, question, style_loss, self.beta, self.club_weight)
         return Objective(terms, lambda: self.core.club.fitting_loss(*z))

@@ -2,11 +2,11 @@
 
 from torch import Tensor, nn
 
+from vda.models.bidirectional import BidirectionalEncoder
+from vda.models.text.language_model import Source
 from vda.nn import Regions, Text, TextEncoder, with_boxes
-from vda.nn.attention import pool
-from vda.nn.bidirectional import BidirectionalEncoder
-from vda.nn.language_model import Source
-from vda.nn.layers import Dropout
+from vda.ops.attention import pool
+from vda.ops.layers import Dropout
 
 KERNEL = 5
 

@@ -2,10 +2,10 @@
 
 from torch import nn
 
+from vda.models.text.language_model import Attention, LanguageModel
 from vda.models.text.sources import TEXT_SOURCES, RegionColumns
 from vda.nn import Objective, Term
 from vda.nn.batches import PairBatch
-from vda.nn.language_model import Attention, LanguageModel
 from vda.nn.model import Model
 
 

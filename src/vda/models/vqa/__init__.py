@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from vda.models.blueprint import Blueprint, own_class
+from vda.models.blueprint import Blueprint
+from vda.models.own import own_class
 from vda.models.vqa.advreg import AdvReg
 from vda.models.vqa.lmh import Lmh
 from vda.models.vqa.prior import Prior
@@ -28,4 +29,7 @@ MODELS: dict[str, type[VqaModel]] = {
 
 def find(name: str, folder: Path) -> Blueprint[VqaModel]:
     """One of MODELS, or the user's NAME.py in `folder`."""
-    return Blueprint(MODELS.get(name) or own_class(folder / f"{name}.py", (VqaModel,), MODELS))
+    if name in MODELS:
+        return Blueprint(MODELS[name])
+    own = folder / f"{name}.py"
+    return Blueprint(own_class(own, (VqaModel,), MODELS), own=own)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from vda.models.vqa.updn import UpDn
 from vda.nn import Objective, QuestionBatch, Term
-from vda.nn.losses import binary_loss, entropy
+from vda.ops.losses import binary_loss, entropy
 
 ADVERSARY_WIDTH = 256
 

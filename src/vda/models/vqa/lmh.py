@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from vda.models.vqa.prior import Prior
 from vda.models.vqa.updn import UpDn
 from vda.nn import Objective, QuestionBatch, Term
-from vda.nn.losses import binary_loss
+from vda.ops.losses import binary_loss
 
 
 class Lmh(UpDn):

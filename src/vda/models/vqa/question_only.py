@@ -4,7 +4,7 @@ from torch import nn
 
 from vda.models.vqa.updn import classifier
 from vda.nn import Answers, Objective, QuestionBatch, Term, TextEncoder, VqaModel
-from vda.nn.losses import binary_loss
+from vda.ops.losses import binary_loss
 
 
 class QuestionOnly(VqaModel):

@@ -6,7 +6,7 @@ from torch import nn
 
 from vda.models.vqa.updn import UpDn
 from vda.nn import Objective, QuestionBatch, Term
-from vda.nn.losses import soft_cross_entropy
+from vda.ops.losses import soft_cross_entropy
 
 
 class Rubi(UpDn):

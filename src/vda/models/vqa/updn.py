@@ -4,9 +4,9 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
 from vda.nn import Answers, Objective, QuestionBatch, Term, TextEncoder, VqaModel, with_boxes
-from vda.nn.attention import masked_softmax, pool
-from vda.nn.layers import Dropout
-from vda.nn.losses import binary_loss
+from vda.ops.attention import masked_softmax, pool
+from vda.ops.layers import Dropout
+from vda.ops.losses import binary_loss
 
 
 def layer(inputs: int, outputs: int) -> nn.Module:

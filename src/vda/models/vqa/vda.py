@@ -2,52 +2,31 @@
 
 from torch import Tensor, nn
 
-from vda.models.core import Core
+from vda.models.core import Core, HasCore
 from vda.nn import Answers, Factors, Objective, QuestionBatch, Term, VqaModel
-from vda.nn.losses import entropy, soft_cross_entropy
+from vda.ops.losses import entropy, soft_cross_entropy
 
 BETA_START = 0.1  # the share of β in force at the first step
 
 
-class Vda(VqaModel):
+class Vda(HasCore, VqaModel):
     """With `gamma` None, all of R_H is dropped. That differs from γ = 0."""
-
-    has_core = True
 
     def __init__(
         self,
+        core: Core,
         *,
-        words: int,
         answers: int,
-        region_width: int,
-        embedding: int,
-        width: int,
-        layers: int,
-        keep_regions: int,
-        dropout: float,
-        text_encoder: str | None,
-        fine_tune: bool,
         club_weight: float,
         beta: float,
         beta_ramp: float,
         gamma: float | None,
     ) -> None:
         super().__init__()
-        self.club_weight, self.gamma = club_weight, gamma
+        self.core, self.club_weight, self.gamma = core, club_weight, gamma
         self.beta, self.beta_ramp = beta, beta_ramp
-        self.core = Core(
-            words=words,
-            region_width=region_width,
-            embedding=embedding,
-            width=width,
-            layers=layers,
-            keep_regions=keep_regions,
-            dropout=dropout,
-            text_encoder=text_encoder,
-            fine_tune=fine_tune,
-        )
-        self.classifier = nn.Linear(width, answers)
-        self.style_classifier = nn.Linear(width, answers)
+        self.classifier = nn.Linear(core.width, answers)
+        self.style_classifier = nn.Linear(core.width, answers)
 
     def encode(self, batch: QuestionBatch) -> tuple[Factors, Tensor]:
         """(zc, zs), and the regions of the distinct pictures, (pictures, K, D)."""

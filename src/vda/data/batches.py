@@ -1,0 +1,234 @@
+"""Batches, made by index operations on arrays with no Python work per example."""
+
+import math
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+import torch
+
+from vda.data.dialogs import NOTHING, Dialogs
+from vda.data.prepared import Extras
+from vda.data.questions import Questions
+from vda.data.split import Split
+from vda.extractors.store import RegionSource
+from vda.nn.batches import DenseBatch, DialogBatch, Pictures, QuestionBatch, Regions, Text
+from vda.ops.host_copies import Tensors
+from vda.read_ahead import read_ahead
+
+Batch = TypeVar("Batch", bound=Tensors)
+QUESTIONS_AT_ONCE, DIALOGS_AT_ONCE = 512, 32  # in evaluation, where the size changes no score
+NO_EXTRAS = Extras()
+
+
+class SentenceTable:
+    """Sentences, from which any array of rows makes a `Text`."""
+
+    def __init__(
+        self, tokens: np.ndarray, texts: Sequence[str] = (), extras: Extras = NO_EXTRAS
+    ) -> None:
+        self.tokens = tokens
+        self.prepared = extras.sentences(texts) if extras.sentences else None
+        self.strings = np.array(texts, object) if extras.strings else None
+
+    def __getitem__(self, rows: np.ndarray) -> Text:
+        return Text(
+            torch.from_numpy(self.tokens[rows]).long(),
+            None if self.prepared is None else torch.from_numpy(self.prepared[rows]),
+            None if self.strings is None else self.strings[rows],
+        ).trimmed()
+
+
+class PictureTable:
+    """Each example's picture, from which any array of rows makes `Regions` and `Pictures`."""
+
+    def __init__(self, keys: Sequence[str], store: RegionSource, extras: Extras) -> None:
+        self._keys, self._store, self._source = keys, store, extras.pictures
+        self._rows = store.rows(keys)
+        self.matter = bool(store.width or extras.pictures)  # False for a blind model
+        # Equal for the examples in which the model sees the same.
+        self.ids = np.unique(keys, return_inverse=True)[1] if extras.pictures else self._rows
+
+    def prepare(self, rows: np.ndarray) -> None:
+        if self._source:
+            self._source.prepare(self._keys[row] for row in rows)
+
+    def regions(self, rows: np.ndarray) -> Regions:
+        return self._store.read(self._rows[rows])
+
+    def pictures(self, rows: np.ndarray) -> Pictures | None:
+        return self._source.read([self._keys[row] for row in rows]) if self._source else None
+
+
+@dataclass
+class Batches(Generic[Batch]):
+    """Some rows of a corpus, `size` at a time."""
+
+    rows: np.ndarray
+    size: int
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.rows) / self.size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        """In order, with their answers."""
+        return (self.batch(rows, None) for rows in self._chunks(self.rows))
+
+    def on(self, device: torch.device) -> Iterator[Batch]:
+        """The same without their answers, each read and sent while the one before is at work."""
+        return read_ahead(lambda rows: self.unanswered(rows).to(device), self._chunks(self.rows))
+
+    def unanswered(self, rows: np.ndarray) -> Batch:
+        """What a model is shown in evaluation."""
+        return self.batch(rows, None)
+
+    def epoch(self, random: np.random.Generator) -> list[np.ndarray]:
+        """The rows of each batch in one epoch of training."""
+        return self._chunks(random.permutation(self.rows))
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """How many terms each row adds to the mean that a loss is."""
+        return np.ones(len(rows))
+
+    def over(self, rows: np.ndarray, size: int) -> Self:
+        """Other rows of the same corpus, which is not prepared again."""
+        other = copy(self)
+        other.rows, other.size = rows, size
+        other._prepare_rows()
+        return other
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> Batch:
+        raise NotImplementedError
+
+    def _prepare_rows(self) -> None:
+        """Whatever depends on `rows`, and is worked out once for all their batches."""
+
+    def _chunks(self, rows: np.ndarray) -> list[np.ndarray]:
+        return np.split(rows, range(self.size, len(rows), self.size))
+
+
+@dataclass
+class QuestionBatches(Batches[QuestionBatch]):
+    questions: Questions
+    split: Split
+    store: RegionSource
+    extras: Extras = NO_EXTRAS
+    by_picture: bool = False  # in training, a picture's questions share a batch, and so its work
+
+    def __post_init__(self) -> None:
+        self.pictures = PictureTable(self.questions.pictures, self.store, self.extras)
+        self.sentences = SentenceTable(self.questions.tokens, self.questions.texts, self.extras)
+        _, self.question_type = np.unique(self.questions.question_types, return_inverse=True)
+        self._prepare_rows()
+
+    def _prepare_rows(self) -> None:
+        self.pictures.prepare(self.rows)
+
+    def epoch(self, random: np.random.Generator) -> list[np.ndarray]:
+        if not self.by_picture:
+            return super().epoch(random)
+        _, picture = np.unique(np.array(self.questions.pictures)[self.rows], return_inverse=True)
+        turn = random.permutation(picture.max() + 1)[picture]
+        return self._chunks(self.rows[turn.argsort(kind="stable")])
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> QuestionBatch:
+        _, first, picture = np.unique(
+            self.pictures.ids[rows], return_index=True, return_inverse=True
+        )
+        return QuestionBatch(
+            question=self.sentences[rows],
+            regions=self.pictures.regions(rows[first]),
+            picture=torch.from_numpy(picture),
+            question_type=torch.from_numpy(self.question_type[rows]),
+            targets=self.targets(rows),
+            pictures=self.pictures.pictures(rows[first]),
+            answers=self.split.answers,
+        )
+
+    def unanswered(self, rows: np.ndarray) -> QuestionBatch:
+        batch = self.batch(rows, None)
+        return replace(batch, targets=torch.zeros_like(batch.targets))
+
+    def targets(self, rows: np.ndarray) -> torch.Tensor:
+        credits, _ = self.split.credits(self.questions, rows)
+        targets = np.zeros((len(rows), len(self.split.answers) + 1), np.float32)
+        np.put_along_axis(targets, self.split.votes[rows], credits, axis=1)
+        return torch.from_numpy(targets[:, :-1])  # less the answers outside the vocabulary
+
+
+@dataclass
+class DialogBatches(Batches[DialogBatch]):
+    """In training a batch has its own distinct candidates, with `negatives` wrong ones a round if
+    that is set. In evaluation all batches share one table of candidates, to be encoded once."""
+
+    dialogs: Dialogs
+    store: RegionSource
+    extras: Extras = NO_EXTRAS
+    negatives: int | None = None
+
+    def __post_init__(self) -> None:
+        self.pictures = PictureTable(self.dialogs.pictures, self.store, self.extras)
+        self.sentences = SentenceTable(self.dialogs.tokens, self.dialogs.texts, self.extras)
+        self._prepare_rows()
+
+    def unanswered(self, rows: np.ndarray) -> DialogBatch:
+        """Also without the table of candidates, which need not be sent again with each."""
+        batch = self.batch(rows, None)
+        return replace(batch, target=torch.zeros_like(batch.target), candidates=self.candidates[:0])
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        return (self.dialogs.question[rows] != NOTHING).sum(axis=-1)
+
+    def _prepare_rows(self) -> None:
+        self.pictures.prepare(self.rows)
+        offered = np.zeros(len(self.dialogs.tokens), bool)
+        for rows in self._chunks(self.rows):
+            offered[self.dialogs.options[rows]] = True
+        self.candidates = self.sentences[offered]
+        self._candidate_of = offered.cumsum() - 1
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> DialogBatch:
+        dialogs = self.dialogs
+        options, target = dialogs.options[rows], dialogs.target[rows]
+        if random is None:
+            candidates, options = self.candidates, self._candidate_of[options]
+        else:
+            if self.negatives is not None:
+                lots = random.random(options.shape)
+                np.put_along_axis(lots, target[..., None], -1, axis=-1)  # the true answer is first
+                kept = lots.argsort(axis=-1)[..., : self.negatives + 1]
+                options, target = np.take_along_axis(options, kept, axis=-1), np.zeros_like(target)
+            distinct, options = np.unique(options, return_inverse=True)
+            candidates = self.sentences[distinct]
+        caption = np.stack([dialogs.caption[rows], np.full(len(rows), NOTHING)], axis=-1)
+        entries = np.concatenate([caption[:, None], dialogs.turns[rows, :-1]], axis=1)  # (B, H, 2)
+        return DialogBatch(
+            question=self.sentences[dialogs.question[rows]],
+            history=self.sentences[entries].joined(),
+            earlier_questions=self.sentences[entries[..., 0]],
+            earlier_answers=self.sentences[entries[..., 1]],
+            regions=self.pictures.regions(rows),
+            candidates=candidates,
+            options=torch.from_numpy(options),
+            target=torch.from_numpy(target).long(),
+            seed=torch.from_numpy(dialogs.seed[rows]),
+            pictures=self.pictures.pictures(rows),
+        )
+
+
+@dataclass
+class DenseBatches(Batches[DenseBatch]):
+    """Its rows are those of the dialogs' dense annotations, and its batches are for training."""
+
+    source: DialogBatches  # which samples no negatives
+
+    def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> DenseBatch:
+        dialogs = self.source.dialogs
+        annotated, rounds = dialogs.dense[rows].T
+        return DenseBatch(
+            self.source.batch(annotated, random or np.random.default_rng(0)),
+            torch.from_numpy(rounds).long(),
+            torch.from_numpy(dialogs.relevance[rows]),
+        )

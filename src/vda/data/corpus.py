@@ -1,0 +1,56 @@
+"""A data set's questions and dialogs, as the tokenizer and the arrays of a corpus folder."""
+
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save
+from tokenizers import Tokenizer
+
+from vda.data.candidates import with_candidates
+from vda.data.dialogs import Dialogs, tokenize_dialogs
+from vda.data.questions import Questions, tokenize_questions
+from vda.datasets.dataset import Dataset
+from vda.datasets.glove import read_word_vectors
+from vda.files import write_bytes
+from vda.progress import say
+
+
+def training_texts(data: Dataset) -> Iterator[str]:
+    if data.questions:
+        yield from (question.text for question in data.questions["train"].questions)
+    if data.dialogs:
+        for dialog in data.dialogs["train"].dialogs:
+            yield dialog.caption
+            for turn in dialog.rounds:
+                yield from (turn.question, turn.answer)
+
+
+def save_word_vectors(source: Path, tokenizer: Tokenizer, width: int, folder: Path) -> None:
+    vocabulary = tokenizer.get_vocab()
+    found = read_word_vectors(source, vocabulary, width)
+    say(f"{source.name} has {len(found):,} of the {len(vocabulary):,} words")
+    rows, vectors = np.array([vocabulary[word] for word in found]), np.stack([*found.values()])
+    write_bytes(folder / "word_vectors.safetensors", save({"rows": rows, "vectors": vectors}))
+
+
+def save_questions(
+    data: Dataset, tokenizer: Tokenizer, reported: Container[str], folder: Path
+) -> None:
+    _keep(tokenize_questions(data, tokenizer, reported), folder / "questions")
+
+
+def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -> None:
+    """Candidates that have to be built come from the training side, and for val also its own."""
+    train, val = data.dialogs["train"], data.dialogs["val"]
+    for side, sources, references in ("train", [train], {}), ("val", [train, val], data.references):
+        complete = with_candidates(data.dialogs[side], sources, seed)
+        pictures, relevance = data.pictures["dialogs", side], data.relevance.get(side, {})
+        dialogs = tokenize_dialogs(complete, pictures, tokenizer, relevance, references)
+        _keep(dialogs, folder / f"{side}_dialogs")
+
+
+def _keep(corpus: Questions | Dialogs, stem: Path) -> None:
+    corpus.save(stem)
+    if full := np.count_nonzero(corpus.tokens[:, -1]):
+        say(f"{stem.name}: {full:,} sentences reach text.max_tokens, and end there")

@@ -1,0 +1,38 @@
+"""A data set's examples for a captioner or a translator, by side."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from vda.datasets.dataset import Dataset
+
+
+class Example(NamedTuple):
+    source: str  # a sentence, or a picture's key
+    references: list[str]  # the first is the one to learn
+
+
+def translations(data: Dataset) -> dict[str, list[Example]]:
+    """With both a val and a test file, checkpoints are chosen on the first."""
+    sides = {
+        side: [Example(source, [target]) for source, target in pairs]
+        for side, pairs in data.parallel.items()
+    }
+    if "val" in sides:
+        sides["held_out" if "test" in sides else "test"] = sides.pop("val")
+    return sides
+
+
+def captions(data: Dataset) -> dict[str, list[Example]]:
+    """Of each side, COCO's captions, or else its dialogs' own. No test picture is trained on."""
+    found: dict[str, dict[str, list[str]]] = {"train": defaultdict(list), "val": defaultdict(list)}
+    for side, by_picture in found.items():
+        if file := data.captions.get(side):
+            kind, texts = "captions", file.texts
+        else:
+            kind, texts = "dialogs", [d.caption for d in data.dialogs[side].dialogs]
+        for picture, text in zip(data.pictures[kind, side], texts, strict=True):
+            by_picture[picture].append(text)
+    return {
+        "train": [Example(*item) for item in found["train"].items() if item[0] not in found["val"]],
+        "test": [Example(*item) for item in found["val"].items()],
+    }

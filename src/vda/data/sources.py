@@ -1,0 +1,33 @@
+"""Where a model's inputs lie, and opening those that it asks for."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tokenizers import Tokenizer
+
+from vda.data.prepared import Extras, cached_extras
+from vda.extractors.store import Blind, RegionSource, RegionStore
+from vda.files import load_json
+from vda.nn.model import Model
+
+
+class Sources(NamedTuple):
+    corpus: Path
+    stores: list[Path]  # of regions; none for a blind run
+    root: Path  # of the picture files
+    cache: Path  # of what models prepare
+
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer.from_file(str(self.corpus / "tokenizer.json"))
+
+    def regions(self, kind: type[Model[Any]]) -> RegionSource:
+        return RegionStore(self.stores) if self.stores and "regions" in kind.asks_for else Blind()
+
+    def extras(self, model: Model[Any], architecture: dict[str, Any]) -> Extras:
+        identity = model.pretrained_fingerprint() or architecture
+        return cached_extras(model, identity, self.cache, self._sentences, self.root)
+
+    def _sentences(self) -> list[str]:
+        parts = "questions", "train_dialogs", "val_dialogs"
+        files = (self.corpus / f"{part}.json" for part in parts)
+        return [text for file in files if file.exists() for text in load_json(file)["texts"]]

@@ -1,0 +1,103 @@
+"""A split of the questions, with the answer vocabulary of its training side."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from vda.data.changing_priors import Group, changing_priors, shifted_priors
+from vda.data.holdout import hold_out
+from vda.data.questions import Questions
+from vda.errors import InputError
+from vda.files import Stored
+from vda.metrics.vqa import credit, normalize
+
+
+@dataclass(frozen=True)
+class Split(Stored):
+    """Its four parts are rows of the questions, and no row is in two.
+
+    Only `test` has questions on the pictures that the dialog tables report, so that any model
+    that is trained or chosen here may be transferred.
+    """
+
+    train: np.ndarray
+    held_out: np.ndarray  # with the priors of `train`; it chooses checkpoints
+    shifted: np.ndarray  # with other priors, for CP alone; it chooses γ
+    test: np.ndarray
+    answers: list[str]
+    votes: np.ndarray  # (N, people), rows of `answers`; len(answers) for one outside them
+
+    def credits(self, questions: Questions, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The accuracy that each vote's answer earns, and how many gave it: both (rows, people)."""
+        votes = self.votes[rows]
+        agreeing = (votes[:, :, None] == votes[:, None, :]).sum(axis=-1)
+        people = (questions.answers[rows] >= 0).sum(axis=-1, keepdims=True)
+        return credit(agreeing, people), agreeing
+
+
+def groups_of(questions: Questions) -> list[Group]:
+    """Each one's question type and answer, by which CP is split."""
+    meanings = [normalize(text) for text in questions.answer_texts]
+    consensus = (meanings[answer] for answer in questions.consensus)
+    return list(zip(questions.question_types, consensus, strict=True))
+
+
+def make_split(
+    questions: Questions,
+    name: str,
+    *,
+    seed: int,
+    crossover: float,
+    held_out: float,
+    shifted: float,
+    min_answer_count: int,
+) -> Split:
+    """`name` is "v2" for the files' own sides, or "cp" for changing priors, official or rebuilt."""
+    if questions.in_dialog_test is None:
+        raise InputError("The corpus was written by an earlier vda. Run `vda tokenize` first.")
+    meanings = [normalize(text) for text in questions.answer_texts]
+    groups = groups_of(questions)
+    official = name == "cp" and questions.in_cp_test.any()
+    if official:
+        in_test = questions.in_cp_test
+    elif name == "cp":
+        in_test = changing_priors(groups, seed, crossover)
+    else:
+        in_test = ~questions.in_train_file
+    free, moved = ~questions.in_dialog_test, np.zeros(len(groups), bool)
+    if not (free & ~in_test).any():
+        raise InputError(
+            f"Every training question of the {name} split is about a picture of the validation "
+            "dialogs, so pretraining would see their pictures. Add questions about other pictures, "
+            "or validate the dialogs on others."
+        )
+    if name == "cp":  # the official test set is reported whole
+        source = np.flatnonzero(free & ~in_test if official else in_test)
+        share = shifted * min(1, in_test.sum() / max(1, len(source)))
+        among = [groups[row] for row in source]
+        moved[source] = shifted_priors(among, share, seed, 0 if official else crossover)
+    training_side = np.flatnonzero(free & ~in_test & ~moved)
+    held = hold_out([questions.pictures[row] for row in training_side], held_out, seed)
+    train = training_side[~held]
+
+    spellings = Counter(questions.consensus[train].tolist())
+    counts: Counter[str] = Counter()
+    written: dict[str, str] = {}  # the commonest spelling, since unanimous answers match exactly
+    for answer, count in spellings.most_common():
+        counts[meanings[answer]] += count
+        written.setdefault(meanings[answer], questions.answer_texts[answer])
+    kept = sorted(meaning for meaning, count in counts.items() if count >= min_answer_count)
+    if not kept:
+        raise InputError(
+            f"No answer occurs {min_answer_count} times on the training side of the {name} split. "
+            "Lower split.min_answer_count in params.yaml."
+        )
+    row_of = {meaning: row for row, meaning in enumerate(kept)}
+    # The last entry serves the −1 that pads `questions.answers`.
+    vote = np.array(
+        [*(row_of.get(meaning, len(kept)) for meaning in meanings), len(kept)], np.int32
+    )
+    answers = [written[meaning] for meaning in kept]
+    validation, test = np.flatnonzero(moved & free), np.flatnonzero(in_test & ~moved)
+    return Split(train, training_side[held], validation, test, answers, vote[questions.answers])

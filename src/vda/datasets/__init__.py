@@ -1,0 +1,1 @@
+"""Other people's files, read into plain records and checked as they enter."""

@@ -1,0 +1,39 @@
+"""Running a VQA model over questions, and scoring its answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from vda.data.batches import QuestionBatches
+from vda.metrics.vqa import accuracy, summarize
+from vda.nn import VqaModel
+from vda.progress import track
+from vda.training.precision import predicting
+
+
+class Answered(NamedTuple):
+    answers: list[str]
+    accuracies: list[float]  # from 0 to 1
+    scores: dict[str, float | None]
+
+
+def answer(model: VqaModel, batches: QuestionBatches) -> Answered:
+    """A question whose true answer is outside the vocabulary counts like any other."""
+    with predicting(model) as device:
+        every = track(batches.on(device), "answer", len(batches))
+        chosen = torch.cat([model(batch).logits.argmax(dim=-1) for batch in every]).tolist()
+    questions, answers = batches.questions, [batches.split.answers[n] for n in chosen]
+    accuracies = [
+        accuracy(text, questions.human_answers(row))
+        for text, row in zip(answers, batches.rows, strict=True)
+    ]
+    types = [questions.answer_types[row] for row in batches.rows]
+    return Answered(answers, accuracies, summarize(accuracies, types))
+
+
+def styles(model: VqaModel, batches: QuestionBatches) -> np.ndarray | None:
+    """zs of each question, (N, D), if the model has one."""
+    with predicting(model) as device:
+        found = [model(batch).style for batch in batches.on(device)]
+    return None if found[0] is None else torch.cat(found).float().cpu().numpy()

@@ -1,0 +1,98 @@
+"""Running a dialog model over dialogs, and ranking their candidates."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vda.data.batches import DialogBatches
+from vda.errors import VdaError
+from vda.metrics.ranking import ranks_from_scores, retrieval, tie_breakers
+from vda.nn import DialogModel, Text
+from vda.progress import track
+from vda.training.precision import predicting
+
+MAIN = "main"
+
+
+class Scored(NamedTuple):
+    scores: dict[str, np.ndarray]  # (N, R, C), for the MAIN output and for each variant
+    attention: np.ndarray | None  # (N, R, H)
+    regions: np.ndarray | None  # (N, R, K)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    ranks: np.ndarray  # (N, R, C), with 1 the best
+    target: np.ndarray  # (N, R)
+    asked: np.ndarray  # (N, R)
+
+    @property
+    def true_ranks(self) -> np.ndarray:
+        """(N, R)."""
+        return np.take_along_axis(self.ranks, self.target[..., None], axis=-1)[..., 0]
+
+    def retrieval(self, where: np.ndarray | bool = True) -> dict[str, float | None]:
+        """Over all the rounds, or those marked in `where`, (N, R)."""
+        return retrieval(self.true_ranks[self.asked & where])
+
+
+class Scorer:
+    """A model and a table of candidates, which is encoded once for any number of dialogs."""
+
+    def __init__(self, model: DialogModel, table: Text) -> None:
+        self.model = model
+        with predicting(model) as device:
+            self.candidates = model.candidate_table(table.to(device))
+
+    def __call__(self, batches: DialogBatches) -> Scored:
+        """Their options must be rows of this table."""
+        scores, weights = defaultdict(list), defaultdict(list)
+        with predicting(self.model) as device:
+            for batch in track(batches.on(device), "rank", len(batches)):
+                reading = self.model(batch)
+                for name, output in ({MAIN: reading.output} | reading.variants).items():
+                    scores[name].append(self.model.score_candidates(output, self.candidates, batch))
+                for name in ("attention", "regions"):
+                    if (found := getattr(reading, name)) is not None:
+                        weights[name].append(found)
+        return Scored(
+            {name: _gathered(parts) for name, parts in scores.items()},
+            *(_gathered(weights[n]) if weights[n] else None for n in ("attention", "regions")),
+        )
+
+
+def _gathered(parts: list[Tensor]) -> np.ndarray:
+    return torch.cat(parts).float().cpu().numpy()
+
+
+def candidate_scores(model: DialogModel, batches: DialogBatches) -> dict[str, np.ndarray]:
+    return Scorer(model, batches.candidates)(batches).scores
+
+
+def rank(model: DialogModel, batches: DialogBatches) -> dict[str, Ranked]:
+    return ranked(candidate_scores(model, batches), batches)
+
+
+def ranked(scores: dict[str, np.ndarray], batches: DialogBatches) -> dict[str, Ranked]:
+    dialogs, rows = batches.dialogs, batches.rows
+    tie_breaker = tie_breakers(dialogs.texts)[dialogs.options[rows]]
+    if not all(np.isfinite(values).all() for values in scores.values()):
+        raise VdaError("The model's scores are not finite. Train it at a lower learning rate.")
+    target, asked = dialogs.target[rows], dialogs.asked[rows]
+    return {
+        name: Ranked(ranks_from_scores(values, tie_breaker), target, asked)
+        for name, values in scores.items()
+    }
+
+
+def free_answers(model: DialogModel, batches: DialogBatches) -> list[list[int]]:
+    """The tokens that a generative model writes for each round that was asked."""
+    written = []
+    with predicting(model) as device:
+        for batch in track(batches.on(device), "write", len(batches)):
+            written += model.write_answers(batch.of_asked(model(batch).output)).tokens.tolist()
+    return written

@@ -1,0 +1,49 @@
+"""A model's results on a test split, as the challenges' servers take them."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from vda.data.batches import DialogBatches
+from vda.datasets.unlabelled import Unlabelled
+from vda.errors import VdaError
+from vda.evaluation.ranking import MAIN, rank
+from vda.nn import DialogModel, QuestionBatch, VqaModel
+from vda.progress import track
+from vda.training.precision import predicting
+
+Records = list[dict[str, Any]]
+
+
+def answer_records(
+    model: VqaModel, batches: DialogBatches, answers: list[str], ids: list[int]
+) -> Records:
+    chosen = []
+    with predicting(model) as device:
+        for asked in track(batches, "answer", len(batches)):
+            batch = QuestionBatch.of_first_rounds(asked, answers)
+            chosen += model(batch.to(device)).logits.argmax(dim=-1).tolist()
+    return [{"question_id": i, "answer": answers[n]} for i, n in zip(ids, chosen, strict=True)]
+
+
+def rank_records(model: DialogModel, batches: DialogBatches) -> Records:
+    asked = batches.dialogs.asked
+    last = np.arange(asked.shape[1]) == asked.sum(axis=1, keepdims=True) - 1
+    return batches.dialogs.records(last, ranks=rank(model, batches)[MAIN].ranks[last].tolist())
+
+
+def require_complete(records: Records, asked: Unlabelled) -> None:
+    """Against the file itself. A server refuses results that lack an id, or repeat one."""
+    wanted: Counter[Any] = Counter(
+        asked.ids or ((d.image, len(d.rounds)) for d in asked.file.dialogs)
+    )
+    found = Counter(
+        r["question_id"] if asked.ids else (r.get("image_id", r.get("image")), r["round_id"])
+        for r in records
+    )
+    if astray := list((wanted - found) + (found - wanted)):
+        raise VdaError(
+            f"The results differ from {asked.file.path} in {len(astray):,} ids, first {astray[0]}. "
+            "Run the pipeline again, so that it reads the file anew."
+        )

@@ -1,0 +1,1 @@
+"""Region features: one file for each extractor, and the store that they fill."""

@@ -1,0 +1,73 @@
+"""Running an extractor over picture files, into a shard that a later call can finish."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from vda.datasets.pictures import open_picture
+from vda.extractors.catalog import find
+from vda.extractors.detectron_process import extract_elsewhere
+from vda.extractors.extractor import Detections, Extractor, Selection
+from vda.extractors.store import fill_shard
+from vda.ops.devices import dtype_for, prepare
+from vda.progress import say, track
+from vda.read_ahead import read_ahead
+
+# On a CPU, larger batches were slower. Each divides the store's BLOCK, so a resume batches alike.
+PICTURES_AT_ONCE = {"cpu": 1, "cuda": 8}
+DECODERS, AHEAD = 2, 16
+
+
+def open_extractor(
+    settings: Mapping[str, Any], device: torch.device, dtype: torch.dtype, folder: Path | str | None
+) -> Extractor:
+    """`settings` are those under `regions`. A `folder` stands in for the weights that they name."""
+    select = Selection(settings["least"], settings["most"], settings["threshold"])
+    weights, module = str(folder or settings["weights"]), find(settings["extractor"])
+    return module.open_extractor(weights, settings["short_side"], select, device, dtype)
+
+
+def extract_shard(
+    extractor: Extractor,
+    root: Path,
+    keys: Sequence[str],
+    path: Path,
+    *,
+    most: int,
+    device: torch.device,
+    label: str = "extract",
+) -> None:
+    def detections(done: int) -> Iterator[Detections]:
+        if done:
+            say(f"{label}: resuming after {done:,} of {len(keys):,} pictures")
+        paths = [root / key for key in keys[done:]]
+        decoded = read_ahead(open_picture, paths, ahead=AHEAD, threads=DECODERS)
+        pictures = track(decoded, label, len(paths))
+        while batch := list(islice(pictures, PICTURES_AT_ONCE[device.type])):
+            yield from extractor(batch)
+
+    width, fingerprint = extractor.width, extractor.fingerprint
+    fill_shard(path, keys, detections, most=most, width=width, extractor=fingerprint)
+
+
+def extract_regions(
+    root: Path,
+    keys: list[str],
+    path: Path,
+    label: str,
+    regions: Mapping[str, Any],
+    runtime: Mapping[str, Any],
+    detector: Path | None,
+) -> None:
+    """Fill or finish the shard at `path`, as the settings `regions` and `runtime` say."""
+    machine = {key: runtime[key] for key in ("device", "threads")}
+    if regions["extractor"] == "detectron2":
+        request = {"root": str(root), "keys": keys, "path": str(path), "label": label}
+        extract_elsewhere(regions["python"], request | {"regions": regions, "runtime": machine})
+        return
+    device = prepare(**machine)
+    extractor = open_extractor(regions, device, dtype_for(runtime["precision"], device), detector)
+    extract_shard(extractor, root, keys, path, most=regions["most"], device=device, label=label)

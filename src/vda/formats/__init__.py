@@ -1,1 +1,0 @@
-"""Files written by other people, read into plain records and checked as they enter."""

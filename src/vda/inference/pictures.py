@@ -1,0 +1,121 @@
+"""A new picture, as a model's batches would have had it in the pipeline."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL.Image import Image
+
+from vda.data.prepared import prepared
+from vda.datasets.pictures import open_picture, upright_rgb
+from vda.errors import InputError
+from vda.extractors.catalog import MODULES
+from vda.extractors.extraction import open_extractor
+from vda.extractors.extractor import Extractor
+from vda.extractors.store import Blind
+from vda.nn import Pictures, Regions
+from vda.nn.model import Model
+from vda.ops.devices import device_of, dtype_for
+from vda.training.model_folder import EXTRACTOR, Card
+
+
+@dataclass(frozen=True)
+class OnePicture:
+    """To the batches, it is a source of this picture alone."""
+
+    pictures: Pictures
+
+    def prepare(self, keys: Iterable[str]) -> None:
+        """It is prepared already."""
+
+    def read(self, keys: Sequence[str]) -> Pictures:
+        return self.pictures
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One picture's regions. To the batches it is a store of that picture alone."""
+
+    regions: Regions
+    extractor: str
+    picture: OnePicture | None = None  # for a model that asks for it
+    prepared_by: object = None  # that model
+
+    @property
+    def width(self) -> int:
+        return self.regions.features.shape[-1]
+
+    def rows(self, keys: Iterable[str]) -> np.ndarray:
+        return Blind().rows(keys)
+
+    def read(self, rows: np.ndarray) -> Regions:
+        return self.regions
+
+
+Picture = str | PathLike[str] | Image | Seen | None
+
+
+class PictureReader:
+    def __init__(self, model: Model[Any], folder: Path, card: Card) -> None:
+        blind = card.extractor == "none"
+        self._extractor = None if blind else _extractor(folder, card, device_of(model))
+        self._fingerprint = card.extractor
+        self._asking = model if "pictures" in model.asks_for else None
+        self.sees = bool(self._extractor or self._asking)
+
+    def __call__(self, picture: Picture) -> Seen:
+        if not self.sees:
+            return Seen(Blind().read(np.zeros(1)), "none")
+        if picture is None:
+            raise InputError("This model answers questions about a picture. Give it one.")
+        if isinstance(picture, Seen):
+            if (picture.extractor, picture.prepared_by) != (self._fingerprint, self._asking):
+                raise InputError("These regions come from another extractor. Pass the picture.")
+            return picture
+        if not isinstance(picture, Image | str | PathLike):
+            raise InputError(
+                f"The picture is a {type(picture).__name__}. Pass a path or a PIL image."
+            )
+        image = upright_rgb(picture) if isinstance(picture, Image) else open_picture(Path(picture))
+        return Seen(self._regions(image), self._fingerprint, self._itself(image), self._asking)
+
+    def _regions(self, image: Image) -> Regions:
+        """As in a store: float16, and one empty region where nothing was found."""
+        if self._extractor is None:
+            return Blind().read(np.zeros(1))
+        [found] = self._extractor([image])
+        features, boxes = (x if len(x) else x.new_zeros(1, x.shape[1]) for x in found)
+        mask = torch.ones(1, len(boxes), dtype=torch.bool)
+        return Regions(features[None].cpu().half(), boxes[None].cpu().half(), mask)
+
+    def _itself(self, image: Image) -> OnePicture | None:
+        if self._asking is None:
+            return None
+        values = prepared(self._asking, "prepare_picture", image)
+        stacked = None if values is None else torch.from_numpy(values[None])
+        return OnePicture(Pictures((image.copy,), stacked))
+
+
+def _extractor(folder: Path, card: Card, device: torch.device) -> Extractor:
+    settings = card.regions or {}
+    if (name := settings.get("extractor")) not in MODULES:
+        raise InputError(
+            f"{folder} was trained on regions that are {name or 'unknown'}, which only the "
+            "pipeline can supply. Run it on a test split with `vda submit`, or train it with the "
+            "detr or the torchvision extractor."
+        )
+    own = folder / EXTRACTOR
+    if settings["weights"] == "scenes" and not own.is_dir():
+        raise InputError(f"{own} is missing. Copy the whole folder.")
+    weights = own if own.is_dir() else settings["weights"]
+    found = open_extractor(settings, device, dtype_for(card.precision_here, device), weights)
+    if found.fingerprint != card.extractor:
+        raise InputError(
+            f"{folder} was trained on regions from {card.extractor}, and {weights} now gives "
+            f"{found.fingerprint}. Restore those weights, or train it again."
+        )
+    return found

@@ -1,0 +1,65 @@
+"""A model that the user wrote, in a file of its own."""
+
+import inspect
+import sys
+import traceback
+from collections.abc import Collection
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from vda.errors import InputError
+
+PREFIX = "vda_own_"  # of the name of such a file's module
+_roots: list[str] = []  # where the last file's helpers were looked for
+_helpers: list[str] = []  # and the modules that were found there
+
+
+def own_class(path: Path, bases: tuple[type, ...], ours: Collection[str]) -> Any:
+    """The one subclass of `bases` that the user's file defines. Its code is run."""
+    if not path.is_file():
+        raise InputError(
+            f"params.yaml names the model {path.stem!r}. Choose from {', '.join(ours)}, "
+            f"or write {path}."
+        )
+    module = _imported(path)
+    found = {
+        kind
+        for _, kind in inspect.getmembers(module, inspect.isclass)
+        if issubclass(kind, bases) and kind.__module__ == module.__name__
+    }
+    if len(found) != 1:
+        wanted = " or ".join(f"vda.nn.{base.__name__}" for base in bases)
+        raise InputError(f"{path} defines {len(found)} subclasses of {wanted}. Define one.")
+    return found.pop()
+
+
+def fault_in(path: Path, error: Exception) -> InputError:
+    """What the user's code raised, with its line."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+    line = frames[-1].lineno if frames else getattr(error, "lineno", 1)
+    return InputError(f"{path}, line {line}: {type(error).__name__}: {error}. Mend it there.")
+
+
+def _imported(path: Path) -> ModuleType:
+    """It may import files from its own folder and the one above. Installed packages come first."""
+    for name in _helpers:  # they may be another project's, or have been edited
+        sys.modules.pop(name, None)
+    sys.path[:] = [root for root in sys.path if root not in _roots]
+    roots = path.absolute().parent, path.absolute().parent.parent
+    _roots[:] = [str(root) for root in roots if str(root) not in sys.path]
+    sys.path += _roots
+
+    module = sys.modules[PREFIX + path.stem] = ModuleType(PREFIX + path.stem)
+    module.__file__, module.__package__ = str(path), roots[0].name
+    before, caching = set(sys.modules), sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # cached bytecode can hide an edit made within the same second
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except Exception as error:
+        raise fault_in(path, error) from None
+    finally:
+        sys.dont_write_bytecode = caching
+        local = {file.stem for root in roots for file in root.iterdir()}
+        _helpers[:] = [name for name in sys.modules.keys() - before if name.split(".")[0] in local]
+    return module

@@ -1,0 +1,72 @@
+"""Where the work runs, and making it repeatable there."""
+
+import ctypes
+import os
+import platform
+from contextlib import AbstractContextManager
+from itertools import chain
+
+import torch
+
+from vda.errors import InputError
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
+    """Fix all that decides a result on one machine. `device` may be "auto"."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError(
+            "params.yaml: runtime.device is cuda, but there is no GPU. Set it to auto."
+        )
+    on_gpu = device != "cpu" and torch.cuda.is_available()
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # repeatable matrix products
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    torch.set_deterministic_debug_mode("warn")
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    torch.manual_seed(seed)
+    _keep_freed_memory()
+    return torch.device("cuda" if on_gpu else "cpu")
+
+
+def hardware(device: torch.device) -> str:
+    """Its name, for reports."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    known: dict[str, str] = getattr(torch.cpu, "get_capabilities", dict)()  # torch 2.10 lacks it
+    return known.get("cpu_name") or platform.machine()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each step's tensors back, and the next step would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**25)  # the most that it allows
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
+def release_freed_memory() -> None:
+    """Large steps leave holes in the heap, which add up to more than they use."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def dtype_for(precision: str, device: torch.device) -> torch.dtype:
+    """With "auto", bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if precision != "auto":
+        return getattr(torch, precision)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def device_of(model: torch.nn.Module) -> torch.device:
+    return next(chain(model.parameters(), model.buffers())).device
+
+
+def same_draws(model: torch.nn.Module) -> AbstractContextManager[object]:
+    """Whatever is drawn at random within is drawn again afterwards."""
+    device = device_of(model)
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])

@@ -1,0 +1,136 @@
+"""A job's code: the files that it imports, hashed without their comments and docstrings."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vda.files import hash_of, hash_of_file
+from vda.pipeline.digests import Digests
+from vda.pipeline.folders import OWN
+from vda.runs import Run
+
+PACKAGE = Path(__file__).resolve().parents[1]
+ROOTS = (OWN, Path())  # of the user's helpers
+# These decide which job runs and how it is reported, never what it computes.
+NOT_FOLLOWED = (
+    *("vda.errors", "vda.files", "vda.progress", "vda.read_ahead", "vda.runs", "vda.settings"),
+    *("vda.pipeline", "vda.models.catalog", "vda.extractors.catalog"),
+)
+
+
+class ModelCode(NamedTuple):
+    takes: list[str]  # the names of its constructors' arguments
+    modules: list[str]  # at which its code starts; a user's is a path
+    preparing: list[str]  # the same for what it prepares
+
+
+class Code:
+    def __init__(self, digests: Digests) -> None:
+        self._digests = digests
+        self._read: dict[Path, tuple[str, list[Path]]] = {}
+
+    def digest(self, modules: Iterable[str]) -> str:
+        """The same wherever the package is installed."""
+        return hash_of({_label(path): self._file(path)[0] for path in self.files(modules)})
+
+    def files(self, modules: Iterable[str]) -> set[Path]:
+        """Those of `modules`, and all that they import of the package and of the project."""
+        waiting = [Path(m) if m.endswith(".py") else _in_the_package(m) for m in modules]
+        found: set[Path] = set()
+        while waiting:
+            if (path := waiting.pop()) and path not in found and path.is_file():
+                found.add(path)
+                waiting += self._file(path)[1]
+        return found
+
+    def of_model(self, run: Run) -> ModelCode:
+        """Finding this out loads torch, so it is remembered until some model's code changes."""
+        own = f"{OWN}/{run.design.removesuffix('-gen')}.py"
+        stamp = self.digest(["vda.models.catalog", own])
+        key = f"model:{run.task}/{run.design}"
+        return ModelCode(*self._digests.remembered(key, stamp, lambda: _described(run)))
+
+    def _file(self, path: Path) -> tuple[str, list[Path]]:
+        """Its hash, and the files that it needs."""
+        if path not in self._read:
+            if path.suffix != ".py":
+                return self._digests.file(path), []
+            digest, imports = self._digests.of_file(path, _parsed, "code:")
+            needed = [file for line in imports for file in self._imported(path, *line)]
+            self._read[path] = digest, [*needed, path.with_suffix(".html")]  # its template, if any
+        return self._read[path]
+
+    def _imported(self, by: Path, module: str, name: str, level: int) -> Iterator[Path]:
+        """What `from module import name` reads, where `level` counts the dots before `module`."""
+        parts = [part for part in (*module.split("."), name) if part]
+        if level or parts[0] != "vda":
+            roots = by.parents[level - 1 : level] if level else ROOTS
+            for root in () if by.is_relative_to(PACKAGE) else roots:
+                found = (_module_at(root.joinpath(*parts[:n])) for n in range(len(parts) + 1))
+                yield from filter(None, found)
+        elif not any(f"{'.'.join(parts)}.".startswith(f"{skip}.") for skip in NOT_FOLLOWED):
+            file = _in_the_package(".".join(parts)) or _in_the_package(module)
+            if file and file.name == "__init__.py":  # such as vda.nn, which only passes names on
+                _, passed_on = self._digests.of_file(file, _parsed, "code:")
+                sources = (source for source, its_name, _ in passed_on if name and its_name == name)
+                file = next(map(_in_the_package, sources), file)
+            yield from filter(None, [file])
+
+
+def _in_the_package(module: str) -> Path | None:
+    return _module_at(PACKAGE.joinpath(*module.split(".")[1:]))
+
+
+def _module_at(stem: Path) -> Path | None:
+    """By its exact name, also where the file system ignores case, since CLUB is not club.py."""
+    files = (stem / "__init__.py", Path(f"{stem}.py"))
+    return next((file for file in files if file.is_file() and file in file.parent.iterdir()), None)
+
+
+def _label(path: Path) -> str:
+    return (path.relative_to(PACKAGE.parent) if path.is_absolute() else path).as_posix()
+
+
+def _parsed(path: Path) -> tuple[str, list[tuple[str, str, int]]]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):  # which running it will explain
+        return hash_of_file(path), []
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [(alias.name, "", 0) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            imports += [(node.module or "", alias.name, node.level) for alias in node.names]
+    return hash_of(_meaning(tree)), imports
+
+
+def _meaning(node: Any) -> Any:
+    """The syntax tree without its docstrings. `ast.dump` would differ between Pythons."""
+    if isinstance(node, list):
+        return [_meaning(item) for item in node if not _is_docstring(item)]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = {name: _meaning(value) for name, value in ast.iter_fields(node) if value is not None}
+    return [type(node).__name__, {name: value for name, value in fields.items() if value != []}]
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _described(run: Run) -> ModelCode:
+    from vda.models.catalog import find
+
+    blueprint = find(run.task, run.design, OWN)
+    kind, own = blueprint.kind, str(blueprint.own)
+
+    def modules(*things: Any) -> list[str]:
+        return sorted({t.__module__ if t.__module__.startswith("vda.") else own for t in things})
+
+    return ModelCode(
+        list(blueprint.parameters),
+        modules(type(blueprint), kind, *blueprint.parts.values()),
+        modules(kind.prepare_sentences, kind.prepare_picture),
+    )

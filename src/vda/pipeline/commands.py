@@ -1,0 +1,94 @@
+"""The stages' commands, from the table."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from vda.errors import InputError
+from vda.pipeline.code import PACKAGE
+from vda.pipeline.guard import UPGRADE
+from vda.pipeline.plan import Plan
+from vda.pipeline.runner import run_job
+from vda.pipeline.stage import PLACEHOLDER, Stage
+from vda.pipeline.table import STAGES
+from vda.settings.loading import load_settings
+
+PANEL = "Stages, run in a project's root by Snakemake, by DVC or by hand"
+TYPES: dict[str, Any] = {"seed": int, "shard": int, "gamma": float | None}  # the others are text
+DEFAULTS = {"seed": 0, "gamma": None, "kind": "words"}
+SHARED = {  # the help of commands that serve several modules
+    "evaluate": "Score a trained model.",
+    "report": "Write a table, a figure, the claims or the page (index) into reports/.",
+}
+OUTDATED = f"This project was made by an earlier vda. {UPGRADE}"
+WORDS = {stage.command.split()[0] for stage in STAGES}
+
+
+def add_commands(app: Typer) -> None:
+    by_command = defaultdict(list)
+    for stage in STAGES:
+        by_command[stage.command].append(stage)
+    groups = {"": app}
+    for command, stages in by_command.items():
+        group, _, word = command.rpartition(" ")
+        if group not in groups:
+            groups[group] = Typer(help=SHARED.get(group), no_args_is_help=True)
+            app.add_typer(groups[group], name=group, rich_help_panel=PANEL)
+        text = SHARED.get(command) or _docstring(stages[0])
+        groups[group].command(word, help=text, rich_help_panel=PANEL)(_command(stages))
+
+
+def is_outdated(project: Path = Path()) -> bool:
+    """Whether it holds the copies of the package's insides that ac85c3f gave it."""
+    dvc = project / "dvc.yaml"
+    names_modules = dvc.is_file() and b"- src/vda/stages/" in dvc.read_bytes()
+    return names_modules or (project / "workflow/rules/common.smk").exists()
+
+
+def _command(stages: list[Stage]) -> Callable[..., None]:
+    """Stages that share a command have the first one's arguments, and all their options."""
+    arguments = PLACEHOLDER.findall(stages[0].arguments.partition("--")[0])
+    options = [name for stage in stages for name in stage.over if f"--{name}" in stage.arguments]
+
+    def parameter(name: str, kind: Any) -> Parameter:
+        lists = dict.fromkeys(stage.over[name] for stage in stages if name in stage.over)
+        annotation = Annotated[TYPES.get(name, str), kind(help=f"From {', '.join(lists)}.")]  # type: ignore[valid-type]
+        default = DEFAULTS.get(name, Parameter.empty)
+        return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+    def command(**given: Any) -> None:
+        _run(stages, given)
+
+    parameters = [parameter(name, Argument) for name in arguments]
+    parameters += [parameter(name, Option) for name in dict.fromkeys(options)]
+    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in parameters}
+    return command
+
+
+def _run(stages: list[Stage], given: dict[str, Any]) -> None:
+    plan = Plan(load_settings())
+    if "model" in given:
+        given["model"] = given["model"].removeprefix("data/models/")
+    if given.get("gamma") is not None:  # as params.yaml writes it: 1, and not 1.0
+        gamma = next((g for g in plan.settings.sweep.gammas if g == given["gamma"]), given["gamma"])
+        given["model"] += f"-{gamma}"
+    line = plan.fill(stages[0].line, given)
+    named = (job for job in plan.jobs if job.command == line)
+    job = next(named, None) or plan.job(plan.fill(stages[0].folder, given))
+    if not is_outdated():
+        return run_job(plan, job)
+    if not (job.folder.exists() or plan.upstream(job)):  # the old dvc.yaml has just had it deleted
+        run_job(plan, job)
+    raise InputError(OUTDATED)
+
+
+def _docstring(stage: Stage) -> str | None:
+    """Of its module, which is not imported, since most load torch."""
+    module = PACKAGE / f"stages/{stage.module or stage.name}.py"
+    return ast.get_docstring(ast.parse(module.read_bytes()))

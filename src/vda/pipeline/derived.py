@@ -1,0 +1,112 @@
+"""What a job reads, where the table cannot name it by one key of params.yaml."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vda.extractors.catalog import MODULES
+from vda.pipeline.folders import IMPORTED
+from vda.pipeline.stage import Job
+from vda.pipeline.weights import detectron2_files
+from vda.runs import Run
+from vda.settings.schema import Training, writer_design
+
+if TYPE_CHECKING:
+    from vda.pipeline.plan import Plan
+
+OF_THE_LOOP = {*Training.model_fields, "by_picture", "held_out", "negatives"}
+SHOWN_ON_THE_PAGE = ("data", "sweep", "stages", "regions", "noise", "model", "pretrain", "transfer")
+
+
+def of_the_model(plan: "Plan", job: Job) -> dict[str, Any]:
+    """Those under `model`, with the overrides, that its constructor takes."""
+    offered, takes, section = _offered(plan, job)
+    if "fine_tune" in takes and offered["fine_tune"]:
+        takes.add("fine_tune_rate")
+    return {key: value for key, value in offered.items() if key in takes - section}
+
+
+def of_the_training(plan: "Plan", job: Job) -> dict[str, Any]:
+    """The same under `pretrain` or `transfer`, and those that the loop reads."""
+    offered, takes, section = _offered(plan, job)
+    return {key: value for key, value in offered.items() if key in (takes | OF_THE_LOOP) & section}
+
+
+def _offered(plan: "Plan", job: Job) -> tuple[dict[str, Any], set[str], set[str]]:
+    assert job.run
+    section = plan.settings.pretrain if job.run.task == "vqa" else plan.settings.transfer
+    offered = plan.settings.offered_to(job.run.design, job.run.task)
+    return offered, set(plan.code.of_model(job.run).takes), set(type(section).model_fields)
+
+
+def of_the_writer(plan: "Plan", job: Job) -> dict[str, Any]:
+    return writer_design(job.entries["model"], job.entries["task"])
+
+
+def of_every_model(plan: "Plan", job: Job) -> dict[str, dict[str, Any]]:
+    """What each VQA and dialog model is offered, by TASK/NAME."""
+    return {
+        f"{run.task}/{run.model}": plan.settings.offered_to(run.model, run.task)
+        | {"transferred": plan.pretraining(run) is not None}
+        for run in plan.runs("vqa") + plan.runs("dialog")
+        if run.model == run.design
+    }
+
+
+def runs(plan: "Plan", job: Job) -> list[Run]:
+    """Those whose scores it reads."""
+    return [other.run for other in plan.upstream(job) if other.run]
+
+
+def exported(plan: "Plan", job: Job) -> list[Path]:
+    return [path for other in plan.upstream(job) for path in other.exports]
+
+
+def shown_on_the_page(plan: "Plan", job: Job) -> dict[str, Any]:
+    return plan.settings.model_dump(by_alias=True, include=set(SHOWN_ON_THE_PAGE))
+
+
+def vector_width(plan: "Plan", job: Job) -> int | None:
+    return plan.settings.model.embedding if plan.settings.data.files.word_vectors else None
+
+
+def has_picture_files(plan: "Plan", job: Job | None = None) -> bool:
+    return bool(plan.settings.data.images and not plan.settings.regions.stores)
+
+
+def imported_stores(plan: "Plan", job: Job | None = None) -> list[Path]:
+    """The settings allow none beside another extractor."""
+    return [IMPORTED / name / "regions.h5" for name in plan.settings.regions.stores]
+
+
+def imported_files(plan: "Plan", job: Job) -> list[Path]:
+    return [path for path in imported_stores(plan) if path.is_file()]
+
+
+def pictures(plan: "Plan", job: Job) -> list[str]:
+    return plan.settings.data.images
+
+
+def text_files(plan: "Plan", job: Job) -> list[str]:
+    return plan.settings.data.files.paths
+
+
+def unlabelled_files(plan: "Plan", job: Job) -> list[str]:
+    unlabelled = plan.settings.unlabelled
+    return [str(unlabelled.file(job.entries["task"])), *unlabelled.images]
+
+
+def text_encoder_files(plan: "Plan", job: Job) -> list[Path] | None:
+    name = of_the_model(plan, job).get("text_encoder")
+    return (plan.model_files(name) or None) if name and isinstance(name, str) else []
+
+
+def extractor_files(plan: "Plan", job: Job) -> list[Path] | None:
+    regions = plan.settings.regions
+    if regions.extractor == "detectron2":
+        return detectron2_files(regions)
+    return (plan.model_files(regions.weights) or None) if regions.extractor == "detr" else []
+
+
+def extractor_code(plan: "Plan", job: Job) -> list[str]:
+    name = plan.settings.regions.extractor
+    return [MODULES[name]] if name in MODULES else []

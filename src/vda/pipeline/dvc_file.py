@@ -1,0 +1,98 @@
+"""dvc.yaml, from the table. `python -m vda.pipeline.dvc_file` prints it."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from vda.errors import InputError
+from vda.pipeline.folders import RECIPES
+from vda.pipeline.guard import UPGRADE
+from vda.pipeline.plan import Plan
+from vda.pipeline.stage import PLACEHOLDER, Stage
+from vda.pipeline.table import STAGES
+from vda.settings.loading import read_yaml
+
+DVC_FILE = Path("dvc.yaml")
+HEAD = f"""\
+# Written by vda from its table of stages. Each job depends on its recipe and on its inputs.
+stages:
+  recipes:
+    cmd: vda recipes
+    always_changed: true
+    params:
+      - params.yaml:
+    outs:
+      - {RECIPES}
+"""
+TAIL = """
+metrics:
+  - reports/metrics.json
+
+plots:
+  - Accuracy against gamma:
+      x: gamma
+      y:
+        reports/plots/gamma.csv: [in_domain, test]
+      y_label: accuracy
+  - MRR against noise:
+      template: workflow/plots/noise.json
+      x: amount
+      y:
+        reports/plots/noise.csv: mrr
+"""
+
+
+def dvc_text() -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 4096
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump({"stages": {stage.name: _entry(stage) for stage in STAGES}}, text)
+    return HEAD + text.getvalue().removeprefix("stages:\n") + TAIL
+
+
+def lacks(path: Path, stages: set[Stage]) -> list[str]:
+    """The names of those that the file does not state as the table does. It may add to them."""
+    try:
+        found = read_yaml(path)["stages"]
+        return sorted(s.name for s in stages if not _holds(found.get(s.name, {}), _entry(s)))
+    except (OSError, YAMLError, LookupError, TypeError, AttributeError):
+        return sorted(stage.name for stage in stages)
+
+
+def require_current(plan: Plan) -> None:
+    if names := lacks(DVC_FILE, {job.stage for job in plan.jobs}):
+        raise InputError(f"{DVC_FILE}: the stage {names[0]} is not that of this vda. {UPGRADE}")
+
+
+def _holds(found: dict[str, Any], entry: dict[str, Any]) -> bool:
+    return all(
+        all(path in found.get(key, []) for path in value)
+        if key == "deps"
+        else found.get(key) == value
+        for key, value in entry.items()
+    )
+
+
+def _entry(stage: Stage) -> dict[str, Any]:
+    """One that gathers many jobs depends on the folder above them, as DVC takes no list there."""
+
+    def spelt(*texts: Path | str) -> list[str]:
+        return [PLACEHOLDER.sub(lambda found: _variable(found[1]), str(text)) for text in texts]
+
+    raw = ["{data.root}"] if callable(stage.raw) else [f"{{data.root}}/{p}" for p in stage.raw]
+    matrix = {name: _variable(key) for name, key in stage.over.items()}
+    return ({"matrix": matrix} if matrix else {}) | {
+        "cmd": spelt(f"vda {stage.line}")[0],
+        "deps": spelt(stage.recipe, *raw, *stage.inputs.values()),
+        "outs": spelt(stage.folder, *stage.exports),
+    }
+
+
+def _variable(name: str) -> str:
+    return f"${{{name}}}" if "." in name else f"${{item.{name}}}"
+
+
+if __name__ == "__main__":
+    print(dvc_text(), end="")

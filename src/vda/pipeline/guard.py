@@ -1,0 +1,139 @@
+"""No job may remove or overwrite a file that the pipeline did not write.
+
+A job replaces its folder as a whole, and its exports. The folder lists its own files in `WRITTEN`,
+and the exports' hashes, since people edit reports. The receipt cannot hold that list, since
+Snakemake deletes it before the job starts.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from vda.errors import InputError
+from vda.files import hash_of_file, load_json, require_room, save_json
+from vda.pipeline.derived import imported_stores
+from vda.pipeline.folders import RECEIPT, RESUME, SCENES, SCRATCH
+from vda.pipeline.plan import Plan
+from vda.pipeline.stage import Job
+
+WRITTEN = ".written.json"
+EXPORTED = Path("reports/.written")  # each export's hash again, for when its job's folder is gone
+UPGRADE = "Run `vda init .` in the project, which upgrades it and keeps your results."
+# What file browsers, network disks and interrupted writes leave behind.
+LITTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.+|\.nfs[0-9a-f]+|\.partial-\d+-.+")
+
+
+def require_safe(plan: Plan, jobs: Iterable[Job] | None = None, project: Path = Path()) -> None:
+    """Refuse if these jobs, by default all, would remove or overwrite something of the user's."""
+    _require_inputs_apart(plan, project)
+    for job in plan.jobs if jobs is None else jobs:
+        for path in job.folder, *job.exports:
+            require_room(project / path)
+        if lacks_its_list(project / job.folder):
+            raise InputError(f"{project / job.folder} was written by an earlier vda. {UPGRADE}")
+        if found := _foreign(job, project):
+            others = f" and {len(found) - 1:,} more" if found[1:] else ""
+            raise InputError(
+                f"`vda {job.command}` would replace {found[0]}{others}, which the pipeline did "
+                f"not write as it now is. {_cure(project)}."
+            )
+
+
+def list_written(folder: Path, names: Iterable[str], exports: Iterable[Path]) -> None:
+    """Note that these files in `folder` are the pipeline's, and the exports as they are now."""
+    hashes = {path.as_posix(): _hash(path) for path in exports}
+    for name, digest in hashes.items():
+        save_json(EXPORTED / name, digest)
+    save_json(folder / WRITTEN, dict.fromkeys(sorted(names)) | hashes)
+
+
+def lacks_its_list(folder: Path) -> bool:
+    """Whether it is the folder of a job of ac85c3f, whose jobs wrote none."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        command = load_json(folder / RECEIPT)["recipe"]["command"]
+        return command.startswith("vda ") and not (folder / WRITTEN).exists()
+    return False
+
+
+def short_name(job: Job) -> str:
+    return "-".join(job.folder.parts[1:])
+
+
+def scratch_for(job: Job) -> Path:
+    """Where the job works. It is emptied unasked, so it has a name that no user would choose."""
+    return SCRATCH / f".partial-{short_name(job)}"
+
+
+def _cure(project: Path) -> str:
+    return f"Move your files to a folder that no job fills, such as {project / 'inputs'}"
+
+
+def _require_inputs_apart(plan: Plan, project: Path) -> None:
+    places = [SCRATCH, RESUME, *(path for job in plan.jobs for path in (job.folder, *job.exports))]
+    real = {os.path.realpath(project / place): place for place in places}
+    for key, path in _inputs(plan):
+        if plan.settings.stages.generate and path.is_relative_to(SCENES):
+            continue
+        target = Path(os.path.realpath(project / os.path.expanduser(path)))  # noqa: PTH111
+        if inside := [real[up] for up in map(str, (target, *target.parents)) if up in real]:
+            raise InputError(
+                f"{key} leads to {target}, and the pipeline replaces what is in "
+                f"{project / inside[0]}. {_cure(project)}, and name the new place."
+            )
+
+
+def _inputs(plan: Plan) -> Iterator[tuple[str, Path]]:
+    """Each setting that may name something of the user's, with its path."""
+    settings = plan.settings
+    data, regions, model = settings.data, settings.regions, settings.model
+    yield "data.root", Path(data.root)
+    under_the_root = [(f"data.files.{role}", path) for role, path in vars(data.files).items()]
+    under_the_root += [("data.images", folder) for folder in data.images]
+    under_the_root += [("unlabelled", settings.unlabelled.file(task)) for task in ("vqa", "dialog")]
+    under_the_root += [("unlabelled.images", folder) for folder in settings.unlabelled.images]
+    yield from ((key, Path(data.root, path)) for key, path in under_the_root if path)
+    yield from (("regions.stores", store) for store in imported_stores(plan))
+    named = {f"regions.{key}": getattr(regions, key) for key in ("weights", "config", "python")}
+    named["model.text_encoder"] = model.text_encoder
+    for name, changes in model.overrides.items():
+        named[f"model.overrides.{name}.text_encoder"] = changes.get("text_encoder")
+    yield from ((key, Path(path)) for key, path in named.items() if isinstance(path, str))
+
+
+def _foreign(job: Job, project: Path) -> list[Path]:
+    """What lies where the job writes, and is not its earlier output."""
+    folder = project / job.folder
+    if os.path.lexists(folder) and not folder.is_dir():
+        return [folder]
+    listed = _loaded(folder / WRITTEN)
+    listed = listed | dict.fromkeys([RECEIPT, WRITTEN]) if isinstance(listed, dict) else {}
+
+    def is_ours(export: Path) -> bool:
+        if not (project / export).is_file():
+            return not os.path.lexists(project / export)
+        written = listed.get(export.as_posix()), _loaded(project / EXPORTED / export)
+        unfinished = (project / scratch_for(job)).exists()  # it writes exports before their list
+        return unfinished or _hash(project / export) in written
+
+    found = [folder / name for name in sorted(contents(folder)) if name not in listed]
+    return found + [project / export for export in job.exports if not is_ours(export)]
+
+
+def _hash(path: Path) -> str | None:
+    return hash_of_file(path) if path.is_file() else None
+
+
+def contents(folder: Path) -> Iterator[str]:
+    """The files and the links below `folder`, hidden ones too."""
+    for parent, folders, files in os.walk(folder):
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        below = Path(parent).relative_to(folder)
+        yield from ((below / n).as_posix() for n in files + links if not LITTER.fullmatch(n))
+
+
+def _loaded(path: Path) -> object:
+    with suppress(OSError, ValueError):
+        return load_json(path)
+    return None

@@ -1,0 +1,152 @@
+"""A rule for each entry of the table of stages. Receipts decide what is out of date."""
+
+import os
+import re
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from snakemake.utils import min_version
+
+from vda.errors import InputError
+from vda.pipeline.folders import RECEIPT, SCRATCH
+from vda.pipeline.guard import require_safe
+from vda.pipeline.plan import Plan
+from vda.pipeline.preflight import preflight
+from vda.pipeline.receipts import recorded, stale_jobs
+from vda.pipeline.table import STAGES
+from vda.pipeline.tracking import TRACKS_AT_THE_END, track
+from vda.progress import say
+from vda.settings.loading import load_settings
+
+min_version("9.27")
+SLOWEST = {"mca-i-h": 2, "rva": 1}  # these start first, so that no core waits long for the last
+
+
+@contextmanager
+def refusing():
+    """One line and exit status 2. Snakemake would wrap any exception in a traceback."""
+    try:
+        yield
+    except InputError as error:
+        say(f"error: {error}")
+        os._exit(2)
+
+
+with refusing():
+    if config:
+        raise InputError("--config would not reach the jobs. Change the setting in params.yaml.")
+    PLAN, STALE = Plan(load_settings()), set()
+    if workflow.is_main_process:  # a cluster's node reads this again, to run its one job
+        require_safe(PLAN)  # now, since Snakemake deletes a job's outputs itself
+        STALE = stale_jobs(PLAN)
+
+# Newer than every output, and never twice with the same content, so it forces a job to run.
+FORCE = SCRATCH / "force"
+if workflow.is_main_process:
+    FORCE.parent.mkdir(parents=True, exist_ok=True)
+    FORCE.write_text(str(time.time_ns()))
+LOCK = FileLock(SCRATCH / "snakemake.lock")
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+os.environ[TRACKS_AT_THE_END] = "1"
+
+
+def threads_of(stage):
+    return PLAN.settings.runtime.threads * PLAN.processes(stage) if stage.runs_a_network else 1
+
+
+# Snakemake believes any --cores. This resource holds the running threads to the real ones.
+if "cpus" not in workflow.global_resources:
+    CPUS = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    workflow.register_resource("cpus", max([CPUS, *(threads_of(job.stage) for job in PLAN.jobs)]))
+
+
+def resources_of(stage):
+    cluster, processes, network = PLAN.settings.cluster, PLAN.processes(stage), stage.runs_a_network
+    request = cluster.networks if network else cluster.others
+
+    def mem_mb(wildcards, input):  # asked again when the job is due, and its regions exist
+        """The regions that a job maps count against its memory, once for all its processes."""
+        stores = PLAN.stores if stage.run else []
+        mapped = sum(path.stat().st_size for path in stores if path.exists())
+        return 1024 * (request.memory_gb * processes + round(mapped / 2**30))
+
+    found = {"cpus": threads_of(stage), "mem_mb": mem_mb, "runtime": request.minutes}
+    found["gpu"] = processes * cluster.gpus * network
+    return found | ({"nodes": 1} if processes > 1 else {})
+
+
+def job_of(stage, wildcards):
+    with refusing():
+        return PLAN.job(PLAN.fill(stage.folder, dict(wildcards)))
+
+
+def inputs_of(job):
+    """They count as old while the job's receipt is current."""
+    receipts = [f"{other.folder}/{RECEIPT}" for other in PLAN.upstream(job)]
+    return [*receipts, FORCE] if job in STALE else ancient(receipts)
+
+
+def patterns_of(stage):
+    """Stages that share a folder differ in their lists. An unplanned report gets a reason."""
+    patterns = {}
+    for name, key in stage.over.items():
+        named = PLAN.settings.choices(key) or PLAN.settings.lookup(key)
+        is_free = stage.exports and not PLAN.settings.choices(key)
+        patterns[name] = ".+" if is_free else "|".join(re.escape(str(n)) for n in named) or "(?!)"
+    return patterns
+
+
+# For the project's own rule `all`, since an included file cannot name the default target.
+TARGETS = [path for job in PLAN.jobs for path in (*job.exports, job.folder / RECEIPT)]
+
+for STAGE in STAGES:
+
+    rule:
+        name:
+            STAGE.name
+        input:
+            lambda wildcards, stage=STAGE: inputs_of(job_of(stage, wildcards)),
+        output:
+            f"{STAGE.folder}/{RECEIPT}",
+            *STAGE.exports,
+        log:
+            STAGE.log,
+        wildcard_constraints:
+            **patterns_of(STAGE),
+        priority: lambda wildcards, first=STAGE.priority: first and first + SLOWEST.get(wildcards.get("model"), 0)
+        threads: threads_of(STAGE)
+        resources:
+            **resources_of(STAGE),
+        params:
+            command=lambda wildcards, stage=STAGE: job_of(stage, wildcards).command,
+        shell:
+            "vda {params.command} |& tee {log}"
+
+
+onstart:
+    with refusing():
+        try:
+            LOCK.acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                "Another Snakemake run is at work in this project. Wait for it, or stop it."
+            )
+        preflight(PLAN, STALE)
+
+
+onsuccess:
+    from vda.reports.doubts import doubts
+    from vda.reports.tables import load_table
+
+    left = stale_jobs(PLAN)
+    track(PLAN, [job for job in PLAN.jobs if job in STALE - left])
+    done = [job for job in PLAN.jobs if job.stage.name.endswith("_table") and job not in left]
+    for doubt in doubts({job.folder.name: load_table(*job.exports) for job in done}):
+        say(doubt)
+
+
+onerror:
+    track(PLAN, [job for job in PLAN.jobs if job in STALE and recorded(PLAN, job)])

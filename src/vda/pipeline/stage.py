@@ -1,0 +1,72 @@
+"""A stage, and a job, which is a stage for one entry of each list that it runs over."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vda.pipeline.folders import RECIPES
+from vda.runs import Run
+
+if TYPE_CHECKING:
+    from vda.pipeline.plan import Plan
+
+PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
+Derived = Callable[["Plan", "Job"], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """In its texts, {name} is the job's entry of a list in `over`, and {a.b} is a setting.
+
+    The function `run` in vda/stages/MODULE.py is given what it names of the entries, `inputs` and
+    `settings`, and of what `runner.offered` has for every job.
+    """
+
+    name: str  # of its Snakemake rule and its DVC stage
+    command: str  # what follows `vda`, before the arguments
+    folder: str  # which a job fills
+    arguments: str = ""
+    module: str = ""  # by default its name
+    over: Mapping[str, str] = field(default_factory=dict)  # lists in params.yaml
+    inputs: Mapping[str, Path | str] = field(default_factory=dict)  # it waits for all jobs in them
+    settings: Mapping[str, str | Derived] = field(default_factory=dict)  # keys, or worked out
+    raw: tuple[str, ...] | Callable[["Plan", "Job"], Iterable[str]] = ()  # under data.root
+    files: Derived | None = None  # other outside files, such as weights; None if out of reach
+    code: Derived | None = None  # modules that it finds by name, and does not import
+    exports: tuple[str, ...] = ()  # its outputs outside `folder`
+    run: str = ""  # the model that it trains or runs, by its path under data/models
+    trains: str = ""  # the section of params.yaml with its schedule
+    tracked: bool = False  # whether it brings MLflow up to date with the runs that it reads
+    priority: int = 0
+
+    @property
+    def runs_a_network(self) -> bool:
+        return "runtime" in self.settings
+
+    @property
+    def line(self) -> str:
+        return f"{self.command} {self.arguments}".strip()
+
+    @property
+    def recipe(self) -> str:
+        return f"{RECIPES}/{self.folder.removeprefix('data/')}.json"
+
+    @property
+    def log(self) -> str:
+        varying = re.search(r"[^/]*\{.*", self.folder)
+        words = [*self.command.split(), varying[0] if varying else self.arguments]
+        return f"logs/{'/'.join(filter(None, words))}.log"
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    stage: Stage = field(compare=False)
+    entries: Mapping[str, Any] = field(compare=False)
+    command: str = field(compare=False)
+    inputs: Mapping[str, Path] = field(compare=False)
+    exports: tuple[Path, ...] = field(compare=False)
+    recipe_file: Path = field(compare=False)
+    run: Run | None = field(compare=False)

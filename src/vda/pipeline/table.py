@@ -1,0 +1,295 @@
+"""The graph, stated once. The rules, dvc.yaml, the commands and the recipes are derived from it."""
+
+from dataclasses import replace
+
+from vda.pipeline import derived
+from vda.pipeline.folders import (
+    CORPUS,
+    DETECTORS,
+    NOISE,
+    PICTURES,
+    REGIONS,
+    REPORTS,
+    SCORES,
+    SPLITS,
+    TESTS,
+)
+from vda.pipeline.stage import Derived, Stage
+
+SEEDS = {"seed": "sweep.seeds"}
+MODEL_INPUTS = {"corpus": CORPUS, "stores": REGIONS}
+ON_REGIONS: dict[str, str | Derived] = {"regions": "regions.in_use", "runtime": "runtime"}
+TABLE, FIGURE = "reports/{name}.csv", "reports/figures/{name}.png"
+PAGE_FILES = ("index.html", "tables.tex", "metrics.json", "plots/gamma.csv", "plots/noise.csv")
+
+
+def training(
+    name: str, command: str, arguments: str, run: str, trains: str, over: dict, inputs: dict
+) -> Stage:
+    """Of a VQA or a dialog model, which gets the settings that it and the loop take."""
+    return Stage(
+        name,
+        command,
+        f"data/models/{run}",
+        arguments,
+        module=command,
+        over=over | SEEDS,
+        inputs=MODEL_INPUTS | inputs,
+        settings={"model": derived.of_the_model, trains: derived.of_the_training} | ON_REGIONS,
+        files=derived.text_encoder_files,
+        run=run,
+        trains=trains,
+    )
+
+
+def evaluation(name: str, trained: Stage, arguments: str = "") -> Stage:
+    task = trained.run.partition("/")[0]
+    test = {"split": "data/splits/{split}"} if task == "vqa" else {"noise": str(NOISE)}
+    noise = {"kinds": "stages.noise", "amounts": "noise.amounts"} if task == "dialog" else {}
+    return Stage(
+        name,
+        f"evaluate {task}",
+        f"data/scores/{trained.run}",
+        arguments or trained.arguments,
+        module=f"evaluate_{task}",
+        over=trained.over,
+        inputs={**MODEL_INPUTS, **test, "trained": trained.folder},
+        settings={**noise, **ON_REGIONS},
+        run=trained.run,
+    )
+
+
+def report(name: str, names: str, export: str, inputs: dict, **settings: str | Derived) -> Stage:
+    return Stage(
+        name,
+        "report",
+        "data/reports/{name}",
+        "{name}",
+        over={"name": names},
+        inputs=inputs,
+        settings={"data": "data.name", "runs": derived.runs, **settings},
+        raw=derived.pictures if export == FIGURE else (),
+        exports=(export,),
+        tracked=export == TABLE,
+    )
+
+
+PRETRAIN = training(
+    *("pretrain", "pretrain", "{model} --split {split} --seed {seed}"),
+    run="vqa/{split}/{model}/seed{seed}",
+    trains="pretrain",
+    over={"split": "stages.splits", "model": "sweep.vqa_models"},
+    inputs={"split": "data/splits/{split}"},
+)
+PRETRAIN_GAMMA = training(
+    *("pretrain_gamma", "pretrain", "vda --gamma {gamma} --split {split} --seed {seed}"),
+    run="vqa/{split}/vda-{gamma}/seed{seed}",
+    trains="pretrain",
+    over={"split": "stages.splits", "gamma": "sweep.gammas"},
+    inputs={"split": "data/splits/{split}"},
+)
+FROM_SCRATCH = training(
+    *("from_scratch", "transfer", "{model} --seed {seed}"),
+    run="dialog/{model}/seed{seed}",
+    trains="transfer",
+    over={"model": "sweep.from_scratch"},
+    inputs={},
+)
+TRANSFER = replace(
+    FROM_SCRATCH,
+    name="transfer",
+    over={"model": "sweep.transferred"} | SEEDS,
+    inputs={**MODEL_INPUTS, "start": "data/models/vqa/{transfer.from}/seed{seed}"},
+)
+DENSE = Stage(
+    "dense",
+    "dense",
+    "data/models/dialog/{model}-dense/seed{seed}",
+    "{model} --seed {seed}",
+    over={"model": "sweep.dense"} | SEEDS,
+    inputs={**MODEL_INPUTS, "start": FROM_SCRATCH.folder},
+    settings={
+        "model": derived.of_the_model,
+        "dense": "dense",
+        "held_out": "transfer.held_out",
+        **ON_REGIONS,
+    },
+    run="dialog/{model}-dense/seed{seed}",
+    trains="dense",
+)
+WRITERS = {"task": "stages.writing", "model": "sweep.writers"} | SEEDS
+VQA_SCORES = {"corpus": CORPUS, "splits": SPLITS, "scores": SCORES / "vqa"}
+
+STAGES = (  # each after those that it waits for
+    Stage(
+        "generate",
+        "generate",
+        "data/scenes",
+        over={"name": "stages.generate"},
+        settings={"scenes": "scenes"},
+    ),
+    Stage(
+        "index",
+        "index",
+        "data/pictures",
+        settings={"images": "data.images", "imported": derived.imported_stores},
+        raw=derived.pictures,
+        files=derived.imported_files,
+    ),
+    Stage(
+        "tokenize",
+        "tokenize",
+        "data/corpus",
+        inputs={"pictures": PICTURES},
+        settings={
+            "files": "data.files",
+            "text": "text",
+            "vector_width": derived.vector_width,
+            "has_files": derived.has_picture_files,
+        },
+        raw=derived.text_files,
+    ),
+    Stage(
+        "split",
+        "split",
+        "data/splits/{name}",
+        "{name}",
+        over={"name": "stages.splits"},
+        inputs={"corpus": CORPUS},
+        settings={"split": "split"},
+    ),
+    Stage(
+        "noise",
+        "noise",
+        "data/noise/{kind}",
+        "{kind}",
+        over={"kind": "stages.noise"},
+        inputs={"corpus": CORPUS},
+        settings={"noise": "noise"},
+    ),
+    Stage(
+        "detector",
+        "detector",
+        "data/detectors/scenes",
+        over={"name": "stages.detector"},
+        settings={"detector": "detector", "runtime": "runtime"},
+        raw=("annotations", "images"),
+        priority=2,
+    ),
+    Stage(
+        "extract",
+        "extract",
+        "data/regions/{shard}",
+        "{shard}",
+        over={"shard": "stages.shards"},
+        inputs={"pictures": PICTURES, "detectors": DETECTORS},
+        settings={"shards": "stages.shards", **ON_REGIONS},
+        files=derived.extractor_files,
+        code=derived.extractor_code,
+        priority=2,
+    ),
+    PRETRAIN,
+    evaluation("evaluate_vqa", PRETRAIN),
+    replace(PRETRAIN_GAMMA, priority=1),  # the transferred models wait for one of these
+    evaluation("evaluate_gamma", PRETRAIN_GAMMA),
+    replace(FROM_SCRATCH, priority=1),
+    evaluation("evaluate_from_scratch", FROM_SCRATCH),
+    replace(TRANSFER, priority=1),
+    evaluation("evaluate_transferred", TRANSFER),
+    DENSE,
+    evaluation("evaluate_dense", DENSE, "{model}-dense --seed {seed}"),
+    Stage(
+        "pair",
+        "pair",
+        "data/pairs/{task}",
+        "{task}",
+        over={"task": "stages.writing"},
+        inputs={"pictures": PICTURES},
+        settings={"files": "data.files", "pairs": "pairs"},
+        raw=derived.text_files,
+    ),
+    Stage(
+        "train_writer",
+        "train",
+        "data/models/{task}/{model}/seed{seed}",
+        "{task} {model} --seed {seed}",
+        over=WRITERS,
+        inputs={"pairs": "data/pairs/{task}", "stores": REGIONS},
+        settings={"writing": "writing", "design": derived.of_the_writer, **ON_REGIONS},
+        run="{task}/{model}/seed{seed}",
+        trains="writing",
+    ),
+    Stage(
+        "evaluate_writer",
+        "evaluate writer",
+        "data/scores/{task}/{model}/seed{seed}",
+        "{task} {model} --seed {seed}",
+        over=WRITERS,
+        inputs={
+            "pairs": "data/pairs/{task}",
+            "stores": REGIONS,
+            "trained": "data/models/{task}/{model}/seed{seed}",
+        },
+        settings={"decoding": "decoding", **ON_REGIONS},
+        run="{task}/{model}/seed{seed}",
+    ),
+    replace(
+        report("writer_report", "stages.writing", FIGURE, {"scores": "data/scores/{name}"}),
+        exports=(TABLE, FIGURE),
+        tracked=True,
+    ),
+    report("vqa_table", "stages.vqa_tables", TABLE, VQA_SCORES, cp="data.files.cp_test_questions"),
+    report(
+        "dialog_table",
+        "stages.dialog_tables",
+        TABLE,
+        {"corpus": CORPUS, "scores": SCORES / "dialog"},
+    ),
+    report("vqa_figure", "stages.vqa_figures", FIGURE, VQA_SCORES),
+    report("dialog_figure", "stages.dialog_figures", FIGURE, {"scores": SCORES / "dialog"}),
+    report(
+        "claims",
+        "stages.claims",
+        TABLE,
+        {"scores": SCORES},
+        models=derived.of_every_model,
+        references="data.files.val_references",
+    ),
+    Stage(
+        "page",
+        "report",
+        "data/page",
+        "index",
+        over={"name": "stages.pages"},
+        inputs={"corpus": CORPUS, "reports": REPORTS},
+        settings={
+            "shown": derived.shown_on_the_page,
+            "models": derived.of_every_model,
+            "exported": derived.exported,
+        },
+        exports=tuple(f"reports/{name}" for name in PAGE_FILES),
+    ),
+    Stage(
+        "unlabelled",
+        "unlabelled",
+        "data/tests/{task}",
+        "{task}",
+        over={"task": "stages.tests"},
+        inputs={"corpus": CORPUS, "detectors": DETECTORS},
+        settings={"unlabelled": "unlabelled", "imported": derived.imported_stores, **ON_REGIONS},
+        raw=derived.unlabelled_files,
+        files=derived.extractor_files,
+        code=derived.extractor_code,
+    ),
+    Stage(
+        "submit",
+        "submit",
+        "data/submissions/{model}",
+        "{model}",
+        over={"model": "stages.submissions"},
+        inputs={"corpus": CORPUS, "tests": TESTS, "trained": "data/models/{model}"},
+        settings={"unlabelled": "unlabelled", **ON_REGIONS},
+        exports=("reports/submissions/{model}.json",),
+        run="{model}",
+    ),
+)

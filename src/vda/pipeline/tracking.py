@@ -1,0 +1,246 @@
+"""MLflow: one run per trained model, found again by its recipe. A failure here costs no result."""
+
+import logging
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec
+
+from filelock import FileLock
+
+from vda.files import hash_of, hash_of_file, load_json
+from vda.pipeline.folders import MODELS, RECEIPT, SCORES, SCRATCH
+from vda.pipeline.plan import Plan
+from vda.pipeline.recipes import Recipe
+from vda.pipeline.stage import Job
+from vda.progress import say
+from vda.runs import Run
+
+P = ParamSpec("P")
+Curves = Mapping[str, Sequence[Sequence[Any]]]  # name -> [(step, value)]
+
+STORE = Path("mlflow.db")  # what plain `mlflow ui` serves
+SHOWN = "runs.json"  # in a report's folder, those that its figure shows
+# Loading MLflow takes seconds. A job this short leaves it to a runner that sets the variable.
+SHORT_SECONDS, TRACKS_AT_THE_END = 30, "VDA_TRACKS_AT_THE_END"
+
+
+def track(plan: Plan, jobs: Iterable[Job]) -> bool:
+    """Enter what these jobs have made, where they are finished. False if MLflow failed."""
+    tracker, runs, figures = Tracker(plan), dict[Run, None](), []
+    for job in jobs:
+        if (job.folder / RECEIPT).exists():
+            concerned = plan.upstream(job) if job.stage.tracked else [job]
+            runs |= dict.fromkeys(other.run for other in concerned if other.run)
+            if (job.folder / SHOWN).exists():
+                figures += [(Run.at(p), job.exports[-1]) for p in load_json(job.folder / SHOWN)]
+    for run in runs:
+        tracker.enter(run)
+    for run, figure in figures:
+        tracker.add_figure(run, figure)
+    return not tracker.failed
+
+
+def track_job(plan: Plan, job: Job, seconds: float) -> None:
+    if seconds >= SHORT_SECONDS or TRACKS_AT_THE_END not in os.environ:
+        track(plan, [job])
+
+
+def track_failure(plan: Plan, job: Job, recipe: Recipe, seconds: float) -> None:
+    if job.run and job.stage.trains and seconds >= SHORT_SECONDS:
+        Tracker(plan).set_status(job.run, recipe, "FAILED")
+
+
+class LiveCurves:
+    """Sends a training's curves while it runs, once it has turned out to be no short one."""
+
+    def __init__(self, plan: Plan, run: Run, recipe: Recipe) -> None:
+        self._tracker, self._run, self._recipe = Tracker(plan), run, recipe
+        self._from, self._is_live = time.monotonic() + SHORT_SECONDS, False
+
+    def __call__(self, curves: Curves) -> None:
+        if not self._is_live and time.monotonic() >= self._from:
+            self._tracker.set_status(self._run, self._recipe, "RUNNING")
+            self._is_live = True
+        if self._is_live:
+            self._tracker.log_curves(self._run, self._recipe, curves)
+
+
+def _forgiving(
+    method: Callable[Concatenate["Tracker", P], None],
+) -> Callable[Concatenate["Tracker", P], None]:
+    """After one failure and one warning, the tracker does nothing more."""
+
+    def attempt(tracker: "Tracker", /, *args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            if not tracker.failed:
+                method(tracker, *args, **kwargs)
+        except Exception as error:
+            tracker.failed = True
+            reason = str(error).partition("\n")[0]
+            say(f"warning: MLflow failed ({reason:.200}). `vda track` enters the runs later.")
+
+    return attempt
+
+
+class Tracker:
+    """Every method can be repeated: only what the store lacks is sent."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.failed = False
+        self._ids: dict[Run, str] = {}
+        self._last_step: dict[tuple[str, str], int] = {}
+
+    @_forgiving
+    def log_curves(self, run: Run, recipe: Recipe, curves: Curves) -> None:
+        run_id, points = self._id(run, recipe), []
+        for name, curve in curves.items():
+            if (last := self._last_step.get((run_id, name))) is None:
+                history = self._client.get_metric_history(run_id, name)
+                last = max((point.step for point in history), default=0)
+            points += [(name, step, value) for step, value in curve if step > last]
+            self._last_step[run_id, name] = max(last, curve[-1][0])
+        self._send(run_id, points)
+
+    @_forgiving
+    def enter(self, run: Run) -> None:
+        """Bring a trained model's run up to date with its saved curves and scores."""
+        folder, scores = MODELS / run.path, SCORES / run.path
+        if not (folder / RECEIPT).exists():
+            return
+        run_id = self._id(run, recipe := _recipe(folder))
+        if not self._client.list_artifacts(run_id):
+            from vda.reports.curves import draw_curves
+
+            self.log_curves(run, recipe, curves := load_json(folder / "curves.json"))
+            self._client.log_figure(run_id, draw_curves(curves, run.name), "curves.png")
+        if (entry := self._client.get_run(run_id)).info.status != "FINISHED":
+            self._client.set_terminated(run_id)
+        scored = (scores / RECEIPT).exists() and _recipe(scores)["inputs"][folder.as_posix()]
+        if scored == hash_of_file(folder / RECEIPT):  # and not an earlier model in its place
+            final = _flat(load_json(scores / "scores.json"), "/", "test/").items()
+            logged = entry.data.metrics
+            self._send(run_id, [(k, 0, v) for k, v in final if v not in (None, logged.get(k))])
+
+    @_forgiving
+    def add_figure(self, run: Run, figure: Path) -> None:
+        if (MODELS / run.path / RECEIPT).exists() and figure.exists():
+            self.enter(run)
+            self._client.log_artifact(self._ids[run], str(figure))
+
+    @_forgiving
+    def set_status(self, run: Run, recipe: Recipe, status: str) -> None:
+        update = self._client.update_run if status == "RUNNING" else self._client.set_terminated
+        update(self._id(run, recipe), status)
+
+    def _id(self, run: Run, recipe: Recipe) -> str:
+        if run not in self._ids:
+            client, digest = self._client, hash_of(recipe)
+            start = self.plan.pretraining(run)
+            links = {}
+            if start:
+                links["pretraining_run"] = self._id(start, _recipe(MODELS / start.path))
+            with _lock():
+                experiment = self._experiment(run.task)
+                if _uri() in (_own_uri(), f"sqlite:///{STORE}"):
+                    _make_portable(experiment)
+                found = client.search_runs([experiment], f"tags.recipe = '{digest}'")
+                self._ids[run] = (
+                    found[0].info.run_id
+                    if found
+                    else self._create(experiment, run, recipe, {"recipe": digest} | links)
+                )
+        return self._ids[run]
+
+    def _create(self, experiment: str, run: Run, recipe: Recipe, tags: dict[str, str]) -> str:
+        from mlflow.entities import Param
+
+        facts = {k: v for k, v in run._asdict().items() if k != "task"} | {
+            "data": self.plan.settings.data.name
+        }
+        identity = {key: str(value) for key, value in facts.items() if value is not None}
+        created = self._client.create_run(experiment, tags=identity | tags, run_name=run.name)
+        settings = identity | _flat(recipe["settings"], ".")
+        params = [Param(key, str(value)) for key, value in settings.items()]
+        self._client.log_batch(created.info.run_id, params=params)
+        return created.info.run_id
+
+    def _experiment(self, name: str) -> str:
+        client = self._client
+        if found := client.get_experiment_by_name(name):
+            if found.lifecycle_stage == "active":
+                return found.experiment_id
+            # A deleted experiment keeps its name taken, and only an active one can be renamed.
+            client.restore_experiment(found.experiment_id)
+            client.rename_experiment(found.experiment_id, f"{name}-deleted-{found.experiment_id}")
+            client.delete_experiment(found.experiment_id)
+        opens_on_runs = {"mlflow.experimentKind": "custom_model_development"}
+        return client.create_experiment(name, tags=opens_on_runs)
+
+    def _send(self, run_id: str, points: Sequence[tuple[str, int, float]]) -> None:
+        from mlflow.entities import Metric
+
+        now = int(1000 * time.time())
+        self._client.log_batch(run_id, [Metric(name, v, now, step) for name, step, v in points])
+
+    @cached_property
+    def _client(self) -> Any:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+        from mlflow import MlflowClient
+
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        with _lock():
+            return MlflowClient(_uri())
+
+
+def _own_uri() -> str:
+    return f"sqlite:///{STORE.absolute()}"
+
+
+def _uri() -> str:
+    return os.getenv("MLFLOW_TRACKING_URI") or _own_uri()
+
+
+def _make_portable(experiment: str) -> None:
+    """Store the figures' folders relative to the project, so that they move with it.
+
+    MLflow reads relative paths, but its API makes each one absolute, and can change none later.
+    """
+    ours = (
+        "experiment_id = ? OR experiment_id IN "
+        "(SELECT experiment_id FROM runs JOIN tags USING (run_uuid) WHERE key = 'recipe')"
+    )
+    with closing(sqlite3.connect(STORE, timeout=60)) as store, store:
+        for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
+            query = f"SELECT {column} FROM {table} WHERE {ours}"
+            for (path,) in store.execute(query, [experiment]).fetchall():
+                if local := re.fullmatch(r"(?:file:)?/.*/(mlruns/\d+(/\w+/artifacts)?)", path):
+                    change = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
+                    store.execute(change, [local[1], path])
+
+
+def _lock() -> FileLock:
+    """Parallel jobs crash if they create the store together, and would create a run twice."""
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    return FileLock(SCRATCH / "mlflow.lock")
+
+
+def _recipe(folder: Path) -> Recipe:
+    return load_json(folder / RECEIPT)["recipe"]
+
+
+def _flat(nested: Mapping[str, Any], separator: str, prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        inner = isinstance(value, dict)
+        flat |= (
+            _flat(value, separator, prefix + key + separator) if inner else {prefix + key: value}
+        )
+    return flat

@@ -1,0 +1,62 @@
+"""The files of the pretrained weights that params.yaml names. A name can stay while they change."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from ruamel.yaml import YAML, YAMLError
+
+from vda.settings.schema import Regions
+
+SUFFIXES = (".json", ".safetensors", ".txt", ".model")
+WEIGHTS = "model.safetensors"
+VOCABULARIES = ("vocab.txt", "vocab.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model")
+
+
+def model_files(name: str) -> list[Path]:
+    """A hub model's or a folder's, as transformers would load them now; [] if it cannot.
+
+    They are downloaded if need be, so the answer is the same before and after a model's first use.
+    """
+    if Path(name).is_dir():
+        files = (path for path in Path(name).iterdir() if path.suffix in SUFFIXES)
+        return sorted(path for path in files if path.is_file() and not path.name.startswith("."))
+    if not (config := _download(name, "config.json")):
+        return []
+
+    def fetch(*files: str) -> list[Path]:
+        return [path for file in files for path in _download(name, file, config[0].parent.name)]
+
+    weights = fetch(WEIGHTS)
+    if not weights and (index := fetch(f"{WEIGHTS}.index.json")):
+        weights = fetch(*sorted(set(json.loads(index[0].read_bytes())["weight_map"].values())))
+    weights = weights or fetch("pytorch_model.bin")  # hashed only: the hub converts it for loading
+    tokenizer = fetch("tokenizer_config.json") + (fetch("tokenizer.json") or fetch(*VOCABULARIES))
+    return config + weights + tokenizer if weights else []
+
+
+def _download(name: str, file: str, commit: str | None = None) -> list[Path]:
+    """The hub is asked nothing that the cache knows about `commit`. Offline, the cache decides."""
+    import huggingface_hub as hub
+    from huggingface_hub import errors, utils
+
+    utils.disable_progress_bars()
+    utils.logging.set_verbosity_error()
+    with suppress(OSError, ValueError, errors.EntryNotFoundError):
+        if commit and (known := hub.try_to_load_from_cache(name, file, revision=commit)):
+            return [Path(known)] if isinstance(known, str) else []
+        return [Path(hub.hf_hub_download(name, file, revision=commit))]
+    return []
+
+
+def detectron2_files(regions: Regions) -> list[Path] | None:
+    """The user's own. The zoo's weights have their hash in their name."""
+    files = [] if regions.weights == "zoo" else [Path(regions.weights).expanduser()]
+    if not all(map(Path.is_file, files)):
+        return None
+    config = Path(regions.config)
+    with suppress(OSError, ValueError, LookupError, TypeError, YAMLError):  # at the last base
+        while config.is_file() and config.resolve() not in files:
+            files.append(config.resolve())
+            config = config.parent / Path(YAML(typ="base").load(config)["_BASE_"]).expanduser()
+    return files

@@ -1,0 +1,1 @@
+"""The commands that make, upgrade and use a project."""

@@ -1,0 +1,93 @@
+"""Fitting a new project's settings to the user's data."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from vda.datasets.layout import discover, discover_glove, discover_unlabelled
+from vda.errors import InputError
+from vda.project.check import describe, survey
+from vda.project.presets import merge, read_preset
+
+OPTIONAL = ("train_captions", "val_captions", "train_relevance")  # no default job needs them
+FEW = 2000  # training questions or rounds; with fewer, no word and no answer is too rare to keep
+
+
+def use_data(params: Any, root: Path, folder: Path) -> list[str]:
+    """Point the settings at the files under `root`, and switch off what they cannot serve."""
+    if folder.is_relative_to(root):
+        raise InputError(
+            f"{folder} lies within the data root, so its outputs would count as changed data. "
+            "Choose a folder outside it."
+        )
+    if (outputs := (folder / "data").resolve()).is_relative_to(root):
+        raise InputError(
+            f"The pipeline fills {outputs}, which is within the data root. Move your files to "
+            f"another folder, such as {folder / 'inputs'}, and name that with --data."
+        )
+    layout = discover(root)
+    data, pictures = survey(root, layout)
+    faulty = {
+        role: path
+        for role in OPTIONAL
+        if (path := getattr(layout, role)) and (data.questions or data.dialogs)
+        if any(problem.startswith(str(root / path)) for problem in data.problems)
+    }
+    if faulty:
+        layout = replace(layout, **dict.fromkeys(faulty))
+        data, pictures = survey(root, layout)
+    data.require_sound()
+    name = re.sub(r"^\W+|[^\w .+-]", "", root.name) or "data"
+    merge(
+        params["data"], {"name": name, "root": str(root), "images": pictures, "files": vars(layout)}
+    )
+    merge(params["unlabelled"], discover_unlabelled(root))
+    if params["regions"]["weights"] == "scenes":
+        merge(params["regions"], read_preset("small")["regions"])
+    merge(params["stages"], {"generate": [], "detector": []})
+    if not pictures:
+        merge(params, {"regions": {"extractor": "none"}, "stages": {"shards": []}})
+        params["stages"]["dialog_figures"].remove("regions")
+    if data.questions and len(data.questions["train"].questions) < FEW:
+        merge(params, {"text": {"min_word_count": 1}, "split": {"min_answer_count": 1}})
+    if data.dialogs and sum(len(dialog.rounds) for dialog in data.dialogs["train"].dialogs) < FEW:
+        merge(params["text"], {"min_word_count": 1})
+    if not data.questions:
+        merge(params["stages"], {"splits": [], "vqa_tables": [], "vqa_figures": []})
+        merge(params["sweep"], {"vqa_models": []})
+        every = [*params["sweep"]["from_scratch"], *params["sweep"]["transferred"]]
+        merge(params["sweep"], {"from_scratch": every, "transferred": []})
+    if not data.dialogs:
+        merge(params["stages"], {"noise": [], "dialog_tables": [], "dialog_figures": []})
+        merge(params["sweep"], {"from_scratch": [], "transferred": []})
+    if data.parallel:
+        params["stages"]["writing"].append("translation")
+    if not (data.questions or data.dialogs) and layout.has_captions and pictures:
+        params["stages"]["writing"].append("captions")
+    if not (data.questions or data.dialogs):
+        merge(
+            params["stages"],
+            {"claims": [], "pages": ["index"] if params["stages"]["writing"] else []},
+        )
+    left_out = [f"left out: {path}; `vda check` lists its problems" for path in faulty.values()]
+    return [*describe(root, data, pictures), *left_out]
+
+
+def use_glove(params: Any, root: Path, *, expected: bool) -> list[str]:
+    """Take the vectors that are as wide as the models' words, and say what became of them."""
+    found, width = discover_glove(root), params["model"]["embedding"]
+    if width in found:
+        params["data"]["files"]["word_vectors"] = found[width]
+        return [f"word vectors: {found[width]}"]
+    if expected:
+        return [
+            f"word vectors: none, so words start at random, where the paper's baselines start from "
+            f"GloVe. Run `vda download {root} glove`, and in params.yaml set "
+            "data.files.word_vectors to glove.6B/glove.6B.300d.txt."
+        ]
+    return [
+        f"left out: {found[other]}, since model.embedding is {width}. To use it, set that to "
+        f"{other}, and name the file in data.files.word_vectors."
+        for other in sorted(found)[-1:]
+    ]

@@ -1,0 +1,57 @@
+"""The presets, and editing params.yaml so that its comments stay."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from vda.pipeline.code import PACKAGE
+from vda.settings.loading import DEFAULTS, read_yaml
+
+# A wheel carries the project's files inside the package; a checkout has them at its root.
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
+TRAININGS = ("pretrain", "transfer", "dense", "writing")
+
+
+def read_preset(name: str) -> dict[str, Any]:
+    return read_yaml(TEMPLATE / f"workflow/presets/{name}.yaml")
+
+
+def preset_params(name: str, *, own_data: bool = False) -> Any:
+    params = editable(DEFAULTS.read_text(encoding="utf-8"))
+    merge(params, read_preset("demo"))
+    merge(params, read_preset(name))
+    if name == "demo" and own_data:  # the demo's schedule suits the size of the scenes alone
+        merge(params, {section: read_preset("small")[section] for section in TRAININGS})
+    return params
+
+
+def editable(text: str) -> Any:
+    return _yaml().load(text)
+
+
+def dumped(params: Any) -> str:
+    _yaml().dump(params, text := io.StringIO())
+    return text.getvalue()
+
+
+def merge(params: Any, changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        if key not in params or key == "overrides":
+            params[key] = value
+        elif isinstance(value, dict):
+            merge(params[key], value)
+        elif isinstance(value, list):
+            params[key][:] = value  # in place, to keep it on one line
+        else:
+            params[key] = value
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 4096, True
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml

@@ -1,0 +1,47 @@
+"""`vda chat` and `vda predict`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import vda
+from vda.datasets.pictures import open_picture
+from vda.datasets.unlabelled import read_unlabelled
+from vda.errors import InputError
+from vda.pipeline.folders import MODELS
+from vda.progress import say
+
+PREFERRED = ("dialog/vda-plus", "dialog/vda", "dialog/*", "vqa/v2/vda*", "vqa/*/*")
+
+
+def chat(folder: Path | None, image: Path | None, caption: str | None, port: int | None) -> None:
+    """In a browser if there is a `port`."""
+    if port and not find_spec("gradio"):
+        raise InputError("--web needs Gradio. In vda's checkout, run: pip install '.[web]'")
+    if image and not image.exists():
+        raise InputError(f"{image} is missing. Correct its path.")
+    picture = open_picture(image) if image else None
+    model = vda.load(folder or _default_model())
+    if port:
+        from vda.inference.web import serve
+
+        serve(model, picture, caption, port)
+    else:
+        from vda.inference.chat import chat
+
+        chat(model, picture, caption)
+
+
+def predict(folder: Path | None, file: Path, images: Path, output: Path) -> int:
+    from vda.inference.predict import predict, require_writable
+
+    require_writable(output, file)
+    asked = read_unlabelled(file)
+    return predict(vda.load(folder or _default_model()), asked, images, output)
+
+
+def _default_model() -> Path:
+    for pattern in PREFERRED:
+        if found := sorted(MODELS.glob(f"{pattern}/seed*/model.json")):
+            say(f"Using {found[0].parent}. Choose another with --model.")
+            return found[0].parent
+    raise InputError(f"There is no trained model under {MODELS}. Name a folder with --model.")

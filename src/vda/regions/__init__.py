@@ -1,1 +1,0 @@
-"""Region features: one file per extractor, and the store that they fill."""

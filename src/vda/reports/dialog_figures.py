@@ -1,0 +1,65 @@
+"""The figures of the dialog models, from the files that their evaluation kept."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from vda.datasets.pictures import open_picture
+from vda.files import load_json
+from vda.reports import history, regions
+from vda.reports.drawing import save_empty
+from vda.reports.tables import save_table
+from vda.reports.trends import draw_noise
+from vda.runs import Run, seeds_of
+
+COMPARED = ("vda-soft", "vda", "vda-plus")
+
+
+@dataclass(frozen=True)
+class DialogFigures:
+    """A method for each."""
+
+    root: Path
+    scores: Path
+    out: Path  # for the values that a figure plots
+    data: str
+    runs: list[Run]
+
+    def attention(self, path: Path) -> None:
+        shown, note = self._shown("attention")
+        if not shown:
+            return save_empty(
+                history.TITLE, "No model of the sweep attends over its history.", path
+            )
+        ours = {model: shown[model] for model in COMPARED if model in shown}
+        history.draw_history(ours or dict([*shown.items()][: len(COMPARED)]), note, path)
+
+    def regions(self, path: Path) -> None:
+        shown, note = self._shown("regions")
+        model = "vda" if "vda" in shown else next(iter(shown), "")
+        files = [self.root / example["picture"] for example in shown.get(model, [])]
+        if not (files and all(file.is_file() for file in files)):
+            return save_empty(
+                regions.TITLE, "This needs pictures, and a model that keeps some.", path
+            )
+        regions.draw_regions(shown[model], [*map(open_picture, files)], f"{note}, by {model}", path)
+
+    def noise(self, path: Path) -> None:
+        table = pd.DataFrame(
+            {"model": run.model, "noise": kind, "amount": amount, "mrr": mrr}
+            for run in self.runs
+            for kind, curve in load_json(self.scores / run.name / "noise.json").items()
+            for amount, mrr in curve
+        )
+        draw_noise(table, f"{self.data}, seeds {seeds_of(self.runs)}", path)
+        means = table.groupby(["noise", "model", "amount"], sort=False).mean().reset_index()
+        save_table(means, self.out / "plot.csv")
+
+    def _shown(self, having: str) -> tuple[dict[str, list[Any]], str]:
+        seed, data = self.runs[0].seed, self.data
+        runs = (run for run in self.runs if run.seed == seed)
+        shown = {run.model: load_json(self.scores / run.name / "shown.json") for run in runs}
+        note = f"{data}: early validation dialogs, seed {seed}"
+        return {model: found for model, found in shown.items() if having in found[0]}, note

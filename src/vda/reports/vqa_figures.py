@@ -1,0 +1,114 @@
+"""The figures of the VQA models, from the files that their evaluation kept."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from vda.data.questions import Questions
+from vda.data.split import Split
+from vda.datasets.pictures import open_picture
+from vda.files import load_json
+from vda.reports import answers
+from vda.reports.drawing import save_empty
+from vda.reports.priors import draw_priors
+from vda.reports.tables import save_table
+from vda.reports.trends import draw_gamma
+from vda.runs import Run, seeds_of
+
+CHANGES = 8
+
+
+@dataclass(frozen=True)
+class VqaFigures:
+    """A method for each, which is given the runs of one split."""
+
+    root: Path
+    corpus: Path
+    splits: Path
+    scores: Path
+    out: Path  # for the values that a figure plots
+
+    def tsne(self, runs: list[Run], note: str, path: Path) -> list[Run]:
+        from vda.reports.tsne import draw_tsne  # late, since scikit-learn takes a second to load
+
+        seed = runs[0].seed
+        shown = [
+            r for r in runs if r.seed == seed and (self.scores / r.name / "style.npz").exists()
+        ]
+        saved = {_label(run): dict(np.load(self.scores / run.name / "style.npz")) for run in shown}
+        panels, first = {label: s["style"] for label, s in saved.items()}, saved[_label(shown[0])]
+        note += f": {len(first['style']):,} distinct test questions, seed {seed}"
+        draw_tsne(panels, first["question_types"], first["answer_types"], note, path)
+        return shown
+
+    def gamma(self, runs: list[Run], note: str, path: Path) -> None:
+        scores = [load_json(self.scores / run.name / "scores.json") for run in runs]
+        table = pd.DataFrame(
+            {"model": r.model, "gamma": r.gamma, "in_domain": s["held_out"], "test": s["overall"]}
+            for r, s in zip(runs, scores, strict=True)
+        )
+        draw_gamma(table, f"{note}, seeds {seeds_of(runs)}", path)
+        means = table.groupby("gamma")[["in_domain", "test"]].mean().reset_index()
+        save_table(means.astype({"gamma": str}), self.out / "plot.csv")
+
+    def priors(self, runs: list[Run], note: str, path: Path) -> None:
+        draw_priors(self._questions(runs[0])[0], note, path)
+
+    def answers(self, runs: list[Run], note: str, path: Path) -> None:
+        swept = [r for r in runs if r.seed == runs[0].seed and r.model in ("vda", "vda-noreg")]
+        swept.sort(key=lambda run: -1 if run.gamma is None else run.gamma)
+        if len(swept) < 2:
+            return save_empty(
+                answers.TITLE, "This needs two values of γ, or one and vda-noreg.", path
+            )
+        table, questions = self._questions(runs[0])
+        said = np.array(
+            [
+                [p["answer"] for p in load_json(self.scores / r.name / "predictions.json")]
+                for r in swept
+            ]
+        )
+        right = np.array(
+            [np.load(self.scores / r.name / "examples.npz")["accuracy"] > 0.5 for r in swept]
+        )
+        if not len(changed := np.flatnonzero(said[0] != said[-1])):
+            return save_empty(answers.TITLE, f"{note}: no answer changes.", path)
+        train, test = (table[table["side"] == side] for side in ("train", "test"))
+        prior = train.groupby("type")["answer"].agg(lambda given: given.mode()[0])
+
+        def change(n: int) -> answers.Change:
+            row = test.index[n]
+            file = self.root / questions.pictures[row]
+            return answers.Change(
+                open_picture(file) if file.is_file() else None,
+                questions.texts[row],
+                test["answer"][row],
+                prior.get(test["type"][row], "none"),
+                {_label(run): (said[m, n], right[m, n]) for m, run in enumerate(swept)},
+            )
+
+        gained, lost = (right[-1] & ~right[0]).sum(), (right[0] & ~right[-1]).sum()
+        note += (
+            f", seed {runs[0].seed}: a random sample of {len(changed):,} changes from "
+            f"{_label(swept[0])} to {_label(swept[-1])}. "
+            f"{gained:,} become right, and {lost:,} wrong"
+        )
+        sample = np.random.default_rng(0).permutation(changed)[:CHANGES]
+        answers.draw_changes([*map(change, sample)], note, path)
+
+    def _questions(self, run: Run) -> tuple[pd.DataFrame, Questions]:
+        """The type, the answer and the side of each, by its row."""
+        questions, split = (
+            Questions.load(self.corpus / "questions"),
+            Split.load(self.splits / f"{run.split}/split"),
+        )
+        every = pd.DataFrame({"type": questions.question_types})
+        every["answer"] = [questions.answer_texts[answer] for answer in questions.consensus]
+        sides = (every.iloc[getattr(split, side)].assign(side=side) for side in ("train", "test"))
+        return pd.concat(sides), questions
+
+
+def _label(run: Run) -> str:
+    return run.model if run.gamma is None else f"γ = {run.gamma}"

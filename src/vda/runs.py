@@ -1,0 +1,43 @@
+"""A trained model's identity, and the folder name that spells it."""
+
+import json
+import re
+from typing import NamedTuple, Self
+
+
+class Run(NamedTuple):
+    """Only a VQA model has a split or a γ."""
+
+    task: str  # vqa, dialog, captions or translation
+    model: str
+    seed: int
+    split: str | None = None
+    gamma: float | None = None
+
+    @classmethod
+    def at(cls, path: str) -> Self:
+        """From its `path`, such as vqa/cp/vda-0.5/seed0."""
+        task, *split, model, seed = path.split("/")
+        run = cls(task, model, int(seed.removeprefix("seed")), *split[:1])
+        if swept := re.fullmatch(r"vda-(\d.*)", model):
+            return run._replace(model="vda", gamma=json.loads(swept[1]))
+        return run
+
+    @property
+    def name(self) -> str:
+        variant = self.model if self.gamma is None else f"{self.model}-{self.gamma}"
+        return "/".join(filter(None, (self.split, variant, f"seed{self.seed}")))
+
+    @property
+    def path(self) -> str:
+        """Of its folder under data/models, and under data/scores."""
+        return f"{self.task}/{self.name}"
+
+    @property
+    def design(self) -> str:
+        """The name in the sweep. Dense fine-tuning changes a model's weights alone."""
+        return self.model.removesuffix("-dense")
+
+
+def seeds_of(runs: list[Run]) -> list[int]:
+    return list(dict.fromkeys(run.seed for run in runs))

@@ -1,0 +1,184 @@
+# Every setting of the pipeline, read by Snakemake, DVC and the vda commands alike.
+version: 1
+
+data:
+  name: scenes              # labels every table row and MLflow run
+  root: data/scenes
+  images: [images]          # folders under the root; [] for data with no pictures
+  files:                    # under the root; null for what the data lacks
+    train_questions: vqa/v2_OpenEnded_mscoco_train2014_questions.json
+    train_annotations: vqa/v2_mscoco_train2014_annotations.json
+    val_questions: vqa/v2_OpenEnded_mscoco_val2014_questions.json
+    val_annotations: vqa/v2_mscoco_val2014_annotations.json
+    cp_train_questions: null  # the official VQA-CP v2; without them the split is rebuilt
+    cp_test_questions: null
+    train_dialogs: visdial/visdial_1.0_train.json
+    val_dialogs: visdial/visdial_1.0_val.json
+    val_relevance: visdial/visdial_1.0_val_dense_annotations.json
+    val_references: visdial/visdial_1.0_val_references.json
+    train_relevance: visdial/visdial_1.0_train_dense_sample.json
+    train_captions: null    # COCO's; without them, a captioner learns the dialogs' own
+    val_captions: null
+    train_source: null      # parallel text, a sentence a line
+    train_target: null
+    val_source: null
+    val_target: null
+    test_source: null
+    test_target: null
+    word_vectors: null      # a GloVe text file, as wide as model.embedding
+
+unlabelled:                 # the challenges' test splits, under data.root
+  questions: null
+  dialogs: null
+  images: []
+
+sweep:
+  seeds: [0]
+  gammas: [0.2, 0.4, 0.5]   # the paper's VQA model, once for each γ of Eq. 6
+  vqa_models: [updn, advreg, vda-noreg, vda-plus]  # also prior, question-only, rubi, lmh, or your models/NAME.py
+  from_scratch: [lf, rva, mca-i-h, mvan]  # dialog models that start from random weights; claim (f) needs vda-scratch
+  transferred: [vda-soft, vda, vda-plus]  # dialog models that start from transfer.from; NAME-gen writes its answers
+  dense: []                 # dialog models to fine-tune on dense relevance, as rows NAME-dense
+  writers: [no-attention, additive]  # the models of stages.writing
+
+stages:                     # one job for each entry, so [] switches a stage off
+  generate: [scenes]
+  detector: [scenes]
+  shards: [0, 1]
+  splits: [v2, cp]
+  noise: [words, turns]
+  vqa_tables: [table1]
+  dialog_tables: [table2, table3]
+  vqa_figures: [tsne, gamma, answers, priors]
+  dialog_figures: [attention, regions, noise]
+  claims: [claims]
+  pages: [index]
+  writing: []               # captions, translation
+  tests: []                 # vqa, dialog: the unlabelled splits to extract and tokenize
+  submissions: []           # folders under data/models, such as dialog/vda/seed0
+
+runtime:
+  device: auto              # auto, cpu or cuda
+  threads: 1                # of each process
+  precision: float32        # auto takes bfloat16 where the hardware has it; the scenes' models are too small to gain
+
+resume:
+  seconds: 60               # between a training's checkpoints
+
+cluster:                    # what a job asks SLURM for
+  gpus: false               # true: one for each process of a job that runs a network
+  networks: {memory_gb: 4, minutes: 60}
+  others: {memory_gb: 2, minutes: 20}
+
+scenes:
+  seed: 0
+  train_images: 3000
+  val_images: 500
+  questions_per_image: 8
+
+detector:
+  seed: 0
+  steps: 1500
+
+regions:
+  extractor: torchvision    # torchvision, detr, detectron2, imported or none
+  weights: scenes           # torchvision: scenes or coco; detr: a hub name or a folder; detectron2: zoo or a file
+  config: COCO-Detection/faster_rcnn_R_101_C4_3x  # detectron2: a model-zoo name or a file
+  python: .conda/detectron2/bin/python  # detectron2: of workflow/envs/detectron2.yaml
+  stores: []                # imported: names that `vda import-features` gave
+  short_side: 384           # pixels; the scenes' detector has a size of its own
+  threshold: 0.5            # keep the regions this confident, within the least and the most
+  least: 2
+  most: 8
+
+text:
+  seed: 0                   # of the candidates, where they have to be built
+  min_word_count: 1
+  max_tokens: 20
+
+split:
+  seed: 0
+  crossover: 0.02           # the share of each CP group that changes sides; 0 is the strict split
+  held_out: 0.05            # the share of training pictures on which checkpoints are chosen
+  shifted: 0.2              # whole groups of CP that are set aside to choose γ, as a share of the test side's size
+  min_answer_count: 1
+
+noise:
+  seed: 0
+  max_rounds: 2
+  max_words: 2
+  amounts: [2, 4, 8]        # changed turns of each dialog, for figures/noise.png
+
+model:
+  embedding: 32
+  width: 96
+  layers: 1
+  keep_regions: 4           # the k of the region gate
+  dropout: 0.1
+  club_weight: 0.001
+  text_encoder: null        # for the vda models: a Hugging Face name or a folder; null for LSTMs
+  fine_tune: false          # false keeps it frozen, and encodes each sentence once
+  fine_tune_rate: 0.00001
+  overrides:                # for single models
+    mca-i-h: {width: 48, blocks: 1, heads: 4, dropout: 0, learning_rate: 0.002}
+    mvan: {width: 64}
+
+pretrain:
+  epochs: 6                 # the ceiling; the epoch with the best held-out score is kept
+  patience: null            # stop after this many epochs with no better score; null never stops early
+  min_steps: null           # the shortest training, over which the ramps are laid; null lays them over the ceiling
+  max_steps: null           # a number ends training there, for a trial
+  batch_size: 128           # questions
+  learning_rate: 0.003
+  processes: 1              # that share each batch, with a GPU each
+  beta: 1.0
+  beta_ramp: 0.5            # the share of min_steps, or else of the ceiling, over which β rises from a tenth of its value
+  by_picture: true          # a picture's questions share a batch
+
+transfer:
+  from: cp/vda-0.5          # SPLIT/MODEL, or SPLIT/vda-γ
+  epochs: 6
+  patience: null
+  min_steps: null
+  max_steps: null
+  batch_size: 16            # dialogs
+  learning_rate: 0.003
+  processes: 1
+  held_out: 0.05
+  negatives: null           # wrong candidates sampled per training round; null for all
+  beta: 0.5
+  p_min: 0.01
+  p_max: 0.8
+  draws: 25                 # the M of Eq. 9
+  kl_weight: 0.1            # null for 1 / model.width
+
+dense:
+  epochs: 2
+  patience: null
+  min_steps: null
+  max_steps: null
+  batch_size: 16            # annotated rounds
+  learning_rate: 0.001
+  processes: 1
+
+pairs:
+  vocabulary: 4000          # subwords of each language
+  max_tokens: 50
+  held_out: 0.05            # where there is no file to choose checkpoints on
+
+writing:
+  embedding: 192
+  width: 256
+  layers: 1
+  dropout: 0.2
+  epochs: 6
+  patience: null
+  min_steps: null
+  max_steps: null
+  batch_size: 64            # sentences
+  learning_rate: 0.003
+  processes: 1
+
+decoding:
+  beam: 5
+  length_penalty: 1.0       # the best sentence has the highest log p / length ** this

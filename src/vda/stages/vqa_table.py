@@ -1,0 +1,37 @@
+"""Table 1."""
+
+from pathlib import Path
+
+from vda.data.questions import Questions
+from vda.data.split import Split
+from vda.evaluation.floors import vqa_floor
+from vda.files import load_json
+from vda.reports.tables import Result, save_hardware, save_table, table1, with_floor
+from vda.runs import Run
+
+
+def run(
+    out: Path,
+    exports: tuple[Path],
+    corpus: Path,
+    splits: Path,
+    scores: Path,
+    data: str,
+    runs: list[Run],
+    cp: str | None,
+) -> None:
+    def result(run: Run) -> Result:
+        found = load_json(scores / run.name / "scores.json")
+        by_split = {f"{run.split}_{metric}": value for metric, value in found.items()}
+        return Result(run.model, run.gamma, run.seed, by_split)
+
+    def floor() -> dict[str, float | None]:
+        questions = Questions.load(corpus / "questions")
+        return {
+            f"{name}_{metric}": value
+            for name in dict.fromkeys(str(run.split) for run in runs)
+            for metric, value in vqa_floor(questions, Split.load(splits / name / "split")).items()
+        }
+
+    save_table(table1(with_floor([*map(result, runs)], floor), data, bool(cp)), *exports)
+    save_hardware((scores / run.name for run in runs), out)

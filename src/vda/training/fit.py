@@ -1,0 +1,115 @@
+"""From a blueprint to a model folder: build a model, train it, and keep it."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from safetensors.torch import load_file
+from tokenizers import Tokenizer
+from torch import nn
+
+from vda.data.batches import Batches
+from vda.extractors.store import RegionSource
+from vda.files import save_json
+from vda.models.blueprint import Blueprint
+from vda.nn.model import Model
+from vda.ops.devices import device_of, hardware
+from vda.runs import Run
+from vda.training import distributed
+from vda.training.checkpoint import Checkpoint
+from vda.training.loop import train
+from vda.training.model_folder import EXTRACTOR, Card, save_model
+from vda.training.schedule import Schedule
+
+M = TypeVar("M", bound=Model)
+Curves = Mapping[str, Sequence[tuple[int, float]]]  # by name, each point with its step
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a training leaves its results, and what it stores beside the model."""
+
+    run: Run
+    folder: Path
+    checkpoint: Checkpoint
+    watch: Callable[[Curves], None]  # called whenever the curves grow
+    regions: dict[str, Any]  # the settings of the extractor
+    detector: Path | None  # its weights, if no hub has them
+
+
+def new_model(
+    blueprint: Blueprint[M], name: str, offered: dict[str, Any], store: RegionSource, corpus: Path
+) -> tuple[M, Card]:
+    """Its words start from the vectors in `corpus`, if that has some."""
+    model = blueprint.build(offered := offered | {"region_width": store.width})
+    if (vectors := corpus / "word_vectors.safetensors").exists():
+        _use_word_vectors(model, offered["words"], **load_file(vectors))
+    architecture, fingerprint = blueprint.architecture(offered), model.pretrained_fingerprint()
+    return model, Card(name, architecture, store.extractor, text_encoder=fingerprint)
+
+
+def carry_over(pretrained: nn.Module, model: nn.Module) -> None:
+    """Transfer: copy the `core` of one model into another's."""
+    model.get_submodule("core").load_state_dict(pretrained.get_submodule("core").state_dict())
+
+
+def fit(
+    model: Model[Any],
+    card: Card,
+    tokenizer: Tokenizer,
+    batches: Batches[Any],
+    held_out_score: Callable[[], float | None],
+    schedule: Schedule,
+    to: Destination,
+    *,
+    through: Model[Any] | None = None,
+) -> None:
+    """`through` is a wrapper around `model` with another objective."""
+    curves, first = defaultdict(list), distributed.rank() == 0  # which reports for all processes
+
+    def log(step: int, values: dict[str, float]) -> None:
+        for name, value in values.items():
+            curves[name].append((step, value))
+        if first:
+            to.watch(curves)
+
+    epoch = train(
+        through or model,
+        batches,
+        lambda: held_out_score() or 0.0,
+        schedule,
+        seed=to.run.seed,
+        log=log,
+        label=to.run.name,
+        checkpoint=to.checkpoint,
+    )
+    if not first:
+        return
+    card = replace(
+        card,
+        epoch=epoch,
+        task=to.run.task,
+        regions={key: value for key, value in to.regions.items() if key != "python"},
+        precision=str(model.precision).removeprefix("torch."),
+        hardware=hardware(device_of(model)),
+    )
+    save_model(to.folder, model, card, tokenizer)
+    if to.detector and card.extractor != "none":
+        records = shutil.ignore_patterns("receipt.json", ".*")
+        shutil.copytree(to.detector, to.folder / EXTRACTOR, ignore=records)
+    save_json(to.folder / "curves.json", curves)
+
+
+@torch.no_grad()
+def _use_word_vectors(
+    model: nn.Module, words: int, rows: torch.Tensor, vectors: torch.Tensor
+) -> None:
+    """Words that the file lacks stay random, at the scale of the others."""
+    for table in model.modules():
+        if isinstance(table, nn.Embedding) and table.weight.shape == (words, vectors.shape[1]):
+            table.weight *= vectors.square().mean().sqrt()
+            table.weight[rows] = vectors
