@@ -13,8 +13,8 @@ from unittest.mock import patch
 
 import torch
 
-from vda.models import dialog, vqa
-from vda.nn import DialogBatch, QuestionBatch, Regions, Text, pretrained
+from vda.models import dialog, pretrained, vqa
+from vda.nn import DialogBatch, QuestionBatch, Regions, Text
 
 from paper import SIZES, offered_to
 

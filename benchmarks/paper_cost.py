@@ -18,11 +18,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from vda.data.batches import DialogBatches
 from vda.data.dialogs import tokenize_dialogs
+from vda.data.prepared import live_extras
 from vda.data.tokenizer import build_tokenizer
 from vda.datasets.visdial import read_dialogs
-from vda.models import dialog
-from vda.models.pretrained import word_pieces
 from vda.extractors.store import Blind
+from vda.models import dialog
 
 from paper import SIZES, offered_to
 from random_bert import BASE, save_random_bert
@@ -42,9 +42,7 @@ def step_flops(data: Path, name: str, negatives: int | None) -> float:
         offered = offered_to(name, "dialog") | SIZES
         model = dialog.find(name, Path()).build(offered | {"text_encoder": bert, "region_width": 0})
         rows = np.arange(offered["batch_size"])
-        batches = DialogBatches(
-            rows, len(rows), dialogs, Blind(), lambda texts: word_pieces(bert, texts), negatives
-        )
+        batches = DialogBatches(rows, len(rows), dialogs, Blind(), live_extras(model), negatives)
     batch = batches.batch(rows, np.random.default_rng(0)).to(NOWHERE)
     with FlopCounterMode(display=False) as counter:
         model.to(NOWHERE).train().objective(batch, 0.5).total().backward()

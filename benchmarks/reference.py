@@ -15,10 +15,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy,
 from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 
 from vda.data.batches import DialogBatches, QuestionBatches
+from vda.extractors.store import RegionSource
 from vda.models.dialog.late_fusion import LateFusion
 from vda.models.vqa.updn import UpDn
 from vda.nn import TextEncoder
-from vda.extractors.store import RegionSource
 
 Batch = dict[str, Tensor]
 Encode = Callable[[TextEncoder, Tensor], Tensor]  # tokens (N, T) -> (N, D)

@@ -145,7 +145,6 @@ def with_a_store(folder: Path, pictures: int, records: int) -> dict[str, Cost]:
         "split cp",
         "noise words",
         "noise turns",
-        "resolve dialog vda",
     ):
         costs[stage] = run(project, stage)
     for stage, flags in (

@@ -18,8 +18,8 @@ from typing import Any
 
 from vda.errors import VdaError
 from vda.files import atomic
-from vda.progress import say
 from vda.ops.devices import dtype_for, hardware
+from vda.progress import say
 
 import trials
 from material import Material, prepare_material, with_a_picture_each

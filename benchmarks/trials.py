@@ -17,17 +17,17 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from vda.data.batches import DialogBatches, QuestionBatches
 from vda.datasets.pictures import open_picture
-from vda.models import dialog, vqa
-from vda.models.blueprint import Blueprint
+from vda.evaluation.ranking import Scorer, rank
 from vda.extractors.extraction import PICTURES_AT_ONCE, extract_shard
 from vda.extractors.extractor import Selection
 from vda.extractors.resident import resident_if_it_fits
 from vda.extractors.store import RegionStore
-from vda.training.optimizer_step import OptimizerStep
+from vda.models import dialog, vqa
+from vda.models.blueprint import Blueprint
 from vda.ops.devices import dtype_for, prepare
 from vda.training.loop import feed
+from vda.training.optimizer_step import OptimizerStep
 from vda.training.precision import place
-from vda.evaluation.ranking import Scorer, rank
 
 import reference
 from material import ANSWERS, FEATURES, WORDS, Material
@@ -180,7 +180,9 @@ def _batches(material: Material, name: str, side: str) -> Any:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     store, split = RegionStore([material.store]), material.split
     if name == "updn":
-        return QuestionBatches(split.train, QUESTIONS, material.questions, split, store, None, True)
+        return QuestionBatches(
+            split.train, QUESTIONS, material.questions, split, store, by_picture=True
+        )
     dialogs = getattr(material, side)
     return DialogBatches(np.arange(len(dialogs.pictures)), DIALOGS, dialogs, store)
 

@@ -49,12 +49,13 @@ def assert_refused(result, text):
 
 
 def run_in_process(vda):
-    """Every job of the project in the working folder. Returns all that they said."""
-    from vda.settings.loading import load_settings
+    """Each job that is due in the working folder's project. Returns all that they said."""
     from vda.pipeline.plan import Plan
+    from vda.pipeline.receipts import stale_jobs
+    from vda.settings.loading import load_settings
 
-    said = ""
-    for job in Plan(load_settings()).jobs:
+    said, plan = "", Plan(load_settings())
+    for job in filter(stale_jobs(plan).__contains__, plan.jobs):
         status, _, errors = vda(*job.command.split())
         assert status == 0, errors
         said += errors
@@ -68,6 +69,15 @@ def jobs_run(output):
 
 def copy_project(project, destination):
     return Path(shutil.copytree(project, destination / "project", symlinks=True))
+
+
+def copy_package(destination):
+    """To edit. With its parent as PYTHONPATH, it takes the place of the installed one."""
+    (root := destination / "checkout").mkdir()
+    for path in CHECKOUT.iterdir():
+        if path.name != "src":
+            (root / path.name).symlink_to(path)
+    return Path(shutil.copytree(CHECKOUT / "src/vda", root / "src/vda"))
 
 
 def commit(project):

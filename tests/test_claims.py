@@ -7,11 +7,11 @@ from scipy import stats
 
 from vda.data.changing_priors import shifted_priors
 from vda.data.noise import swap_turns
+from vda.evaluation.claims import CHOSEN, choose_gamma, decide
 from vda.metrics.attention import mean_gate, share_on_needed
 from vda.metrics.clusters import silhouettes
 from vda.metrics.intervals import paired_interval
 from vda.nn import BernoulliAttention
-from vda.evaluation.claims import CHOSEN, choose_gamma, decide
 
 
 def test_with_one_source_of_variance_the_interval_is_students():

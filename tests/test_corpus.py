@@ -13,9 +13,9 @@ from vda.data.dialogs import Dialogs
 from vda.data.noise import corrupt_history, history_differs
 from vda.data.split import make_split
 from vda.data.tokenizer import UNKNOWN, build_tokenizer, encode
-from vda.errors import InputError
 from vda.datasets.visdial import Dialog, DialogFile, Round
 from vda.datasets.vqa import read_annotations
+from vda.errors import InputError
 from vda.metrics.vqa import accuracy, normalize
 
 GROUPS = st.tuples(st.sampled_from(["is the", "how many", "what is the"]), st.sampled_from("abcde"))

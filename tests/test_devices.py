@@ -12,18 +12,18 @@ import torch
 from torch.testing import assert_close
 
 from vda.datasets.pictures import list_pictures, open_picture
-from vda.models import dialog, vqa
+from vda.evaluation.answering import answer
+from vda.evaluation.ranking import MAIN, candidate_scores, rank
 from vda.extractors.extraction import extract_shard
 from vda.extractors.extractor import Selection
 from vda.extractors.faster_rcnn import FasterRcnnExtractor
 from vda.extractors.small_detector import small_detector
 from vda.extractors.store import RegionStore
-from vda.evaluation.answering import answer
-from vda.training.checkpoint import Checkpoint
-from vda.training.optimizer_step import OptimizerStep
+from vda.models import dialog, vqa
 from vda.ops.devices import prepare
+from vda.training.checkpoint import Checkpoint
 from vda.training.loop import train
-from vda.evaluation.ranking import MAIN, candidate_scores, rank
+from vda.training.optimizer_step import OptimizerStep
 from vda.training.schedule import Schedule
 
 from helpers import build

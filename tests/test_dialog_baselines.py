@@ -9,12 +9,12 @@ from torch import nn
 from torch.testing import assert_close
 
 from vda.data.batches import DenseBatches
-from vda.models import dialog
-from vda.models.dialog.dense import DenseTuning
-from vda.nn import Text, with_boxes
-from vda.models.bidirectional import BidirectionalEncoder
-from vda.models.text.language_model import Source
 from vda.evaluation.ranking import MAIN, candidate_scores
+from vda.models import dialog
+from vda.models.bidirectional import BidirectionalEncoder
+from vda.models.dialog.dense import DenseTuning
+from vda.models.text.language_model import Source
+from vda.nn import Text, with_boxes
 
 from helpers import build
 
@@ -182,7 +182,7 @@ def test_any_model_can_rank_by_the_likelihood_that_it_trains_on(world, batch, na
     assert_close(model.answer_loss(output, batch), -true.sum() / tokens)
     model.train().objective(batch, 0).terms["answer"].value.backward()
     assert language.words.weight.grad.any()
-    assert language(Source.fixed(e), model.writer.eval().write(e)).cost.isfinite().all()
+    assert language(Source.fixed(e), model.eval().write_answers(e)).cost.isfinite().all()
 
 
 def test_dense_tuning_weighs_each_options_log_probability_by_its_relevance(world):

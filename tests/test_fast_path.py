@@ -9,17 +9,17 @@ from torch import nn
 from torch.testing import assert_close
 
 from vda.data.batches import DenseBatches
+from vda.evaluation.ranking import MAIN, candidate_scores
+from vda.extractors.resident import ResidentStore
 from vda.models import dialog, text, vqa
 from vda.models.dialog.dense import DenseTuning
 from vda.nn import Text
 from vda.nn.batches import PairBatch
 from vda.ops.layers import Dropout, linear_of_parts, run_rnn, tanh
 from vda.ops.losses import wide_cross_entropy
-from vda.extractors.resident import ResidentStore
-from vda.training.optimizer_step import OptimizerStep
 from vda.training.loop import feed
+from vda.training.optimizer_step import OptimizerStep
 from vda.training.precision import place
-from vda.evaluation.ranking import MAIN, candidate_scores
 
 import reference
 from helpers import build

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from vda.evaluation.floors import dialog_floor, vqa_floor
 from vda.metrics.vqa import accuracy
 from vda.reports.doubts import doubts
-from vda.evaluation.floors import dialog_floor, vqa_floor
 
 from helpers import copy_project, rows, sh
 

@@ -15,14 +15,14 @@ from torchvision.ops import poolers
 
 from vda.datasets.coco import read_boxes
 from vda.datasets.pictures import open_picture
-from vda.models import dialog, vqa
-from vda.models.pretrained import MAX_PIECES, NO_PIECE, Backbone
 from vda.extractors.detr import pretrained_detr
 from vda.extractors.extractor import Selection
 from vda.extractors.faster_rcnn import FasterRcnnExtractor
 from vda.extractors.small_detector import recall, small_detector
-from vda.settings.loading import load_settings
+from vda.models import dialog, vqa
+from vda.models.pretrained import MAX_PIECES, NO_PIECE, Backbone
 from vda.ops.devices import prepare
+from vda.settings.loading import load_settings
 from vda.training.precision import place
 
 import checks
@@ -82,11 +82,15 @@ def test_long_sentences_take_no_more_memory_than_short_ones(backbone):
 
 
 def test_a_gpu_scores_written_answers_in_few_passes_with_no_wait_between(world, tmp_path):
-    writer = build(dialog.find("lf-gen", tmp_path), world).writer.to(NOWHERE)
+    model = build(dialog.find("lf-gen", tmp_path), world).to(NOWHERE)
     batch, calls = next(iter(world.dialog_batches)).to(NOWHERE), []
-    writer.language.register_forward_hook(lambda *_: calls.append(1))
+    model.writer.language.register_forward_hook(lambda *_: calls.append(1))
     output = torch.empty(*batch.target.shape, 16, device=NOWHERE)
-    assert writer.scores(output, batch).shape == (12, 10, 100)
+    assert model.score_candidates(output, model.candidate_table(batch.candidates), batch).shape == (
+        12,
+        10,
+        100,
+    )
     assert len(calls) == 2
 
 

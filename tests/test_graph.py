@@ -1,23 +1,61 @@
-"""The Snakefile, dvc.yaml and the plan describe one graph, and a job's code is what it imports."""
+"""The rules, dvc.yaml and the commands follow from the table, and a job's code from its imports."""
 
+import inspect
 import re
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import grimp
+import networkx as nx
 import pytest
 from dvc.repo import Repo
 
-from vda.settings.loading import load_settings
-from vda.stages.code import CODE, PACKAGE
-from vda.pipeline.plan import DIGESTS, Plan
+from vda.pipeline.code import NOT_FOLLOWED, PACKAGE, Code
+from vda.pipeline.digests import Digests
+from vda.pipeline.dvc_file import dvc_text
+from vda.pipeline.folders import RECIPES
+from vda.pipeline.plan import Plan
+from vda.pipeline.table import STAGES
+from vda.project.presets import preset_params
+from vda.settings.loading import load_settings, read_yaml
 
-from helpers import edit_params, sh, write_parallel
+from helpers import (
+    CHECKOUT,
+    assert_refused,
+    copy_package,
+    edit_params,
+    jobs_run,
+    sh,
+    write_parallel,
+)
 
-# These decide which job runs and how it is reported, never what it computes.
-PLUMBING = {"vda.errors", "vda.files", "vda.progress", "vda.settings.schema"}
-PLUMBING |= {"vda.pipeline.plan", "vda.pipeline.runner", "vda.pipeline.tracking"}
-PLUMBING |= {"vda.pipeline.processes", "vda.read_ahead"}
+EVERY_STAGE = {
+    **{"sweep.seeds": [0, 7], "sweep.gammas": [0, 1e-5, 0.5, 1.0], "sweep.dense": ["lf", "vda"]},
+    **{"sweep.transferred": ["vda", "vda-gen"], "stages.writing": ["captions"]},
+    **{"stages.tests": ["vqa", "dialog"], "unlabelled.images": ["test"]},
+    **{"unlabelled.questions": "q.json", "unlabelled.dialogs": "d.json"},
+    "stages.submissions": ["vqa/cp/vda-0.5/seed7", "dialog/lf-dense/seed0"],
+}
+NEW_STAGE = '''
+"""Count the words."""
+
+
+def run(corpus, exports, text):
+    exports[0].write_text(f"{(corpus / 'tokenizer.json').exists()} {text.max_tokens}")
+'''
+NEW_ENTRY = """
+STAGES += (
+    Stage(
+        "words",
+        "words",
+        "data/words",
+        inputs={"corpus": CORPUS},
+        settings={"text": "text"},
+        exports=("reports/words.txt",),
+    ),
+)
+"""
 
 
 def snakemake_graph(project):
@@ -49,58 +87,110 @@ def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
     source = () if data in ("demo", "sweep") else ("--data", own_scenes)
     assert vda("init", project, *source)[0] == 0
     if data == "sweep":
-        edit_params(project, {"sweep.seeds": [0, 7], "sweep.gammas": [0, 1e-5, 0.5, 1.0]})
-        edit_params(project, {"sweep.dense": ["lf", "vda"], "stages.writing": ["captions"]})
-        edit_params(project, {"sweep.transferred": ["vda", "vda-gen"]})
-        edit_params(project, {"stages.tests": ["vqa", "dialog"], "unlabelled.images": ["test"]})
-        edit_params(project, {"unlabelled.questions": "q.json", "unlabelled.dialogs": "d.json"})
-        edit_params(
-            project, {"stages.submissions": ["vqa/cp/vda-0.5/seed7", "dialog/lf-dense/seed0"]}
-        )
+        edit_params(project, EVERY_STAGE)
     monkeypatch.chdir(project)
     plan = {f"vda {job.command}": job for job in Plan(load_settings()).jobs}
 
     with Repo(str(project)) as repo:
         index, dvc = repo.index, {}
         for stage in index.stages:
-            if stage.always_changed:  # Snakemake has the weights' hashes from the receipts
-                assert (stage.cmd, stage.outs[0].def_path) == ("vda digest", str(DIGESTS))
+            if stage.always_changed:  # Snakemake works the recipes out as it builds its graph
+                assert (stage.cmd, stage.outs[0].def_path) == ("vda recipes", str(RECIPES))
                 continue
             upstream = {other.outs[0].def_path for other in index.graph.successors(stage)}
-            weights = {str(DIGESTS / name) for name in [plan[stage.cmd].weights] if name}
-            assert (str(DIGESTS) in upstream) == bool(weights)
-            upstream.discard(str(DIGESTS))
+            upstream.remove(str(RECIPES))
             dvc[stage.cmd] = upstream, {out.def_path for out in stage.outs}
-            job, deps = plan[stage.cmd], {dep.def_path for dep in stage.deps}
-            assert {key for dep in stage.params for key in dep.params} == set(job.params)
-            raw = [] if job.raw is None else [load_settings().data.root]
-            code = [f"src/vda/{path}" for path in CODE[job.stage]]
-            watched = {"resolve": "models", "index": "data/imported"}.get(job.stage, "params.yaml")
-            assert deps | {"params.yaml"} == {
-                "params.yaml",
-                watched,
-                *map(str, job.needs),
-                *raw,
-                *code,
-                *weights,
-            }
-            filled = {out.def_path for other in index.stages for out in other.outs}
-            assert all(
-                Path(d).exists() or any(Path(f).is_relative_to(d) for f in filled)
-                for d in deps - weights
-            )
+            recipe, *deps = (Path(dep.def_path) for dep in stage.deps)
+            assert recipe == plan[stage.cmd].recipe_file
+            filled = [Path(out.def_path) for other in index.stages for out in other.outs]
+            for dep in deps:  # DVC fails on one that is missing
+                assert dep.exists() or any(
+                    f.is_relative_to(dep) or f in dep.parents for f in filled
+                )
     assert dvc.keys() == plan.keys()
     assert snakemake_graph(project) == dvc
 
 
-@pytest.mark.parametrize("stage", CODE)
-def test_a_jobs_code_covers_what_it_imports(stage):
+def test_the_checkouts_files_are_current():
+    """`make dvc.yaml` writes the first anew."""
+    assert (CHECKOUT / "dvc.yaml").read_text() == dvc_text()
+    assert not re.search(r"\.py\b|src/|vda\.\w", dvc_text())
+    assert read_yaml(CHECKOUT / "params.yaml") == preset_params("demo")
+
+
+def test_the_docs_draw_the_tables_graph(vda, tmp_path, monkeypatch):
+    vda("init", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    edit_params(tmp_path, EVERY_STAGE)
+    plan = Plan(load_settings())
+    assert {job.stage for job in plan.jobs} == set(STAGES)
+    graph = nx.DiGraph((a.stage.name, b.stage.name) for b in plan.jobs for a in plan.upstream(b))
+    reduced, names = nx.transitive_reduction(graph), [stage.name for stage in STAGES]
+    arrows = [
+        f"    {first} --> {' & '.join(then for then in names if reduced.has_edge(first, then))}\n"
+        for first in names
+        if reduced.out_degree(first)
+    ]
+    expected = f"```mermaid\nflowchart LR\n{''.join(arrows)}```"
+    assert expected in (CHECKOUT / "docs/architecture.md").read_text(), expected
+
+
+@pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.name)
+def test_a_stage_takes_its_settings_and_its_code_covers_its_imports(stage, tmp_path):
+    module = f"vda.stages.{stage.module or stage.name}"
+    taken = inspect.signature(import_module(module).run).parameters
+    assert stage.settings.keys() - taken.keys() <= {"regions"}  # which comes as `sources`
+
     graph = grimp.build_graph("vda", cache_dir=None)
-    for module in PLUMBING:
-        graph.remove_module(module)
-    imported = {f"vda.stages.{stage}", *graph.find_upstream_modules(f"vda.stages.{stage}")}
-    listed = ["vda." + path.removesuffix(".py").replace("/", ".") for path in CODE[stage]]
-    listed = [name for name in listed if not name.endswith(".html")]
-    assert all((PACKAGE / path).exists() for path in CODE[stage])
-    assert {m for m in imported if not any(f"{m}.".startswith(f"{p}.") for p in listed)} == set()
-    assert [p for p in listed if not any(f"{m}.".startswith(f"{p}.") for m in imported)] == []
+    for name in [
+        m for m in graph.modules if f"{m}.".startswith(tuple(f"{n}." for n in NOT_FOLLOWED))
+    ]:
+        graph.remove_module(name)
+    graph.remove_module("vda.nn")  # of which only the names that are imported count
+    files = Code(Digests(tmp_path / "none.json")).files([module])
+    found = {".".join(p.relative_to(PACKAGE.parent).with_suffix("").parts) for p in files}
+    assert graph.find_upstream_modules(module) <= {name.removesuffix(".__init__") for name in found}
+    assert not [name for name in found if re.match(r"vda\.models\.(vqa|dialog)\.(?!dense)", name)]
+
+
+@pytest.mark.parametrize("runner", ["snakemake", "dvc"])
+def test_a_new_stage_is_its_function_and_one_entry(own_scenes, vda, tmp_path, runner):
+    package = copy_package(tmp_path)
+    (package / "stages/words.py").write_text(NEW_STAGE)
+    with (package / "pipeline/table.py").open("a") as table:
+        table.write(NEW_ENTRY)
+    project, new = tmp_path / "p", {"PYTHONPATH": str(package.parent)}
+    shutil.rmtree(own_scenes / "images")
+    assert vda("init", project, "--preset", "tiny", "--data", own_scenes)[0] == 0
+
+    command = ["snakemake", "--cores", 1, "reports/words.txt"]
+    if runner == "dvc":
+        assert "Run `vda init .`" in sh(project, "dvc", "repro", "tokenize", status=255, **new)
+        sh(project, "vda", "init", ".", **new)
+        command = ["dvc", "repro", "words"]
+    assert jobs_run(sh(project, *command, **new)) == {
+        "data/pictures",
+        "data/corpus",
+        "reports/words.txt",
+    }
+    assert (project / "reports/words.txt").read_text() == "True 20"
+
+
+def test_a_key_that_is_left_out_takes_its_default(vda, tmp_path, monkeypatch):
+    vda("init", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    whole = load_settings()
+    Path("params.yaml").write_text(
+        "version: 1\n# mine\nsweep: {seeds: [3]}\nmodel: {overrides: {}}\n"
+    )
+    short = load_settings()
+    assert (short.sweep.seeds, short.model.overrides, short.pretrain.patience) == ([3], {}, None)
+    assert (short.data, short.stages, short.noise) == (whole.data, whole.stages, whole.noise)
+
+    assert vda("init", ".")[0] == 0  # which writes out the lists that DVC needs
+    assert (load_settings(), "# mine" in Path("params.yaml").read_text()) == (short, True)
+    with Repo(".") as repo:
+        assert len(repo.index.stages) == len(Plan(short).jobs) + 1
+
+    Path("params.yaml").write_text("data: {files: {train_dialogs: d.csv}}\n")
+    assert_refused(vda("index"), "data.files names no questions")  # and not those of the scenes

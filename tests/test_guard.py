@@ -31,12 +31,6 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def drop_the_lists(project):
-    """As the release before them left its folders."""
-    for path in project.glob("data/**/.written.json"):
-        path.unlink()
-
-
 @pytest.fixture
 def project(vda, tmp_path, monkeypatch):
     root = write_data(tmp_path / "root")
@@ -124,12 +118,9 @@ def test_weights_and_features_where_a_later_job_writes_stop_the_first(project, v
     assert_refused(vda("index"), f"{key} leads to {mine}")
 
 
-@pytest.mark.parametrize("listed", [True, False])
 @pytest.mark.parametrize("name", ["notes.txt", ".hidden/notes.txt"])
-def test_a_file_added_to_a_finished_folder_is_kept(project, vda, listed, name):
+def test_a_file_added_to_a_finished_folder_is_kept(project, vda, name):
     vda("index")
-    if not listed:
-        drop_the_lists(project)
     mine = put(Path("data/pictures", name))
     assert_refused(vda("index"), f"{mine}, {NOT_OURS}")
     mine.unlink()
@@ -137,7 +128,9 @@ def test_a_file_added_to_a_finished_folder_is_kept(project, vda, listed, name):
 
 
 def test_a_file_added_while_the_job_runs_is_kept(project, vda, monkeypatch):
-    monkeypatch.setattr("vda.stages.index.run", lambda _: put(Path("data/pictures/late.png")))
+    monkeypatch.setattr(
+        "vda.stages.index.run", lambda: put(Path("data/pictures/late.png")) and None
+    )
     assert_refused(vda("index"), NOT_OURS)
     assert Path("data/pictures/late.png").exists()
 
@@ -150,11 +143,24 @@ def test_snakemake_refuses_before_it_deletes_an_output(project, name):
     assert (mine.read_text(), "Traceback" in said) == ("mine", False)
 
 
-def test_snakemake_reruns_a_job_whose_folder_has_no_list(project, vda):
-    vda("index")
-    drop_the_lists(project)
-    shutil.rmtree("data/tmp")
-    sh(project, "snakemake", "data/pictures/receipt.json", "--force", "--cores", 1, "--quiet")
+@pytest.mark.parametrize("way", ["added file", "edited report", "data root"])
+def test_dvc_stops_before_it_deletes_anything(by_dvc, tmp_path, way):
+    project = copy_project(by_dvc, tmp_path)
+    edit_params(project, {"split.seed": 1})
+    if way == "data root":
+        mine = write_data(project / "data/splits/v2") / "vqa/train.csv"
+        edit_params(project, {"stages.generate": [], "stages.detector": []})
+        edit_params(project, {"data.root": "data/splits/v2", "regions.weights": "coco"})
+    else:
+        mine = put(
+            project / ("data/splits/v2/a.txt" if way == "added file" else "reports/table1.csv")
+        )
+    before = [contents(project / name) for name in ("reports", "data/splits", "data/models")]
+    said = sh(project, "dvc", "repro", status=255)
+    assert ("Move your files" in said, mine.exists()) == (True, True)
+    assert [
+        contents(project / name) for name in ("reports", "data/splits", "data/models")
+    ] == before
 
 
 @pytest.mark.parametrize("lost", ["data/**/receipt.json", "data/reports/*/*"])
@@ -167,11 +173,11 @@ def test_a_run_with_parts_deleted_is_still_the_pipelines(by_snakemake, tmp_path,
     assert NOT_OURS in sh(project, "snakemake", "--cores", 1, "--dry-run", status=2)
 
 
-@pytest.mark.parametrize("listed", [True, False])
-def test_an_edited_report_is_kept(by_snakemake, vda, tmp_path, monkeypatch, listed):
+@pytest.mark.parametrize("with_its_folder", [True, False])
+def test_an_edited_report_is_kept(by_snakemake, vda, tmp_path, monkeypatch, with_its_folder):
     monkeypatch.chdir(project := copy_project(by_snakemake, tmp_path))
-    if not listed:
-        drop_the_lists(project)
+    if not with_its_folder:
+        shutil.rmtree(project / "data/reports")
     assert vda("report", "table2")[0] == 0
     mine = put(Path("reports/table1.csv"))
     assert_refused(vda("report", "table1"), f"{mine}, {NOT_OURS}")

@@ -9,9 +9,9 @@ import h5py
 import numpy as np
 import pytest
 
-from vda.errors import InputError
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.records import Fault
+from vda.errors import InputError
 from vda.extractors.store import RegionStore
 from vda.training.model_folder import load_card
 

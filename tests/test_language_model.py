@@ -8,8 +8,8 @@ from torch.testing import assert_close
 from vda.data.pairs import build_subwords
 from vda.metrics.bleu import bleu
 from vda.models.text import BLUEPRINT
-from vda.nn import Regions, Text
 from vda.models.text.language_model import LanguageModel, Source
+from vda.nn import Regions, Text
 from vda.settings.schema import writer_design
 
 WORDS = 5  # the end, the unknown word, and three that can be written

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch.nn.functional import pad
 
 from vda.data.dialogs import NOTHING
+from vda.evaluation.ranking import MAIN, candidate_scores, rank
 from vda.models import dialog, vqa
 from vda.nn import Regions, Text
-from vda.evaluation.ranking import MAIN, candidate_scores, rank
 
 from helpers import build
 
@@ -84,7 +84,7 @@ def test_the_order_of_the_candidates(model, world):
 
 
 def test_the_order_of_the_candidates_when_all_scores_tie(model, world):
-    for weights in (model.writer or model.candidate_encoder).parameters():
+    for weights in (model.writer if model.generative else model.candidate_encoder).parameters():
         torch.nn.init.zeros_(weights)
     assert len(np.unique(scores(model, world.dialog_batches))) < 6  # a writer's, one per length
     backwards = rank(model, changed(world, options=world.dialogs.options[..., ::-1]))[MAIN]

@@ -7,8 +7,8 @@ import torch
 from torch.testing import assert_close
 
 from vda.models import dialog, vqa
-from vda.training.fit import carry_over
 from vda.nn import Text, gaussian_kl
+from vda.training.fit import carry_over
 
 from helpers import build
 

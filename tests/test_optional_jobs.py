@@ -13,9 +13,9 @@ from vda.data.pairs import Pairs
 from vda.datasets.layout import discover
 from vda.datasets.parallel import read_parallel
 from vda.models import dialog, vqa
-from vda.settings.loading import load_settings
 from vda.pipeline.plan import Plan
-from vda.pipeline.receipts import Ledger
+from vda.pipeline.receipts import stale_jobs
+from vda.settings.loading import load_settings
 
 from helpers import CHECKOUT, MINILM, copy_project, edit_params, rows, sh, write_parallel
 
@@ -29,7 +29,7 @@ def run_in_process(vda, monkeypatch):
         monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
         edit_params(project, changes)
         plan = Plan(load_settings())
-        due = Ledger(plan).stale()
+        due = stale_jobs(plan)
         for job in filter(due.__contains__, plan.jobs):
             status, _, errors = vda(*job.command.split())
             assert status == 0, errors

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from vda.errors import InputError
 from vda.datasets.dataset import read_dataset
 from vda.datasets.layout import discover
 from vda.datasets.pictures import list_pictures, open_picture
 from vda.datasets.records import MAX_BYTES
 from vda.datasets.visdial import read_dialogs
 from vda.datasets.vqa import read_question_table
+from vda.errors import InputError
 from vda.metrics.vqa import accuracy
 from vda.settings.loading import load_settings
 

@@ -1,14 +1,26 @@
 """The examples of docs/extending.md, as they stand there."""
 
 import re
+from pathlib import Path
 
 import pytest
 import torch
 
-from vda.models import dialog, vqa
 from vda.evaluation.peeking import peeks_at
+from vda.models import dialog, vqa
+from vda.pipeline.code import Code
+from vda.pipeline.digests import Digests
 
-from helpers import CHECKOUT, assert_refused, build, copy_project, edit_params, jobs_run, rows, sh
+from helpers import (
+    CHECKOUT,
+    assert_refused,
+    build,
+    copy_project,
+    edit_params,
+    rows,
+    run_in_process,
+    sh,
+)
 
 EXAMPLES = dict(
     re.findall(r"```python\n# (\S+)\n(.*?)```", (CHECKOUT / "docs/extending.md").read_text(), re.S)
@@ -24,34 +36,46 @@ class Softmax(HistoryAttention):
 """
 
 
-@pytest.mark.parametrize(
-    ("runner", "command", "others"),
-    [
-        ("snakemake", ("snakemake", "--cores", 8), {"sweep.vqa_models": ["updn", "pooled"]}),
-        ("dvc", ("dvc", "repro"), {"sweep.from_scratch": ["bag"]}),
-    ],
-)
-def test_a_file_gets_its_row_and_an_edit_reruns_it_alone(
-    request, tmp_path, runner, command, others
-):
-    project = copy_project(request.getfixturevalue(f"by_{runner}"), tmp_path)
+def test_each_example_gets_its_row(by_snakemake, vda, tmp_path, monkeypatch):
+    monkeypatch.chdir(project := copy_project(by_snakemake, tmp_path))
     for name, code in EXAMPLES.items():
         (project / name).write_text(code)
-    edit_params(project, {"sweep.transferred": ["vda-soft", "vda", "gates"], **others})
-    edit_params(project, {"stages.dialog_figures": [], "stages.vqa_figures": []})
-    sh(project, *command)
-    before = rows(project, "table2.csv")
-    [(*_, other)] = others.values()
-    assert {"gates", other} < {row["model"] for row in before + rows(project, "table1.csv")}
+    changes = {"sweep.transferred": ["gates"], "sweep.from_scratch": ["bag", "bag-gen"]}
+    changes |= {"sweep.vqa_models": ["pooled"], "model.overrides": {"gates": {"offset": -2.0}}}
+    edit_params(project, changes | {"stages.dialog_figures": [], "stages.vqa_figures": []})
+    run_in_process(vda)
+    assert [row["model"] for row in rows(project, "table1.csv")] == ["pooled", "vda", "prior"]
+    assert [row["model"] for row in rows(project, "table2.csv")] == [
+        "bag",
+        "bag-gen",
+        "gates",
+        "prior",
+    ]
 
-    (project / "models/gates.py").write_text(EXAMPLES["models/gates.py"].replace("-1.0", "3.0"))
-    rerun = {job for job in jobs_run(sh(project, *command)) if "resolved" not in job}
-    own = {f"data/{kind}/dialog/gates/seed0" for kind in ("models", "scores")}
-    assert {job for job in rerun if job.startswith("data/")} == own
-    assert rerun > {"reports/table2.csv", "reports/table3.csv", "reports/index.html"}
-    assert "reports/table1.csv" not in rerun
-    after = rows(project, "table2.csv")
-    assert [new["model"] for new, old in zip(after, before, strict=True) if new != old] == ["gates"]
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import helper",
+        "from models import helper",
+        "from . import helper",
+        "from lib import helper",
+    ],
+)
+def test_a_model_may_import_helpers_and_gets_those_of_its_own_project(tmp_path, monkeypatch, line):
+    codes = set()
+    for value in (1, 2):
+        monkeypatch.chdir(tmp_path)
+        for name, text in {
+            "models/mine.py": f"{line}{SOFTMAX}    value = helper.VALUE\n",
+            f"{'lib' if 'lib' in line else 'models'}/helper.py": f"VALUE = {value}\n",
+        }.items():
+            (path := tmp_path / f"p{value}" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        monkeypatch.chdir(tmp_path / f"p{value}")
+        assert dialog.find("mine", Path("models")).parts["attention"].value == value
+        codes.add(Code(Digests(tmp_path / "none.json")).digest(["models/mine.py"]))
+    assert len(codes) == 2
 
 
 def test_a_softmax_of_ones_own_is_vda_soft(world, tmp_path):
@@ -88,6 +112,8 @@ def test_an_attention_that_forgets_the_mask_still_sees_no_later_turn(world, tmp_
         (SOFTMAX + "    def __init__(self, beta=2.0): ...\n", "'beta' has a default of its own"),
         (SOFTMAX + "    def __init__(self, club_weight=1): ...\n", "'club_weight' has a default"),
         (BAG.replace("width: int)", "width: int, beta=3)"), "would be given its value, 0.5"),
+        (BAG + "    asks_for = ['pixels']\n", "asks_for is ['pixels']. List some of"),
+        (BAG + "    def prepare_picture(self, picture): ...\n", 'Add "pictures" to its asks_for'),
     ],
 )
 def test_a_faulty_file_stops_the_first_job(vda, tmp_path, monkeypatch, code, message):
@@ -95,12 +121,19 @@ def test_a_faulty_file_stops_the_first_job(vda, tmp_path, monkeypatch, code, mes
     monkeypatch.chdir(tmp_path)
     (tmp_path / "models/mine.py").write_text(code)
     edit_params(tmp_path, {"sweep.from_scratch": ["mine"]})
-    status, _, errors = vda("detector")
+    status, _, errors = vda("recipes")
     assert (status, len(errors.splitlines())) == (2, 1)
     assert message in errors
 
 
+PALETTE = EXAMPLES["models/palette.py"]
 CHEATS = {
+    "batch.target, the": PALETTE.replace(
+        "return shares *", "return batch.target[..., None] + shares *"
+    ),
+    "or a later round": PALETTE.replace(
+        "batch.question.strings", "batch.question.strings[:, ::-1]"
+    ),
     "batch.targets": POOLED.replace("Answers(self", "Answers(batch.targets + self"),
     "batch.target,": BAG.replace("Reading(self", "Reading(batch.target[..., None] + self"),
     "a later round": BAG.replace("= batch.visible /", "= torch.ones_like(batch.visible) /"),
@@ -119,7 +152,6 @@ def test_a_model_that_reads_the_answers_is_stopped_before_it_trains(
     (project / "models/mine.py").write_text(CHEATS[read])
     is_vqa = "VqaModel" in CHEATS[read]
     edit_params(project, {"sweep.vqa_models" if is_vqa else "sweep.from_scratch": ["mine"]})
-    vda("resolve", "vqa" if is_vqa else "dialog", "mine")
     command = ["pretrain", "mine", "--split", "v2"] if is_vqa else ["transfer", "mine"]
     assert_refused(vda(*command, "--seed", 0), read)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from vda.settings.loading import load_settings
 from vda.pipeline.plan import Plan
+from vda.settings.loading import load_settings
 
 from helpers import edit_params, run_in_process, sh
 
@@ -34,18 +34,18 @@ def test_a_job_asks_for_room_for_the_regions_once(project):
     changes = {"regions.extractor": "imported", "regions.stores": ["train"]}
     edit_params(project, changes | {"transfer.processes": 2})
     asked = requests(sh(project, "snakemake", "--cores", 8, "--dry-run"))
-    assert (asked["pretrain"], asked["transfer"], asked["table"]) == (16 + 18, 32 + 18, 12)
+    assert (asked["pretrain"], asked["transfer"], asked["vqa_table"]) == (16 + 18, 32 + 18, 12)
 
 
 def test_regions_that_the_same_run_extracts_count_too(project):
     """The project's own rules, around two that stand in for extraction and training."""
     (project / "Trial.smk").write_text(
-        'include: "workflow/rules/common.smk"\n'
+        'from vda.pipeline import RULES\nfrom vda.pipeline.table import TRANSFER\ninclude: RULES\n'
         "onstart:\n    pass\n"
-        'rule train:\n    input: "made/receipt.json"\n    resources:\n        **for_a_network(),\n'
+        'rule train:\n    input: "made/receipt.json"\n    resources:\n        **resources_of(TRANSFER),\n'
         '    shell: "echo asked for {resources.mem_mb}"\n'
         'rule extract:\n    output: "made/receipt.json"\n'
-        '    shell: "truncate --size 3G made/regions.h5; touch {output}"\n'
+        '    shell: "mkdir data/regions/0; truncate -s 3G data/regions/0/regions.h5; touch {output}"'
     )
     output = sh(project, "snakemake", "--cores", 1, "--snakefile", "Trial.smk")
     assert f"asked for {(16 + 3) * 1024}" in output

@@ -8,13 +8,13 @@ from torch import distributions
 from torch.testing import assert_close
 
 from vda.errors import InputError
+from vda.evaluation.ranking import MAIN, candidate_scores
 from vda.models import dialog, vqa
-from vda.nn import Regions, Text
+from vda.models.dialog.counter import RegionCounter
 from vda.models.dialog.overlap import SharedEmbedding
 from vda.models.dialog.switch import RARE, bernoulli_kl, relaxed_gates
-from vda.models.dialog.counter import RegionCounter
+from vda.nn import Regions, Text
 from vda.settings.loading import load_settings
-from vda.evaluation.ranking import MAIN, candidate_scores
 
 from helpers import CHECKOUT, build
 
@@ -82,7 +82,11 @@ def test_an_open_gate_looks_where_its_turn_looked(world):
 
 def test_a_tally_tells_one_region_from_two_of_the_same():
     torch.manual_seed(0)
-    tally, query, twins = RegionCounter(8), torch.randn(1, 1, 8), torch.randn(1, 1, 8).repeat(1, 2, 1)
+    tally, query, twins = (
+        RegionCounter(8),
+        torch.randn(1, 1, 8),
+        torch.randn(1, 1, 8).repeat(1, 2, 1),
+    )
     one, two = (tally(query, twins, torch.tensor([[True, both]])) for both in (False, True))
     assert_close(one, tally(query, twins[:, :1], torch.tensor([[True]])))
     assert not torch.allclose(one, two, atol=1e-3)
@@ -90,7 +94,9 @@ def test_a_tally_tells_one_region_from_two_of_the_same():
 
 def test_plain_vectors_measure_shared_words():
     torch.manual_seed(0)
-    vectors = SharedEmbedding(20, 4096, 0)(Text(torch.tensor([[2, 3, 4, 5], [5, 4, 8, 9], [7, 0, 0, 0]])))
+    vectors = SharedEmbedding(20, 4096, 0)(
+        Text(torch.tensor([[2, 3, 4, 5], [5, 4, 8, 9], [7, 0, 0, 0]]))
+    )
     assert_close(vectors @ vectors[0], torch.tensor([1, 0.5, 0]), atol=0.08, rtol=0)
 
 

@@ -1,7 +1,6 @@
 """Pretrained text encoders, on all-MiniLM-L6-v2, and GloVe files."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -10,17 +9,17 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 from transformers import AutoModel, AutoTokenizer
 
-from vda.errors import InputError
+from vda.data.prepared import SAMPLE_SENTENCES, cached_extras, live_extras
 from vda.datasets.glove import read_word_vectors
+from vda.errors import InputError
+from vda.evaluation.ranking import MAIN, candidate_scores
 from vda.models import dialog, vqa
-from vda.training.fit import carry_over
 from vda.models.dialog.paraphrases import paraphrase_loss
 from vda.models.pretrained import Backbone, word_pieces
+from vda.training.fit import carry_over
 from vda.training.loop import train
 from vda.training.model_folder import Card, load_model, save_model
-from vda.evaluation.ranking import MAIN, candidate_scores
 from vda.training.schedule import Schedule
-from vda.training.sentences import SentenceVectors
 
 from helpers import MINILM, build
 
@@ -39,15 +38,24 @@ def test_a_sentence_is_the_mean_of_the_transformers_own_states():
         assert_close(vector, states.mean(dim=0) * bool(text), atol=1e-4, rtol=1e-4)
 
 
-def test_a_frozen_encoder_sees_each_distinct_sentence_once_across_jobs(tmp_path, monkeypatch):
+def cached(model, folder, corpus=()):
+    return cached_extras(model, model.pretrained_fingerprint(), folder, lambda: corpus, folder)
+
+
+def test_a_frozen_encoder_sees_each_distinct_sentence_once_for_all_models(
+    world, tmp_path, monkeypatch
+):
     seen = []
     monkeypatch.setattr(
-        "vda.training.sentences.word_pieces",
+        "vda.models.pretrained.word_pieces",
         lambda name, texts: seen.extend(texts) or word_pieces(name, texts),
     )
-    first, second = (SentenceVectors(MINILM, TEXTS, tmp_path, CPU) for _ in range(2))
+    first, second = (
+        cached(build(kind, world, text_encoder=MINILM), tmp_path, TEXTS).sentences
+        for kind in (vqa.MODELS["vda"], dialog.MODELS["vda-soft"])
+    )
     assert np.array_equal(first([*TEXTS, "new"]), second(["new", *TEXTS[::-1]])[::-1])
-    assert sorted(seen) == sorted({*TEXTS, "new"})
+    assert sorted(seen) == sorted([*{*TEXTS, "new"}, *SAMPLE_SENTENCES * 2])
 
 
 def test_frozen_vectors_give_the_scores_of_the_live_encoder(world, tmp_path):
@@ -59,8 +67,9 @@ def test_frozen_vectors_give_the_scores_of_the_live_encoder(world, tmp_path):
     )
     torch.nn.init.normal_(live.w2.weight)
     assert not frozen.load_state_dict(live.state_dict(), strict=False).missing_keys
-    readers = partial(word_pieces, MINILM), SentenceVectors(MINILM, [], tmp_path, CPU)
-    by_pieces, by_vectors = (replace(world.dialog_batches, reader=reader) for reader in readers)
+    by_pieces, by_vectors = (
+        replace(world.dialog_batches, extras=live_extras(model)) for model in (live, frozen)
+    )
     expected = candidate_scores(live, by_pieces)[MAIN]
     np.testing.assert_allclose(candidate_scores(frozen, by_vectors)[MAIN], expected, atol=0.01)
     assert sum(weights.numel() for weights in frozen.parameters()) < 1e6
@@ -73,8 +82,8 @@ def test_frozen_vectors_give_the_scores_of_the_live_encoder(world, tmp_path):
 
 
 def test_paraphrases_share_the_target_by_their_likeness_to_the_true_answer(world, tmp_path):
-    reader = SentenceVectors(MINILM, [], tmp_path, CPU)
-    batch = next(iter(replace(world.dialog_batches, reader=reader)))
+    extras = live_extras(build(dialog.MODELS["vda-soft"], world, text_encoder=MINILM))
+    batch = next(iter(replace(world.dialog_batches, extras=extras)))
     vectors = batch.candidates.prepared.double()
     torch.manual_seed(0)
     output, candidates = torch.randn(*batch.target.shape, 4), torch.randn(len(vectors), 4)
@@ -99,9 +108,7 @@ def test_paraphrases_share_the_target_by_their_likeness_to_the_true_answer(world
 def test_fine_tuning_moves_the_backbone_at_its_own_rate_and_is_kept(world, tmp_path):
     options = {"text_encoder": MINILM, "fine_tune": True, "keep_zeros": True}
     model = build(vqa.MODELS["vda"], world, **options)
-    batches = replace(
-        world.question_batches, rows=np.arange(32), reader=partial(word_pieces, MINILM)
-    )
+    batches = replace(world.question_batches, rows=np.arange(32), extras=live_extras(model))
     inner = model.core.backbone.transformer.encoder.layer[0].output.dense.weight
     before = inner.clone(), model.classifier.weight.clone()
     train(model, batches, lambda: 0.0, Schedule(1, 1e-2, 1e-5), seed=0, log=lambda *_: None)

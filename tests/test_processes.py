@@ -14,11 +14,11 @@ from torch.testing import assert_close
 
 from vda.errors import InputError
 from vda.models import dialog, vqa
-from vda.progress import say
+from vda.ops.devices import prepare
 from vda.pipeline import processes
+from vda.progress import say
 from vda.training import distributed
 from vda.training.optimizer_step import OptimizerStep
-from vda.ops.devices import prepare
 
 from helpers import build, copy_project, edit_params, jobs_run, rows, sh
 

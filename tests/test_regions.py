@@ -10,8 +10,8 @@ from torchvision.models.detection import fasterrcnn_resnet50_fpn
 from torchvision.ops import nms
 from torchvision.transforms.functional import to_tensor
 
-from vda.errors import InputError
 from vda.datasets.pictures import open_picture
+from vda.errors import InputError
 from vda.extractors.extractor import Selection
 from vda.extractors.faster_rcnn import FasterRcnnExtractor, bottom_up_confidence, coco_detector
 from vda.extractors.small_detector import small_detector

@@ -10,13 +10,9 @@ import time
 
 import pytest
 
-from vda.settings.loading import load_settings
-from vda.stages.code import PACKAGE
-from vda.pipeline.plan import Plan
-from vda.pipeline.receipts import Ledger
-
 from helpers import (
     ENVIRONMENT,
+    assert_refused,
     commit,
     copy_project,
     edit_params,
@@ -45,7 +41,7 @@ def done(request, tmp_path):
 def assert_idle(project):
     assert "Nothing to be done" in sh(project, *SNAKEMAKE)
     lock = (project / "dvc.lock").read_text()
-    assert re.findall(r"Running stage '(.+)'", sh(project, *DVC)) == ["digest"]
+    assert re.findall(r"Running stage '(.+)'", sh(project, *DVC)) == ["recipes"]
     assert (project / "dvc.lock").read_text() == lock
 
 
@@ -103,7 +99,6 @@ def test_after_a_clone_and_a_pull_neither_runner_does_anything(done, tmp_path):
     sh(project, "dvc", "push")
     sh(tmp_path, "git", "clone", project, "clone")
     clone = tmp_path / "clone"
-    sh(clone, "vda", "init", ".")
     sh(clone, "dvc", "pull")
     assert_idle(clone)
     assert tables(clone) == tables(project)
@@ -112,18 +107,10 @@ def test_after_a_clone_and_a_pull_neither_runner_does_anything(done, tmp_path):
 def test_a_cached_store_alone_restores_every_job_as_on_github(by_dvc, tmp_path):
     sh(tmp_path, "git", "clone", by_dvc, "clone")
     clone = tmp_path / "clone"
-    sh(clone, "vda", "init", ".")
     (clone / "dvc.lock").unlink()
     shutil.copytree(by_dvc / ".dvc/cache", clone / ".dvc/cache")
     assert jobs_run(sh(clone, *DVC)) == set()
     assert tables(clone) == tables(by_dvc)
-
-
-def test_one_more_gamma_runs_only_its_own_jobs_and_the_reports(done):
-    project, runner = done
-    edit_params(project, {"sweep.gammas": [0.5, 0.3]})
-    assert jobs_run(sh(project, *runner)) == ONE_MORE_GAMMA
-    assert [row["gamma"] for row in rows(project, "table1.csv")] == ["", "0.5", "0.3", ""]
 
 
 @pytest.mark.long
@@ -196,33 +183,14 @@ def test_after_kill_9_the_same_command_goes_on(by_snakemake, vda, tmp_path, monk
         assert (project / model / name).read_bytes() == (by_snakemake / model / name).read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("edited", "stages"),
-    [
-        ("cli.py", set()),
-        ("reports/tsne.py", {"vqa_figure", "page"}),
-        (
-            "models/dialog/vda.py",
-            {"transfer", "evaluate_dialog", "table", "dialog_figure", "claims", "page"},
-        ),
-    ],
-)
-def test_an_edit_to_the_code_reruns_only_its_jobs(
-    by_snakemake, tmp_path, monkeypatch, edited, stages
+def test_a_job_refuses_inputs_that_were_not_made_from_each_other(
+    by_snakemake, vda, tmp_path, monkeypatch
 ):
-    package = shutil.copytree(PACKAGE, tmp_path / "vda")
-    with (package / edited).open("a") as file:
-        file.write("# edited\n")
-    monkeypatch.setattr("vda.pipeline.receipts.PACKAGE", package)
-    monkeypatch.chdir(copy_project(by_snakemake, tmp_path))
-    assert {job.stage for job in Ledger(Plan(load_settings())).stale()} == stages
-
-
-def test_a_job_refuses_code_other_than_what_dvc_sees(by_snakemake, tmp_path):
-    project = copy_project(by_snakemake, tmp_path)
-    (project / "src/vda").unlink()
-    (shutil.copytree(PACKAGE, project / "src/vda") / "corpus/noise.py").write_text("")
-    assert "differs from the running package" in sh(project, "vda", "noise", status=2)
+    monkeypatch.chdir(project := copy_project(by_snakemake, tmp_path))
+    edit_params(project, {"split.min_answer_count": 9})
+    assert vda("split", "v2")[0] == 0
+    result = vda("evaluate", "vqa", "updn", "--split", "v2")
+    assert_refused(result, "was made from an earlier data/splits/v2. Run `vda pretrain updn")
 
 
 def test_blind_json_lines_dialogs_reach_a_table(world, vda, tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ def test_a_non_finite_loss_stops_training_and_names_its_term(world):
 def test_a_model_folder_rebuilds_the_model_for_its_own_regions_only(world, tmp_path):
     sizes = {"embedding": 4, "width": 8, "layers": 2, "dropout": 0.0, "region_width": 6}
     architecture = sizes | {"words": world.tokenizer.get_vocab_size()}
-    model, batch = dialog.MODELS["lf"](**architecture), next(iter(world.dialog_batches))
+    model, batch = dialog.find("lf", tmp_path).build(architecture), next(iter(world.dialog_batches))
     save_model(tmp_path, model, Card("lf", architecture, "random", None, 1), world.tokenizer)
     loaded = load_model(tmp_path, dialog.find("lf", tmp_path), "random")
     assert torch.equal(loaded(batch).output, model.eval()(batch).output)

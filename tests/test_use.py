@@ -17,19 +17,19 @@ from safetensors.torch import load, save
 import vda as package
 from vda.data.batches import DialogBatches
 from vda.data.dialogs import Dialogs
-from vda.errors import InputError, VdaError
-from vda.files import load_json
 from vda.datasets.unlabelled import read_unlabelled
+from vda.errors import InputError, VdaError
+from vda.evaluation.ranking import MAIN, candidate_scores
+from vda.evaluation.submissions import require_complete
+from vda.extractors.faster_rcnn import load_coco_detector
+from vda.extractors.store import RegionStore
+from vda.files import load_json
 from vda.inference.export import export
 from vda.models import dialog
-from vda.extractors.faster_rcnn import load_coco_detector, save_coco_detector
-from vda.extractors.store import RegionStore
-from vda.settings.loading import load_settings
 from vda.pipeline.plan import Plan
-from vda.pipeline.receipts import Ledger
-from vda.evaluation.submissions import require_complete
+from vda.pipeline.receipts import sign
+from vda.settings.loading import load_settings
 from vda.training.model_folder import load_model
-from vda.evaluation.ranking import MAIN, candidate_scores
 
 from helpers import (
     ENVIRONMENT,
@@ -63,7 +63,7 @@ def assert_scores_as_the_pipeline(project, name, loaded, root):
     model = load_model(
         project / "data/models" / name, dialog.find(name.split("/")[1], project), store.extractor
     )
-    batches = DialogBatches(np.arange(4), 4, dialogs, store, loaded._reader)
+    batches = DialogBatches(np.arange(4), 4, dialogs, store, loaded._extras)
     expected, text = candidate_scores(model, batches)[MAIN], np.array(dialogs.texts)
     for d, r in (0, 0), (1, 4), (3, 9):
         options = text[dialogs.options[d, r]].tolist()
@@ -290,7 +290,7 @@ def test_another_models_tokenizer_is_refused(by_snakemake, tmp_path, monkeypatch
         if stored != "now":  # the weights named no tokenizer
             weights, plan = folder / "weights.safetensors", Plan(load_settings())
             weights.write_bytes(save(load(weights.read_bytes())))
-            Ledger(plan).sign(plan.job(folder), load_json(folder / "receipt.json")["recipe"])
+            sign(plan, plan.job(folder), load_json(folder / "receipt.json")["recipe"])
         copy = shutil.copytree(folder, tmp_path / folder.parent.name)
         (copy / "notes.txt").touch()
         content = load_json(copy / "tokenizer.json")

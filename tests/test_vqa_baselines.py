@@ -9,9 +9,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from vda.evaluation.answering import answer
 from vda.models import vqa
 from vda.ops.losses import binary_loss, entropy
-from vda.evaluation.answering import answer
 from vda.training.loop import train
 from vda.training.schedule import Schedule
 

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from safetensors.torch import load, save
 from transformers import BertConfig, BertModel, BertTokenizer
 
 import vda as package
+from vda.data.sources import Sources
 from vda.errors import InputError
-from vda.nn import pretrained
-from vda.settings.loading import load_settings
+from vda.models import pretrained, vqa
 from vda.pipeline.plan import Plan
-from vda.pipeline.receipts import Ledger
-from vda.training.sentences import SentenceVectors
+from vda.pipeline.receipts import stale_jobs
+from vda.pipeline.recipes import recipe_of
+from vda.settings.loading import load_settings
 
-from helpers import edit_params, jobs_run, sh
+from helpers import build, edit_params, jobs_run, sh
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "red", "circle", "what", "is"]
 MODEL = "data/models/vqa/v2/vda-0.5/seed0"
@@ -66,7 +66,7 @@ def train(vda):
 
 
 def stale():
-    jobs = Ledger(Plan(load_settings())).stale()
+    jobs = stale_jobs(Plan(load_settings()))
     return {job.folder.as_posix() for job in jobs} & {MODEL, "data/regions/0"}
 
 
@@ -84,10 +84,11 @@ def test_changed_weights_rerun_what_read_them(project, bert, runner):
     change(project / "../detr")
     assert jobs_run(sh(project, *command)) == {MODEL, "data/regions/0"}
 
-    digests = {path: path.read_text() for path in project.glob("data/tmp/weights/*/vda")}
+    recipe = project / "data/tmp/recipes/models/vqa/v2/vda-0.5/seed0.json"
+    before = json.loads(recipe.read_text())
     shutil.rmtree(bert)  # weights that are out of reach have not changed
-    sh(project, "vda", "digest")
-    assert [path.read_text() for path in digests] == [*digests.values()] != []
+    assert before["files"] == recipe_of(plan := Plan(load_settings()), plan.job(MODEL))["files"]
+    assert before["files"]
     assert stale() == set()
 
 
@@ -103,7 +104,7 @@ def test_a_hub_model_counts_the_same_before_and_after_its_download(project, bert
 
     monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(cache))
     monkeypatch.setattr(hub, "hf_hub_download", download)
-    monkeypatch.setattr("vda.stages.pretrain.run", lambda work: None)
+    monkeypatch.setattr("vda.stages.pretrain.run", lambda: None)
     edit_params(project, {"model.overrides.vda.text_encoder": "org/bert"})
     assert (len(stale()), cache.exists()) == (2, False)
     train(vda)
@@ -124,17 +125,19 @@ def test_detectron2s_files_count(project, vda, monkeypatch, changed):
     Path("weights.pkl").touch()
     regions = {"extractor": "detectron2", "config": "configs/mine.yaml", "weights": "weights.pkl"}
     edit_params(project, {f"regions.{key}": value for key, value in regions.items()})
-    monkeypatch.setattr("vda.stages.extract.run", lambda work: None)
+    monkeypatch.setattr("vda.stages.extract.run", lambda: None)
     assert [vda("index")[0], vda("extract", 0)[0], stale()] == [0, 0, {MODEL}]
     Path(changed).write_text(Path(changed).read_text() + "INPUT: {FORMAT: RGB}\n")
     assert "data/regions/0" in stale()
 
 
 @pytest.mark.parametrize("part", ["weights", "tokenizer", "config"])
-def test_cached_sentences_follow_their_encoder(bert, tmp_path, part):
+def test_cached_sentences_follow_their_encoder(bert, world, tmp_path, part):
     def vectors():
-        torch.manual_seed(0)  # as a job does, since the pooler that the files lack is random
-        return SentenceVectors(str(bert), [], tmp_path / "cache", torch.device("cpu"))(["red"])
+        model = build(vqa.MODELS["vda"], world, text_encoder=str(bert))
+        return (
+            Sources(tmp_path, [], tmp_path, tmp_path / "cache").extras(model, {}).sentences(["red"])
+        )
 
     before = vectors()
     change(bert, part)

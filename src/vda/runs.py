@@ -18,7 +18,7 @@ class Run(NamedTuple):
     def at(cls, path: str) -> Self:
         """From its `path`, such as vqa/cp/vda-0.5/seed0."""
         task, *split, model, seed = path.split("/")
-        run = cls(task, model, int(seed.removeprefix("seed")), *split[:1])
+        run = cls(task, model, int(seed.removeprefix("seed")), split[0] if split else None)
         if swept := re.fullmatch(r"vda-(\d.*)", model):
             return run._replace(model="vda", gamma=json.loads(swept[1]))
         return run

@@ -17,20 +17,20 @@ from torch.nn.utils import parameters_to_vector
 
 from vda.datasets.coco import read_boxes
 from vda.datasets.pictures import list_pictures, open_picture
-from vda.nn import pretrained
+from vda.evaluation.answering import answer
+from vda.evaluation.ranking import MAIN, candidate_scores, free_answers, rank
+from vda.evaluation.writing import write
 from vda.extractors.extraction import extract_shard
 from vda.extractors.extractor import Selection
 from vda.extractors.faster_rcnn import FasterRcnnExtractor
 from vda.extractors.small_detector import load_detector, save_detector, train_detector
 from vda.extractors.store import BLOCK, RegionStore
-from vda.evaluation.answering import answer
-from vda.training.checkpoint import Checkpoint
+from vda.models import pretrained
 from vda.ops.devices import prepare
+from vda.training.checkpoint import Checkpoint
 from vda.training.loop import train
 from vda.training.precision import mixed_precision, place, predicting, same_draws
-from vda.evaluation.ranking import MAIN, candidate_scores, free_answers, rank
 from vda.training.schedule import Schedule
-from vda.evaluation.writing import write
 
 from rig import CPU, RECURRENT, Case
 
@@ -136,7 +136,7 @@ def evaluate(rig, case, model, batches):
         write(model, batches, rig.material.tokenizer, beam=5, length_penalty=1)
     else:
         rank(model, batches)
-        if model.writer:
+        if model.generative:
             free_answers(model, batches)
 
 

@@ -1,7 +1,6 @@
 """What `make test-gpu` runs on: generated data, random weights, and the models to try."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +8,13 @@ import torch
 
 from vda.data.batches import DialogBatches, QuestionBatches
 from vda.data.pairs import PairBatches, Pairs
-from vda.models import dialog, text, vqa
-from vda.models.pretrained import word_pieces
+from vda.data.prepared import Extras, SentenceCache
+from vda.datasets.scenes.generate import generate
 from vda.extractors.resident import resident_if_it_fits
 from vda.extractors.store import RegionStore
-from vda.datasets.scenes.generate import generate
+from vda.models import dialog, text, vqa
+from vda.models.pretrained import PretrainedText
 from vda.training.precision import place
-from vda.training.sentences import SentenceVectors
 
 import paper
 from material import Scale, prepare_material
@@ -99,11 +98,11 @@ class Rig:
         material, offered = self.material, self.offered(case)
         store = resident_if_it_fits(RegionStore([material.store]), device)
         size, asked = offered["batch_size"], material.questions
-        rows, reader = np.arange(BATCHES * size), self._reader(case)
+        rows, extras = np.arange(BATCHES * size), self._extras(case)
         if case.task == "vqa":
-            return QuestionBatches(rows, size, asked, material.split, store, reader, True)
+            return QuestionBatches(rows, size, asked, material.split, store, extras, True)
         if case.task == "dialog":
-            return DialogBatches(rows, size, material.val, store, reader, offered["negatives"])
+            return DialogBatches(rows, size, material.val, store, extras, offered["negatives"])
         pairs = Pairs(asked.pictures, [[t] for t in asked.texts], asked.tokens, asked.tokens)
         return PairBatches(rows, size, pairs, store if case.model == "regions" else None)
 
@@ -115,10 +114,14 @@ class Rig:
         few.dialogs = replace(few.dialogs, options=few.dialogs.options[..., :10])
         return few.over(few.rows, size)
 
-    def _reader(self, case):
+    def _extras(self, case):
         takes = self.blueprint(case).architecture(self.offered(case))
         if not takes.get("text_encoder"):
-            return None
-        if takes["fine_tune"]:
-            return partial(word_pieces, self.bert)
-        return SentenceVectors(self.bert, [], self.folder / "sentences", self.device)
+            return Extras()
+        text = PretrainedText(self.bert, takes["fine_tune"])
+
+        @torch.no_grad()
+        def prepare(sentences):
+            return text(sentences, self.device).cpu().numpy()
+
+        return Extras(sentences=SentenceCache(prepare, self.folder / text.fingerprint))

@@ -77,7 +77,8 @@ def cached_extras(
     sentences, pictures = None, None
     if found := cached("prepare_sentences", SAMPLE_SENTENCES):
         # The corpus is prepared as a whole, so no value depends on which job asks for it first.
-        (sentences := SentenceCache(*found))(corpus())
+        sentences = SentenceCache(*found)
+        sentences.add(corpus())
     if "pictures" in model.asks_for:
         pictures = PictureFiles(root, cached("prepare_picture", _sample_picture()))
     return Extras("strings" in model.asks_for, sentences, pictures)
@@ -89,13 +90,16 @@ class SentenceCache:
         self._values: dict[str, np.ndarray] = {}
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        self.add(texts)
+        return np.stack([self._values[text] for text in texts])
+
+    def add(self, texts: Sequence[str]) -> None:
         new = sorted(set(texts) - self._values.keys())
         starts = range(0, len(new), PER_FILE)
         for start in track(starts, "prepare the sentences", len(starts)):
             chunk = new[start : start + PER_FILE]
             path = _once(self._folder, hash_of(chunk), partial(self._prepare, chunk))
             self._values.update(zip(chunk, np.asarray(np.load(path, mmap_mode="r")), strict=True))
-        return np.stack([self._values[text] for text in texts])
 
 
 class PictureFiles:

@@ -73,9 +73,10 @@ def _reworded_from(first: int, batch: DialogBatch) -> DialogBatch:
         kept = (torch.arange(longest) <= last) & text.mask[..., :1]  # an empty text stays empty
         tokens[:, first:] = (other * kept)[:, first:]
         prepared, strings = deepcopy(text.prepared), deepcopy(text.strings)
-        for values in prepared, strings:
-            if values is not None:
-                values[:, first:] = values[:, :1]
+        if prepared is not None:
+            prepared[:, first:] = prepared[:, :1]
+        if strings is not None:
+            strings[:, first:] = strings[:, :1]
         return Text(tokens, prepared, strings)
 
     names = "question", "history", "earlier_questions", "earlier_answers"

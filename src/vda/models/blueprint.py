@@ -65,7 +65,7 @@ def _built(kind: type, offered: Mapping[str, Any]) -> Any:
 
 
 def _values_of(kind: type) -> dict[str, inspect.Parameter]:
-    found = {}
+    found: dict[str, inspect.Parameter] = {}
     for name, parameter in _parameters(kind).items():
         found |= _values_of(parameter.annotation) if _is_shared(parameter) else {name: parameter}
     return found
@@ -77,7 +77,7 @@ def _is_shared(parameter: inspect.Parameter) -> bool:
 
 def _parameters(kind: type) -> dict[str, inspect.Parameter]:
     """A constructor's named arguments, with those that its ** passes on to its base."""
-    constructor = kind.__new__ if issubclass(kind, tuple) else kind.__init__  # type: ignore[misc]
+    constructor = kind.__new__ if issubclass(kind, tuple) else kind.__init__
     every = inspect.signature(constructor).parameters.values()
     named = {
         p.name: p for p in list(every)[1:] if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)

@@ -60,7 +60,8 @@ def _explain(path: Path, text: str, error: ValidationError) -> str:
     errors = error.errors()
     unknown = [e for e in errors if e["type"] in ("extra_forbidden", "unexpected_keyword_argument")]
     first = (unknown or errors)[0]
-    node, usual, keys, line = YAML().load(text), defaults(), [], ""
+    node, keys, line = YAML().load(text), [], ""
+    usual: Any = defaults()
     for key in first["loc"]:
         if not isinstance(node, dict):
             break
