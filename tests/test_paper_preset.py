@@ -40,12 +40,14 @@ def test_a_job_asks_for_room_for_the_regions_once(project):
 def test_regions_that_the_same_run_extracts_count_too(project):
     """The project's own rules, around two that stand in for extraction and training."""
     (project / "Trial.smk").write_text(
-        'from vda.pipeline import RULES\nfrom vda.pipeline.table import TRANSFER\ninclude: RULES\n'
+        "from vda.pipeline import RULES\nfrom vda.pipeline.table import TRANSFER\ninclude: RULES\n"
         "onstart:\n    pass\n"
-        'rule train:\n    input: "made/receipt.json"\n    resources:\n        **resources_of(TRANSFER),\n'
+        'rule train:\n    input: "made/receipt.json"\n'
+        "    resources:\n        **resources_of(TRANSFER),\n"
         '    shell: "echo asked for {resources.mem_mb}"\n'
         'rule extract:\n    output: "made/receipt.json"\n'
-        '    shell: "mkdir data/regions/0; truncate -s 3G data/regions/0/regions.h5; touch {output}"'
+        '    shell: "mkdir data/regions/0; '
+        'truncate --size 3G data/regions/0/regions.h5; touch {output}"'
     )
     output = sh(project, "snakemake", "--cores", 1, "--snakefile", "Trial.smk")
     assert f"asked for {(16 + 3) * 1024}" in output

@@ -21,7 +21,7 @@ from vda.datasets.unlabelled import read_unlabelled
 from vda.errors import InputError, VdaError
 from vda.evaluation.ranking import MAIN, candidate_scores
 from vda.evaluation.submissions import require_complete
-from vda.extractors.faster_rcnn import load_coco_detector
+from vda.extractors.faster_rcnn import load_coco_detector, save_weights
 from vda.extractors.store import RegionStore
 from vda.files import load_json
 from vda.inference.export import export

@@ -1,247 +1,27 @@
-"""The `vda` command. A command imports torch and the like when it runs, so that help is quick."""
+"""The entry of the `vda` command. It imports little, since a warm process may do the work."""
 
 import atexit
 import gc
-import json
 import sys
-from contextlib import chdir
-from pathlib import Path
-from typing import Annotated, Literal
 
-from typer import Argument, Option, Typer
-
-from vda.errors import InputError, VdaError
-from vda.pipeline.commands import OUTDATED, PANEL, WORDS, add_commands, is_outdated
-from vda.pipeline.folders import MODELS, RECEIPT
-from vda.pipeline.plan import Plan
+from vda.errors import VdaError
 from vda.progress import say
-from vda.settings.loading import load_settings
-
-app = Typer(
-    help="Variational Disentangled Attention for Regularized Visual Dialog.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-score = Typer(help="Score anyone's output by the official metrics.", no_args_is_help=True)
-app.add_typer(score, name="score")
-
-Trained = Annotated[
-    Path | None,
-    Option(metavar="FOLDER", help="A trained model. In a project, by default its vda-plus or vda."),
-]
-AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
+from vda.warm import hand_over
 
 
 def main() -> None:
+    if (status := hand_over()) is not None:
+        sys.exit(status)
     # Searching torch's and MLflow's modules for garbage would take a third of a short job's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        if not {*sys.argv[1:2]} & {"init", "recipes", *WORDS} and is_outdated():  # those refuse
-            say(f"note: {OUTDATED}")
-        app()
+        from vda.commands import run
+
+        run()
     except VdaError as error:
         say(f"error: {error}")
         sys.exit(error.exit_status)
     except OSError as error:  # a full disk, or a folder that cannot be written
         say(f"error: {error}")
         sys.exit(1)
-
-
-@app.command()
-def init(
-    folder: Annotated[Path, Argument(metavar="DIR")],
-    preset: Annotated[
-        Literal["demo", "tiny", "small", "paper"] | None,
-        Option(help="By default small with --data, and demo without."),
-    ] = None,
-    data: Annotated[Path | None, Option(metavar="ROOT", help="A folder of your data.")] = None,
-) -> None:
-    """Make a project. Given an existing one and no option, upgrade it to this version."""
-    from vda.project.init import create_project
-    from vda.project.upgrade import upgrade
-
-    if (folder / "params.yaml").exists() and not (preset or data):
-        with chdir(folder):
-            for line in upgrade():
-                print(line)
-        print(f"The project in {folder.resolve()} is up to date.")
-        return
-    for line in create_project(folder, preset or ("small" if data else "demo"), data):
-        print(line)
-    print(f"Made {folder}. There, run `snakemake --cores 8` or `dvc repro`.")
-
-
-@app.command()
-def check(root: Annotated[Path, Argument(help="A folder of data.")]) -> None:
-    """Count the text and the pictures under ROOT, and list every problem."""
-    from vda.datasets.layout import discover
-    from vda.datasets.pictures import list_pictures, require_readable_under
-    from vda.project.check import describe, survey
-
-    try:
-        data, folders = survey(root, discover(root))
-        with data.gathering_problems():
-            require_readable_under(root, list_pictures(root, folders))
-        for line in describe(root, data, folders):
-            print(line)
-        data.require_sound()
-    except InputError as error:
-        _list_problems(error)
-    print("No problems found.")
-
-
-@app.command()
-def download(
-    root: Annotated[Path, Argument(help="The folder for the data.")],
-    groups: Annotated[
-        list[str] | None,
-        Argument(help="By default vqa, visdial, images and glove. Also features, vqa-cp and test."),
-    ] = None,
-    mirror: Annotated[
-        str | None, Option(metavar="URL", help="A folder that has the files by their own names.")
-    ] = None,
-    address: Annotated[
-        list[str] | None,
-        Option(metavar="FILE=URL", help="One file's address, which may end in #sha256=HEX."),
-    ] = None,
-) -> None:
-    """Download the official files. After an interruption, the same command goes on."""
-    from vda.project.download import download
-
-    try:
-        download(root, groups or [], mirror, address or [])
-    except InputError as error:
-        _list_problems(error)
-
-
-@app.command()
-def import_features(
-    file: Annotated[Path, Argument(help="A TSV, HDF5 or .npz file, or a folder of .npz files.")],
-    name: Annotated[str | None, Option(help="Of the store. By default the file's.")] = None,
-    detector: Annotated[
-        str | None, Option(help="A label. Only stores with the same one can be used together.")
-    ] = None,
-    collection: Annotated[
-        Literal["coco", "val2018", "test2018"] | None,
-        Option(help="Whose pictures the ids mean. VisDial's published files say so themselves."),
-    ] = None,
-    ids: Annotated[
-        Path | None, Option(help="The imgid2idx pickle, if it is not beside the file.")
-    ] = None,
-) -> None:
-    """Turn another tool's region features into a store of this project."""
-    from vda.project.imports import import_store
-
-    for line in import_store(file, name, ids, collection, detector):
-        print(line)
-
-
-@app.command()
-def chat(
-    image: Annotated[
-        Path | None, Argument(help="A picture. With --web you can upload one.")
-    ] = None,
-    model: Trained = None,
-    caption: Annotated[str | None, Option(help="By default the model writes one.")] = None,
-    web: Annotated[bool, Option("--web", help="In a browser, on this machine alone.")] = False,
-    port: Annotated[int, Option(min=1, max=65535, help="Of the page.")] = 7860,
-) -> None:
-    """Talk with a trained model about a picture, and see which turns each answer used."""
-    from vda.project.use import chat
-
-    chat(model, image, caption, port if web else None)
-
-
-@app.command()
-def predict(
-    file: Annotated[Path, Argument(help="Questions or dialogs: a table, or an official file.")],
-    model: Trained = None,
-    images: Annotated[
-        Path | None, Option(help="The pictures' folder. By default the file's.")
-    ] = None,
-    output: Annotated[
-        Path, Option(help="A .csv or .jsonl file: a new one, or an earlier output.")
-    ] = Path("predictions.csv"),
-) -> None:
-    """Answer a file of questions or dialogs."""
-    from vda.project.use import predict
-
-    print(f"Wrote {predict(model, file, images or file.parent, output):,} answers to {output}.")
-
-
-@app.command()
-def export(
-    model: Annotated[Path, Argument(help="A folder under data/models.")],
-    destination: Annotated[Path, Argument(metavar="DIR")],
-) -> None:
-    """Copy a model with its extractor, text encoder and captioner, to use anywhere, offline."""
-    from vda.inference.export import export
-
-    parts = export(model, destination)
-    print(f"Made {destination}" + (f", with its {', '.join(parts)}." if parts else "."))
-
-
-@score.command("vqa")
-def score_vqa(
-    predictions: Annotated[Path, Argument(help="A list of question_id and answer.")],
-    annotations: Annotated[Path, Option(help="The VQA annotations of the same questions.")],
-    as_json: AsJson = False,
-) -> None:
-    """VQA accuracy in percent, overall and by answer type."""
-    from vda.project.score import score_vqa
-
-    _print_scores(score_vqa(predictions, annotations), as_json)
-
-
-@score.command("visdial")
-def score_visdial(
-    ranks: Annotated[Path, Argument(help="A list of image_id, round_id and ranks.")],
-    dialogs: Annotated[Path, Option(help="The dialogs, with their candidates.")],
-    dense: Annotated[Path | None, Option(help="Dense annotations, for NDCG.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """NDCG, MRR and recall in percent, and the mean rank."""
-    from vda.project.score import score_visdial
-
-    _print_scores(score_visdial(ranks, dialogs, dense), as_json)
-
-
-@app.command()
-def track() -> None:
-    """Enter into MLflow the trained models that it lacks, as after `dvc pull`."""
-    from vda.pipeline.tracking import track
-
-    plan = Plan(load_settings())
-    if not track(plan, plan.jobs):
-        sys.exit(1)
-    trained = [job for job in plan.within(MODELS) if (job.folder / RECEIPT).exists()]
-    print(f"MLflow has the {len(trained)} trained models.")
-
-
-@app.command(rich_help_panel=PANEL)
-def recipes() -> None:
-    """Check the project, and write each job's recipe, on which its DVC stage depends."""
-    from vda.pipeline.preflight import write_recipes
-
-    if is_outdated():
-        raise InputError(OUTDATED)
-    write_recipes(Plan(load_settings()))
-
-
-add_commands(app)
-
-
-def _list_problems(error: InputError) -> None:
-    for problem in error.problems:
-        say(f"error: {problem}")
-    sys.exit(error.exit_status)
-
-
-def _print_scores(scores: dict[str, float | None], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(scores))
-        return
-    for name, value in scores.items():
-        print(f"{name:<10}{'-' if value is None else f'{value:.2f}':>7}")

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,6 +79,7 @@ class Code:
             yield from filter(None, [file])
 
 
+@cache
 def _in_the_package(module: str) -> Path | None:
     return _module_at(PACKAGE.joinpath(*module.split(".")[1:]))
 

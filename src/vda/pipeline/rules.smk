@@ -10,14 +10,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from snakemake.utils import min_version
 
+from vda import warm
 from vda.errors import InputError
 from vda.pipeline.folders import RECEIPT, SCRATCH
 from vda.pipeline.guard import require_safe
 from vda.pipeline.plan import Plan
 from vda.pipeline.preflight import preflight
-from vda.pipeline.receipts import recorded, stale_jobs
+from vda.pipeline.receipts import stale_jobs
 from vda.pipeline.table import STAGES
-from vda.pipeline.tracking import TRACKS_AT_THE_END, track
 from vda.progress import say
 from vda.settings.loading import load_settings
 
@@ -50,7 +50,6 @@ if workflow.is_main_process:
     FORCE.write_text(str(time.time_ns()))
 LOCK = FileLock(SCRATCH / "snakemake.lock")
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-os.environ[TRACKS_AT_THE_END] = "1"
 
 
 def threads_of(stage):
@@ -134,6 +133,8 @@ onstart:
             raise InputError(
                 "Another Snakemake run is at work in this project. Wait for it, or stop it."
             )
+        if workflow.local_exec and sum(job.stage.runs_a_network for job in STALE) > 2:
+            warm.start()
         preflight(PLAN, STALE)
 
 
@@ -142,11 +143,6 @@ onsuccess:
     from vda.reports.tables import load_table
 
     left = stale_jobs(PLAN)
-    track(PLAN, [job for job in PLAN.jobs if job in STALE - left])
     done = [job for job in PLAN.jobs if job.stage.name.endswith("_table") and job not in left]
     for doubt in doubts({job.folder.name: load_table(*job.exports) for job in done}):
         say(doubt)
-
-
-onerror:
-    track(PLAN, [job for job in PLAN.jobs if job in STALE and recorded(PLAN, job)])

@@ -2,7 +2,6 @@
 
 import inspect
 import shutil
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -20,7 +19,7 @@ from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import recorded, sign, with_inputs
 from vda.pipeline.recipes import Recipe, write_recipe
 from vda.pipeline.stage import Job
-from vda.pipeline.tracking import SHOWN, LiveCurves, track_failure, track_job
+from vda.pipeline.tracking import SHOWN, Tracker
 from vda.progress import say
 from vda.settings.loading import PARAMS
 
@@ -31,16 +30,16 @@ def run_job(plan: Plan, job: Job) -> None:
         from vda.pipeline.model_checks import check_models  # late, since it loads torch
 
         check_models(plan)
-    recipe, out = _recipe_with_whole_inputs(plan, job), scratch_for(job)
+    recipe, out, tracker = _recipe_with_whole_inputs(plan, job), scratch_for(job), Tracker(plan)
     SCRATCH.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{out}.lock"):  # a job can outlive a killed runner, and meet its own successor
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir()
-        start = time.monotonic()
         try:
-            _run(plan, job, recipe)
-        except BaseException:
-            track_failure(plan, job, recipe, time.monotonic() - start)
+            _run(plan, job, recipe, tracker)
+        except BaseException as error:
+            if job.run and job.stage.trains and not isinstance(error, InputError):
+                tracker.set_status(job.run, recipe, "FAILED")
             raise
         require_safe(plan, [job])  # again, since hours may have passed
         list_written(out, contents(out), job.exports)
@@ -48,11 +47,11 @@ def run_job(plan: Plan, job: Job) -> None:
         sign(plan, job, recipe)
         write_recipe(job, recipe)  # so that `dvc commit` records the one that was followed
         _drop_unfinished(_resume(job, recipe))
-    track_job(plan, job, time.monotonic() - start)
+    tracker.track([job])
     say(f"wrote {(job.exports or [job.folder])[0]}")
 
 
-def offered(plan: Plan, job: Job, recipe: Recipe) -> dict[str, Callable[[], Any]]:
+def offered(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> dict[str, Callable[[], Any]]:
     """What any stage may name, beside its own. These are places, and decide no result."""
     regions, root = plan.settings.regions, Path(plan.settings.data.root)
     is_trained_here = (regions.extractor, regions.weights) == ("torchvision", "scenes")
@@ -71,7 +70,7 @@ def offered(plan: Plan, job: Job, recipe: Recipe) -> dict[str, Callable[[], Any]
 
         assert job.run
         saved = Checkpoint(_resume(job, recipe) / "checkpoint.pt", plan.settings.resume.seconds)
-        watch = LiveCurves(plan, job.run, recipe)
+        watch = partial(tracker.watch, job.run, recipe)
         return Destination(job.run, scratch_for(job), saved, watch, regions.in_use, detector)
 
     return {
@@ -105,8 +104,8 @@ def _recipe_with_whole_inputs(plan: Plan, job: Job) -> Recipe:
     return recipe
 
 
-def _run(plan: Plan, job: Job, recipe: Recipe) -> None:
-    call = partial(_call, plan, job, recipe)
+def _run(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> None:
+    call = partial(_call, plan, job, recipe, tracker)
     if not job.stage.runs_a_network:
         return call()
     from vda.pipeline.processes import in_processes, own_gpus
@@ -116,11 +115,12 @@ def _run(plan: Plan, job: Job, recipe: Recipe) -> None:
         return call() if processes == 1 else in_processes(processes, call, on_gpus)
 
 
-def _call(plan: Plan, job: Job, recipe: Recipe) -> None:
+def _call(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> None:
     """A stage may return the runs that its figure shows, to have it logged with them."""
     function = import_module(f"vda.stages.{job.stage.module or job.stage.name}").run
     named = inspect.signature(function).parameters
-    given = {name: make() for name, make in offered(plan, job, recipe).items() if name in named}
+    places = offered(plan, job, recipe, tracker)
+    given = {name: make() for name, make in places.items() if name in named}
     given |= {**job.entries, **job.inputs, **plan.settings_of(job)}
     if shown := function(**{name: value for name, value in given.items() if name in named}):
         save_json(scratch_for(job) / SHOWN, [run.path for run in shown])

@@ -26,49 +26,6 @@ Curves = Mapping[str, Sequence[Sequence[Any]]]  # name -> [(step, value)]
 
 STORE = Path("mlflow.db")  # what plain `mlflow ui` serves
 SHOWN = "runs.json"  # in a report's folder, those that its figure shows
-# Loading MLflow takes seconds. A job this short leaves it to a runner that sets the variable.
-SHORT_SECONDS, TRACKS_AT_THE_END = 30, "VDA_TRACKS_AT_THE_END"
-
-
-def track(plan: Plan, jobs: Iterable[Job]) -> bool:
-    """Enter what these jobs have made, where they are finished. False if MLflow failed."""
-    tracker, runs, figures = Tracker(plan), dict[Run, None](), []
-    for job in jobs:
-        if (job.folder / RECEIPT).exists():
-            concerned = plan.upstream(job) if job.stage.tracked else [job]
-            runs |= dict.fromkeys(other.run for other in concerned if other.run)
-            if (job.folder / SHOWN).exists():
-                figures += [(Run.at(p), job.exports[-1]) for p in load_json(job.folder / SHOWN)]
-    for run in runs:
-        tracker.enter(run)
-    for run, figure in figures:
-        tracker.add_figure(run, figure)
-    return not tracker.failed
-
-
-def track_job(plan: Plan, job: Job, seconds: float) -> None:
-    if seconds >= SHORT_SECONDS or TRACKS_AT_THE_END not in os.environ:
-        track(plan, [job])
-
-
-def track_failure(plan: Plan, job: Job, recipe: Recipe, seconds: float) -> None:
-    if job.run and job.stage.trains and seconds >= SHORT_SECONDS:
-        Tracker(plan).set_status(job.run, recipe, "FAILED")
-
-
-class LiveCurves:
-    """Sends a training's curves while it runs, once it has turned out to be no short one."""
-
-    def __init__(self, plan: Plan, run: Run, recipe: Recipe) -> None:
-        self._tracker, self._run, self._recipe = Tracker(plan), run, recipe
-        self._from, self._is_live = time.monotonic() + SHORT_SECONDS, False
-
-    def __call__(self, curves: Curves) -> None:
-        if not self._is_live and time.monotonic() >= self._from:
-            self._tracker.set_status(self._run, self._recipe, "RUNNING")
-            self._is_live = True
-        if self._is_live:
-            self._tracker.log_curves(self._run, self._recipe, curves)
 
 
 def _forgiving(
@@ -96,6 +53,25 @@ class Tracker:
         self.failed = False
         self._ids: dict[Run, str] = {}
         self._last_step: dict[tuple[str, str], int] = {}
+
+    def track(self, jobs: Iterable[Job]) -> None:
+        """Enter what these jobs have made, where they are finished."""
+        runs, figures = dict[Run, None](), []
+        for job in jobs:
+            concerned = self.plan.upstream(job) if job.stage.tracked else [job]
+            runs |= dict.fromkeys(other.run for other in concerned if other.run)
+            if (job.folder / SHOWN).exists():
+                figures += [(Run.at(p), job.exports[-1]) for p in load_json(job.folder / SHOWN)]
+        for run in runs:
+            self.enter(run)
+        for run, figure in figures:
+            self.add_figure(run, figure)
+
+    def watch(self, run: Run, recipe: Recipe, curves: Curves) -> None:
+        """A training, while it runs."""
+        if run not in self._ids:
+            self.set_status(run, recipe, "RUNNING")
+        self.log_curves(run, recipe, curves)
 
     @_forgiving
     def log_curves(self, run: Run, recipe: Recipe, curves: Curves) -> None:

@@ -1,0 +1,109 @@
+"""Jobs that start warm, as forks of one process that has imported torch and the other libraries.
+
+Those imports take longer than most jobs of a small run. A `vda` command hands its arguments and
+its streams to that process, and ends with the fork's status. Nothing else of `vda` is loaded
+beforehand, so a job still runs the code that its recipe has hashed.
+"""
+
+import gc
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from threading import Thread
+
+SOCKET = "VDA_WARM_SOCKET"  # the variable that names it
+LIBRARIES = (
+    *("torchvision", "h5py", "tokenizers", "pydantic.main", "typer"),
+    *("pandas", "matplotlib.figure", "matplotlib.backends.backend_agg", "ruamel.yaml", "filelock"),
+    "mlflow.store.tracking.sqlalchemy_store",
+)
+# A fork inherits no threads, so the server starts none. A job sets its own number.
+NO_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MLFLOW_DISABLE_TELEMETRY": "1"}
+
+
+def start() -> None:
+    """For the jobs that this process starts from now on. The server ends when this process does."""
+    if sys.platform == "linux":  # elsewhere, some system libraries do not survive a fork
+        os.environ[SOCKET] = f"{tempfile.mkdtemp(prefix='vda-')}/socket"
+        lifeline, _ = os.pipe()  # the other end stays open here
+        command = [sys.executable, "-P", "-m", __name__]
+        subprocess.Popen(command, stdin=lifeline, env=os.environ | NO_THREADS)
+
+
+def hand_over() -> int | None:
+    """This command's exit status. None if no server is ready, and it has to run here."""
+    if not (path := os.environ.pop(SOCKET, None)):
+        return None
+    with socket.socket(socket.AF_UNIX) as server:
+        try:
+            server.connect(path)
+            if not server.recv(1):
+                return None
+        except OSError:
+            return None
+        socket.send_fds(server, [b"."], [0, 1, 2])
+        server.sendall(f"{json.dumps([sys.argv, str(Path.cwd()), dict(os.environ)])}\n".encode())
+        status = server.recv(1)
+    if not status:
+        print("error: the job was killed. It may have run out of memory.", file=sys.stderr)
+    return status[0] if status else 1
+
+
+def _serve(path: Path) -> None:
+    gc.disable()
+    if import_module("torch").cuda.device_count():  # CUDA does not survive a fork
+        return
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(path))  # in a folder that is this user's alone
+        server.listen()  # from here on, waiting is quicker for a job than importing
+        for name in LIBRARIES:
+            import_module(name)
+        gc.freeze()
+        gc.enable()
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        while sys.stdin not in select.select([sys.stdin, server], [], [])[0]:
+            with server.accept()[0] as client:
+                if os.fork() == 0:
+                    server.close()
+                    _run_for(client)
+
+
+def _run_for(client: socket.socket) -> None:
+    status = 1
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        client.sendall(b".")  # ready
+        for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
+            os.dup2(stream, number)
+        sys.argv, folder, environment = json.loads(client.makefile().readline())
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(environment)
+        Thread(target=lambda: client.recv(1) or os._exit(1), daemon=True).start()  # if it is killed
+        import_module("vda.cli").main()
+    except SystemExit as stopped:
+        status = int(stopped.code or 0)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()
+            client.sendall(bytes([status]))
+        os._exit(status)
+
+
+if __name__ == "__main__":
+    with suppress(KeyboardInterrupt, OSError):  # then jobs start as usual
+        _serve(Path(os.environ[SOCKET]))
+    shutil.rmtree(Path(os.environ[SOCKET]).parent)
+    os._exit(0)
