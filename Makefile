@@ -16,6 +16,9 @@ $(INSTALLED): pyproject.toml
 	$(BIN)/python -m pip install --editable '.[dev]'
 	touch $@
 
+dvc.yaml: $(wildcard src/vda/pipeline/*.py) | install  ## from the table of stages
+	$(BIN)/python -m vda.pipeline.dvc_file > $@.new && mv $@.new $@
+
 detectron2: .conda/detectron2/.created  ## its own environment; needs micromamba
 
 .conda/detectron2/.created: workflow/envs/detectron2.yaml
@@ -25,8 +28,8 @@ detectron2: .conda/detectron2/.created  ## its own environment; needs micromamba
 test: install
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
-test-long: install  ## learning thresholds, real-data runs, crashes and SLURM
-	$(BIN)/pytest -m long
+test-long: install  ## learning thresholds, real data, installing, crashes and SLURM
+	$(BIN)/pytest -m long --numprocesses 2 --dist loadfile
 
 # It installs nothing, since a machine with a GPU may have its own torch and no network.
 test-gpu:  ## extraction, every model and resume, on a GPU if there is one

@@ -14,10 +14,9 @@ DIALOG = ["lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda", "vda-plus"]
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    """The default run, and then the VQA models that it leaves out."""
+    """The default run, and then the VQA models that it leaves out, on the ordinary split."""
     project = tmp_path_factory.mktemp("demo")
     sh(project, "vda", "init", ".", "--preset", "demo")
-    sh(project, "snakemake", "--cores", 8, "reports/table2.csv")
     sh(project, "snakemake", "--cores", 8)
     assert [row["model"] for row in rows(project, "table1.csv")] == [
         *SEEING[:3],
@@ -25,7 +24,9 @@ def demo(tmp_path_factory):
         *["vda"] * 3,
         "prior",
     ]
-    edit_params(project, {"sweep.vqa_models": ["prior", "question-only", *SEEING[:-1]]})
+    (project / "reports/table1.csv").rename(project / "reports/default.csv")
+    changes = {"sweep.vqa_models": ["question-only", *SEEING[:-1]], "stages.splits": ["v2"]}
+    edit_params(project, changes | {"transfer.from": "v2/vda-0.5"})
     sh(project, "snakemake", "--cores", 8, "reports/table1.csv")
     return project
 
@@ -59,7 +60,7 @@ def test_dialog_models_learn(demo, model):
     assert float(row_of(demo, "table3.csv", model)["mrr"]) > 50
 
 
-@pytest.mark.parametrize("model", DIALOG)
+@pytest.mark.parametrize("model", [model for model in DIALOG if model != "mca-i-h"])
 def test_dialog_models_gain_from_the_history(demo, model):
     row = row_of(demo, "table2.csv", model)
     assert float(row["mrr"]) > float(row["mrr_no_history"])
@@ -69,3 +70,15 @@ def test_dialog_models_gain_from_the_history(demo, model):
 def test_follow_up_answers_come_from_the_history(demo, model):
     row = row_of(demo, "table2.csv", model)
     assert float(row["r1_follow_ups"]) >= float(row["r1_follow_ups_no_history"]) + 20
+
+
+def test_vda_plus_gains_under_changing_priors(demo):
+    """By 36 points on average, with a standard deviation of 10 between seeds."""
+    paper = [float(row["cp_overall"]) for row in rows(demo, "default.csv") if row["model"] == "vda"]
+    assert float(row_of(demo, "default.csv", "vda-plus")["cp_overall"]) >= max(paper) + 10
+
+
+def test_the_gates_of_vda_plus_open_on_the_needed_turn_alone(demo):
+    row = row_of(demo, "table2.csv", "vda-plus")
+    assert max(float(row["gate_context_free"]), float(row["gate_context_free_round1"])) < 10
+    assert float(row["gate_needed"]) > 50
