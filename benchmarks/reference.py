@@ -69,7 +69,7 @@ def dialog_batch(batches: DialogBatches, rows: Sequence[int], device: torch.devi
             "history": _pad(histories, 2 * longest * len(histories)),
             "options": torch.stack(options),
             "target": torch.tensor(dialogs.target[row].tolist()),
-        } | _picture(batches.store, batches.picture[row])
+        } | _picture(batches.store, batches.pictures.ids[row])
 
     return _collate([sample(row) for row in rows], device)
 
@@ -81,7 +81,7 @@ def question_batch(batches: QuestionBatches, rows: Sequence[int], device: torch.
             "question": _pad([batches.questions.tokens[row].tolist()], QUESTION_TOKENS)[0],
             "targets": target,
         }
-        | _picture(batches.store, batches.picture[row])
+        | _picture(batches.store, batches.pictures.ids[row])
         for row, target in zip(rows, targets, strict=True)
     ]
     return _collate(samples, device)

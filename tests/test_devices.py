@@ -113,7 +113,7 @@ def test_evaluation_on_cuda_agrees_with_the_cpu(world, name):
 def test_training_resumes_to_the_same_weights(
     device, world, tmp_path, monkeypatch, family, name, killed_at
 ):
-    batches, step = batches_for(family, world), OptimizerStep.step
+    batches, step = batches_for(family, world), OptimizerStep.__call__
 
     def run(checkpoint=None, dies=False):
         model, points, steps = build(family.MODELS[name], world).to(device), [], []
@@ -127,7 +127,7 @@ def test_training_resumes_to_the_same_weights(
         def score():
             return -abs(points[-1][0] - 8.0)  # the second of three epochs is the best
 
-        monkeypatch.setattr(OptimizerStep, "step", counted)
+        monkeypatch.setattr(OptimizerStep, "__call__", counted)
         options = {"log": lambda *point: points.append(point), "checkpoint": checkpoint}
         epoch = train(model, batches, score, Schedule(3, 0.01), seed=0, **options)
         return (epoch, points), model.state_dict(), len(steps)

@@ -97,7 +97,7 @@ def test_bfloat16_gives_nearly_the_losses_of_float32(world, family, name):
     losses = []
     for precision in ("float32", "bfloat16"):
         model = place(build(family.MODELS[name], world, dropout=0.0), CPU, precision)
-        losses.append(OptimizerStep(model, 0.01, None).step(batch, 0.1, 1, 1).values)
+        losses.append(OptimizerStep(model, 0.01, None)(batch, 0.1, 1, 1).values)
         assert all(weights.dtype == torch.float32 for weights in model.parameters())
     assert not torch.equal(*losses)
     assert_close(*losses, rtol=0.1, atol=0.1)
@@ -124,7 +124,7 @@ def test_batches_by_picture_hold_every_question_once_and_keep_pictures_together(
     first, second = (np.concatenate(batches.epoch(np.random.default_rng(n))) for n in (0, 1))
     assert sorted(first) == sorted(batches.rows)
     assert first.tolist() != second.tolist()
-    pictures = batches.picture[first]
+    pictures = batches.pictures.ids[first]
     assert np.count_nonzero(np.diff(pictures)) == len(set(pictures)) - 1
 
 

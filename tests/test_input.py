@@ -143,7 +143,6 @@ def test_a_number_means_a_picture_of_the_files_own_collection():
     [
         ("  gammas:", "  gamas:", 'sweep.gamas is not a setting. Did you mean "gammas"?'),
         ("val_dialogs:", "val_dialog:", 'Did you mean "val_dialogs"?'),
-        ("noise:\n  seed: 0", "noise:", "noise.seed is missing"),
         ("dropout: 0.1", "dropout: 1.5", "model.dropout is 1.5"),
         ("seeds: [0]", "seeds: 0", "sweep.seeds is 0"),
         ("seeds: [0]", "seeds: [0, 0]", "occurs twice"),

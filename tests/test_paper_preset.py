@@ -45,7 +45,7 @@ def test_regions_that_the_same_run_extracts_count_too(project):
         'rule train:\n    input: "made/receipt.json"\n'
         "    resources:\n        **resources_of(TRANSFER),\n"
         '    shell: "echo asked for {resources.mem_mb}"\n'
-        'rule extract:\n    output: "made/receipt.json"\n'
+        'rule regions:\n    output: "made/receipt.json"\n'
         '    shell: "mkdir data/regions/0; '
         'truncate --size 3G data/regions/0/regions.h5; touch {output}"'
     )

@@ -29,7 +29,7 @@ CASES += [(dialog, name, 5) for name in ("lf", "mvan", "vda-soft")]
 def gradients(model, batches, rows):
     """Of one step, the critic's included, at a learning rate that changes nothing."""
     mine, factor = distributed.divide(rows, batches.weights(rows))
-    names, values = OptimizerStep(model, 0.0, None).step(
+    names, values = OptimizerStep(model, 0.0, None)(
         batches.batch(mine, np.random.default_rng(0)), 1, 1, factor
     )
     losses = dict(zip(names, values.tolist(), strict=True))

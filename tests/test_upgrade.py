@@ -78,7 +78,7 @@ def test_the_step_keeps_the_results_and_what_was_edited(old, vda):
         for p in Path("before-upgrade-1").rglob("*")
         if p.is_file()
     }
-    assert kept == {"params.yaml", *edited[:3]}
+    assert kept == {".dvcignore", "params.yaml", *edited[:3]}
     assert all("# mine" in Path("before-upgrade-1", name).read_text() for name in edited[:3])
     assert "# mine" in Path(edited[3]).read_text()
     assert [path.name for path in Path("workflow/rules").iterdir()] == ["mine.smk"]

@@ -26,8 +26,8 @@ from vda.settings.loading import PARAMS
 
 def run_job(plan: Plan, job: Job) -> None:
     require_safe(plan, [job])
-    if job.run:
-        from vda.pipeline.model_checks import check_models  # late, since it loads torch
+    if job.stage.runs_a_network:  # the long jobs, which load torch in any case
+        from vda.pipeline.model_checks import check_models
 
         check_models(plan)
     recipe, out, tracker = _recipe_with_whole_inputs(plan, job), scratch_for(job), Tracker(plan)

@@ -9,7 +9,7 @@ from dulwich import porcelain
 from vda.errors import InputError
 from vda.files import require_room, write_bytes
 from vda.pipeline.dvc_file import DVC_FILE, dvc_text
-from vda.pipeline.folders import DETECTORS, REGIONS, RESUME, SCRATCH
+from vda.pipeline.folders import DETECTORS, IMPORTED, REGIONS, RESUME, SCRATCH
 from vda.pipeline.guard import require_safe
 from vda.pipeline.plan import Plan
 from vda.pipeline.stage import PLACEHOLDER
@@ -25,7 +25,7 @@ COPIED = (
     *("workflow/envs/detectron2.yaml", "workflow/plots/noise.json"),
     *(".gitignore", ".dvcignore", ".dvc/.gitignore", ".dvc/config"),
 )
-KEPT = (DETECTORS / ".gitkeep", REGIONS / ".gitkeep")  # DVC fails on a folder that is missing
+KEPT = [folder / ".gitkeep" for folder in (DETECTORS, IMPORTED, REGIONS)]
 # What the runners and MLflow write, beside the jobs' own outputs.
 RECORDS = ("dvc.lock", "mlflow.db", f"{SCRATCH}/*", f"{RESUME}/*")
 LOGS = re.compile("|".join(PLACEHOLDER.sub(".+", stage.log) for stage in STAGES))

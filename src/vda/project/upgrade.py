@@ -51,6 +51,7 @@ def upgrade() -> Iterator[str]:
     adopted = _adopt_results(plan, outdated)
 
     def keep_a_copy(path: Path) -> str:
+        write_bytes(copies / ".dvcignore", b"*\n")  # or DVC would read the copy of dvc.yaml
         write_bytes(copies / path, path.read_bytes())
         return f"Your {path} is kept as {copies / path}."
 
