@@ -17,8 +17,8 @@ from vda.data.tokenizer import build_tokenizer
 from vda.datasets.dataset import read_dataset
 from vda.datasets.layout import discover
 from vda.datasets.pictures import list_pictures
-from vda.datasets.scenes.generate import generate
 from vda.extractors.store import RegionStore, write_shard
+from vda.scenes.generate import generate
 
 from helpers import CHECKOUT, commit, copy_project, sh
 

@@ -149,3 +149,39 @@ def test_the_cache_gives_nothing_that_was_made_from_something_else(tmp_path, cha
 
     assert prepared(1, 2) == {2}
     assert (prepared(3, 2) if changed == "weights" else prepared(1, 6)) == {6}
+
+
+LEXICON = """
+import json
+from pathlib import Path
+
+import torch
+
+from vda.nn import DialogModel
+
+class Lexicon(DialogModel):
+    asks_for, depends_on = ("strings",), ("lexicon.json",)
+
+    def prepare_sentences(self, sentences):
+        known = json.loads(Path("lexicon.json").read_text())
+        return torch.tensor([[known.get(text, 0.0)] for text in sentences])
+
+    def score_candidates(self, output, candidates, batch):
+        return candidates.prepared[batch.options, 0]
+"""
+
+
+def test_a_file_that_a_model_depends_on_is_watched(by_snakemake, vda, tmp_path, monkeypatch):
+    monkeypatch.chdir(project := copy_project(by_snakemake, tmp_path))
+    Path("models/lexicon.py").write_text(LEXICON)
+    changes = {"sweep.from_scratch": ["lexicon"], "sweep.transferred": []}
+    edit_params(project, changes | {"stages.dialog_figures": [], "stages.pages": []})
+    recalls = []
+    for worth in (1.0, -1.0):
+        Path("lexicon.json").write_text(json.dumps({"yes": worth}))
+        run_in_process(vda)
+        recalls.append(float(rows(project, "table2.csv")[0]["r1"]))
+    assert recalls[0] > recalls[1]
+
+    Path("models/lexicon.py").write_text(LEXICON.replace("0.0)]", "0.0)] * len(sentences)"))
+    assert_refused(vda("transfer", "lexicon"), "Pad its results to one fixed shape")

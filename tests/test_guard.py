@@ -150,7 +150,10 @@ def test_dvc_stops_before_it_deletes_anything(by_dvc, tmp_path, way):
     if way == "data root":
         mine = write_data(project / "data/splits/v2") / "vqa/train.csv"
         edit_params(project, {"stages.generate": [], "stages.detector": []})
-        edit_params(project, {"data.root": "data/splits/v2", "regions.weights": "coco"})
+        edit_params(
+            project,
+            {"data.root": "data/splits/v2", "data.images": ["pictures"], "regions.weights": "coco"},
+        )
     else:
         mine = put(
             project / ("data/splits/v2/a.txt" if way == "added file" else "reports/table1.csv")
@@ -183,3 +186,20 @@ def test_an_edited_report_is_kept(by_snakemake, vda, tmp_path, monkeypatch, with
     assert_refused(vda("report", "table1"), f"{mine}, {NOT_OURS}")
     mine.unlink()
     assert vda("report", "table1")[0] == 0
+
+
+def test_questions_among_the_pictures_are_no_reason_to_extract_again(vda, tmp_path, monkeypatch):
+    root = write_data(tmp_path / "root", pictures=".")
+    vda("init", tmp_path / "p", "--preset", "tiny", "--data", root)
+    monkeypatch.chdir(tmp_path / "p")
+    receipts = []
+    for path, line in (
+        (root / "vqa/train.csv", "p0.png,why,yes\n"),
+        (root / "p0.png", "\n"),
+        (root / "a", ""),
+    ):
+        assert vda("index")[0] == 0
+        receipts.append(Path("data/pictures/receipt.json").read_text())
+        with path.open("a") as file:
+            file.write(line)
+    assert receipts[0] == receipts[1] != receipts[2]

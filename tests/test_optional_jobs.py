@@ -73,7 +73,8 @@ def test_a_pretrained_encoder_serves_both_stages(project, run_in_process, fine_t
     assert any(of["noisy"]["mrr_expected"] != of["clean"]["mrr_expected"] for of in scores)
     weights = load_file(project / "data/models/dialog/vda/seed0/weights.safetensors")
     assert any("transformer" in name for name in weights) == fine_tune
-    assert (project / "data/tmp/sentences").exists() != fine_tune
+    kinds = {np.load(path).dtype.name for path in project.glob("data/tmp/prepared/**/*.npy")}
+    assert kinds == {"int32" if fine_tune else "float16"}  # word pieces, or vectors
     dense = load_file(project / "data/models/dialog/vda-dense/seed0/weights.safetensors")
     moved = {name: np.abs(dense[name] - weights[name]).max() for name in weights}
     assert all(step < 2e-4 for name, step in moved.items() if "transformer" in name)

@@ -167,3 +167,15 @@ def test_no_honest_model_is_taken_for_a_cheat(world, family, name):
 def test_evaluation_withholds_the_targets(world):
     assert not next(world.question_batches.on(torch.device("cpu"))).targets.any()
     assert not next(world.dialog_batches.on(torch.device("cpu"))).target.any()
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"), [("\n\nnothing\n", "NameError"), ("\n\ndef f(:\n", "SyntaxError")]
+)
+def test_a_fault_in_a_helper_names_the_helper(vda, tmp_path, monkeypatch, code, kind):
+    vda("init", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    Path("models/mine.py").write_text(f"import helper{SOFTMAX}")
+    Path("models/helper.py").write_text(code)
+    edit_params(tmp_path, {"sweep.from_scratch": ["mine"]})
+    assert_refused(vda("recipes"), f"models/helper.py, line 3: {kind}")

@@ -2,7 +2,7 @@ import json
 import re
 from collections import Counter
 
-from vda.datasets.scenes.generate import generate
+from vda.scenes.generate import generate
 
 
 def test_the_same_seed_gives_the_same_bytes(scenes, tmp_path):

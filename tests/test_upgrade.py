@@ -70,8 +70,9 @@ def test_the_step_keeps_the_results_and_what_was_edited(old, vda):
     before, settings = results(), load_settings()
     status, said, _ = vda("init", ".")
     assert (status, results()) == (0, before)
-    assert "Kept 6 trained models and 2 region stores" in said
-    assert "trains these models again" in said
+    assert "Region stores kept: 2" in said
+    assert "Trained models kept: 6" in said
+    assert "trains them again" in said
 
     kept = {
         p.relative_to("before-upgrade-1").as_posix()
@@ -96,6 +97,7 @@ def test_the_step_keeps_the_results_and_what_was_edited(old, vda):
 
 def test_the_kept_models_give_the_same_scores(old, vda):
     vda("init", ".")
+    assert_refused(vda("report", "table2"), "lacks the newer scores. Run `vda evaluate dialog lf")
     commands = {f"dialog/{m}": ["dialog", m] for m in ("vda", "vda-plus", "lf", "lf-gen")}
     commands["vqa/cp/updn"] = ["vqa", "updn", "--split", "cp"]
     commands["vqa/cp/vda-0.5"] = ["vqa", "vda", "--gamma", 0.5, "--split", "cp"]
@@ -112,7 +114,7 @@ def test_the_kept_models_give_the_same_scores(old, vda):
         assert (
             package.load(f"data/models/{run}/seed0")
             .ask(next(old.glob("data/scenes/images/*/*")), "what")
-            .answer
+            .scores
         )
     client = MlflowClient(f"sqlite:///{old}/mlflow.db")
     runs = client.search_runs([found.experiment_id for found in client.search_experiments()])
@@ -141,7 +143,7 @@ def test_a_checkout_that_git_has_updated_is_told_the_step_too(old, vda):
         shutil.copy(f"../new/{name}", name)
     assert STEP in sh(old, "snakemake", "--cores", 1, status=2)
     params = Path("params.yaml").read_bytes()
-    assert "trains these models again" in vda("init", ".")[1]
+    assert "trains them again" in vda("init", ".")[1]
     assert (Path("params.yaml").read_bytes(), vda("recipes")[0]) == (params, 0)
 
 

@@ -92,7 +92,10 @@ def _run_for(client: socket.socket) -> None:
         Thread(target=lambda: client.recv(1) or os._exit(1), daemon=True).start()  # if it is killed
         import_module("vda.cli").main()
     except SystemExit as stopped:
-        status = int(stopped.code or 0)
+        if isinstance(stopped.code, str):
+            print(stopped.code, file=sys.stderr)
+        else:
+            status = (stopped.code or 0) % 256
     except Exception:
         traceback.print_exc()
     finally:

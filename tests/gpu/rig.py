@@ -9,11 +9,11 @@ import torch
 from vda.data.batches import DialogBatches, QuestionBatches
 from vda.data.pairs import PairBatches, Pairs
 from vda.data.prepared import Extras, SentenceCache
-from vda.datasets.scenes.generate import generate
 from vda.extractors.resident import resident_if_it_fits
 from vda.extractors.store import RegionStore
 from vda.models import dialog, text, vqa
 from vda.models.pretrained import PretrainedText
+from vda.scenes.generate import generate
 from vda.training.precision import place
 
 import paper

@@ -15,6 +15,7 @@ from filelock import FileLock
 from PIL import Image
 
 from vda.datasets.pictures import open_picture
+from vda.errors import InputError
 from vda.files import atomic, hash_of, hash_of_file
 from vda.nn.batches import Pictures
 from vda.nn.model import Model
@@ -69,9 +70,19 @@ def cached_extras(
     """
 
     def cached(method: str, sample: Any) -> tuple[Prepare, Path] | None:
-        prepare: Any = partial(prepared, model, method)
-        if (found := prepare(sample)) is None:
+        if (found := prepared(model, method, sample)) is None:
             return None
+
+        def prepare(subject: Any) -> np.ndarray:
+            values: Any = prepared(model, method, subject)
+            shape = (len(subject), *found.shape[1:]) if isinstance(subject, list) else found.shape
+            if values.shape != shape:
+                raise InputError(
+                    f"{type(model).__name__}.{method} gave the shape {values.shape}, where its "
+                    f"result for a sample calls for {shape}. Pad its results to one fixed shape."
+                )
+            return values
+
         return prepare, cache / hash_of([method, identity, found.tobytes().hex()])
 
     sentences, pictures = None, None

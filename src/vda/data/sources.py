@@ -24,7 +24,10 @@ class Sources(NamedTuple):
         return RegionStore(self.stores) if self.stores and "regions" in kind.asks_for else Blind()
 
     def extras(self, model: Model[Any], architecture: dict[str, Any]) -> Extras:
-        identity = model.pretrained_fingerprint() or architecture
+        """Our models prepare alike whatever their sizes, and so share the work."""
+        methods = model.prepare_sentences, model.prepare_picture
+        is_ours = all(method.__module__.startswith("vda.") for method in methods)
+        identity = model.pretrained_fingerprint(), None if is_ours else architecture
         return cached_extras(model, identity, self.cache, self._sentences, self.root)
 
     def _sentences(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from vda.datasets.pictures import open_picture
+from vda.datasets.pictures import UnreadableError, open_picture, require_readable_under
 from vda.extractors.catalog import find
 from vda.extractors.detectron_process import extract_elsewhere
 from vda.extractors.extractor import Detections, Extractor, Selection
@@ -56,18 +56,28 @@ def extract_shard(
 def extract_regions(
     root: Path,
     keys: list[str],
+    every: list[str],
     path: Path,
     label: str,
     regions: Mapping[str, Any],
     runtime: Mapping[str, Any],
     detector: Path | None,
 ) -> None:
-    """Fill or finish the shard at `path`, as the settings `regions` and `runtime` say."""
+    """Fill or finish the shard at `path`, as the settings `regions` and `runtime` say.
+
+    If a picture is unreadable, one message names all such among `every`.
+    """
     machine = {key: runtime[key] for key in ("device", "threads")}
-    if regions["extractor"] == "detectron2":
-        request = {"root": str(root), "keys": keys, "path": str(path), "label": label}
-        extract_elsewhere(regions["python"], request | {"regions": regions, "runtime": machine})
-        return
-    device = prepare(**machine)
-    extractor = open_extractor(regions, device, dtype_for(runtime["precision"], device), detector)
-    extract_shard(extractor, root, keys, path, most=regions["most"], device=device, label=label)
+    try:
+        if regions["extractor"] == "detectron2":
+            request = {"root": str(root), "keys": keys, "path": str(path), "label": label}
+            extract_elsewhere(regions["python"], request | {"regions": regions, "runtime": machine})
+        else:
+            device = prepare(**machine)
+            found = open_extractor(
+                regions, device, dtype_for(runtime["precision"], device), detector
+            )
+            extract_shard(found, root, keys, path, most=regions["most"], device=device, label=label)
+    except UnreadableError:
+        require_readable_under(root, every)
+        raise

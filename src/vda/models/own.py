@@ -1,6 +1,7 @@
 """A model that the user wrote, in a file of its own."""
 
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Collection
@@ -35,10 +36,17 @@ def own_class(path: Path, bases: tuple[type, ...], ours: Collection[str]) -> Any
 
 
 def fault_in(path: Path, error: Exception) -> InputError:
-    """What the user's code raised, with its line."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-    line = frames[-1].lineno if frames else getattr(error, "lineno", 1)
-    return InputError(f"{path}, line {line}: {type(error).__name__}: {error}. Mend it there.")
+    """What the user's code raised, with its line there or in a helper."""
+    roots = path.absolute().parents[:2]
+
+    def is_theirs(file: str) -> bool:
+        return any(root in Path(file).absolute().parents[:2] for root in roots) and file[0] != "<"
+
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    places += [(error.filename or "<", error.lineno)] if isinstance(error, SyntaxError) else []
+    file, line = [(str(path), 1), *(place for place in places if is_theirs(place[0]))][-1]
+    where = f"{os.path.relpath(file)}, line {line}"
+    return InputError(f"{where}: {type(error).__name__}: {error}. Mend it there.")
 
 
 def _imported(path: Path) -> ModuleType:

@@ -32,6 +32,7 @@ class Objective:
 
 class Model(nn.Module, Generic[Batch]):
     asks_for: Collection[str] = ("tokens", "regions")  # of INPUTS; a batch always has the tokens
+    depends_on: Collection[str] = ()  # outside files or folders; a change runs its jobs again
     has_core = False  # whether it holds the paper's `core`, and so can take part in transfer
     precision = torch.float32  # of its matrix products, when the pipeline runs it
 

@@ -24,6 +24,7 @@ class ModelCode(NamedTuple):
     takes: list[str]  # the names of its constructors' arguments
     modules: list[str]  # at which its code starts; a user's is a path
     preparing: list[str]  # the same for what it prepares
+    depends_on: list[str]  # outside files
 
 
 class Code:
@@ -58,25 +59,28 @@ class Code:
             if path.suffix != ".py":
                 return self._digests.file(path), []
             digest, imports = self._digests.of_file(path, _parsed, "code:")
-            needed = [file for line in imports for file in self._imported(path, *line)]
+            needed = [file for line in imports for file in self._imported(path, *line) if file]
             self._read[path] = digest, [*needed, path.with_suffix(".html")]  # its template, if any
         return self._read[path]
 
-    def _imported(self, by: Path, module: str, name: str, level: int) -> Iterator[Path]:
+    def _imported(self, by: Path, module: str, name: str, level: int) -> Iterator[Path | None]:
         """What `from module import name` reads, where `level` counts the dots before `module`."""
         parts = [part for part in (*module.split("."), name) if part]
-        if level or parts[0] != "vda":
-            roots = by.parents[level - 1 : level] if level else ROOTS
-            for root in () if by.is_relative_to(PACKAGE) else roots:
-                found = (_module_at(root.joinpath(*parts[:n])) for n in range(len(parts) + 1))
-                yield from filter(None, found)
-        elif not any(f"{'.'.join(parts)}.".startswith(f"{skip}.") for skip in NOT_FOLLOWED):
-            file = _in_the_package(".".join(parts)) or _in_the_package(module)
-            if file and file.name == "__init__.py":  # such as vda.nn, which only passes names on
-                _, passed_on = self._digests.of_file(file, _parsed, "code:")
-                sources = (source for source, its_name, _ in passed_on if name and its_name == name)
-                file = next(map(_in_the_package, sources), file)
-            yield from filter(None, [file])
+        if not level and parts[0] == "vda":
+            yield self._of_the_package(module, name)
+        elif not by.is_relative_to(PACKAGE):
+            for root in by.parents[level - 1 : level] if level else ROOTS:
+                yield from (_module_at(root.joinpath(*parts[:n])) for n in range(len(parts) + 1))
+
+    def _of_the_package(self, module: str, name: str) -> Path | None:
+        if any(f"{module}.{name}.".startswith(f"{skipped}.") for skipped in NOT_FOLLOWED):
+            return None
+        file = _in_the_package(f"{module}.{name}") or _in_the_package(module)
+        if file and file.name == "__init__.py":  # such as vda.nn, which only passes names on
+            _, passed_on = self._digests.of_file(file, _parsed, "code:")
+            sources = (source for source, its_name, _ in passed_on if name and its_name == name)
+            return next(map(_in_the_package, sources), file)
+        return file
 
 
 @cache
@@ -135,4 +139,5 @@ def _described(run: Run) -> ModelCode:
         list(blueprint.parameters),
         modules(type(blueprint), kind, *blueprint.parts.values()),
         modules(kind.prepare_sentences, kind.prepare_picture),
+        [*map(str, [named] if isinstance(named := kind.depends_on, str | Path) else named)],
     )

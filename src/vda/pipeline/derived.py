@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vda.datasets.pictures import files_under, list_pictures
 from vda.extractors.catalog import MODULES
 from vda.pipeline.folders import IMPORTED
 from vda.pipeline.stage import Job
@@ -83,7 +84,8 @@ def imported_files(plan: "Plan", job: Job) -> list[Path]:
 
 
 def pictures(plan: "Plan", job: Job) -> list[str]:
-    return plan.settings.data.images
+    """Only these, since the text may lie among them."""
+    return list_pictures(Path(plan.settings.data.root), plan.settings.data.images)
 
 
 def text_files(plan: "Plan", job: Job) -> list[str]:
@@ -92,12 +94,22 @@ def text_files(plan: "Plan", job: Job) -> list[str]:
 
 def unlabelled_files(plan: "Plan", job: Job) -> list[str]:
     unlabelled = plan.settings.unlabelled
-    return [str(unlabelled.file(job.entries["task"])), *unlabelled.images]
+    found = list_pictures(Path(plan.settings.data.root), unlabelled.images)
+    return [str(unlabelled.file(job.entries["task"])), *found]
 
 
-def text_encoder_files(plan: "Plan", job: Job) -> list[Path] | None:
-    name = of_the_model(plan, job).get("text_encoder")
-    return (plan.model_files(name) or None) if name and isinstance(name, str) else []
+def declared_files(plan: "Plan", job: Job) -> list[Path]:
+    """Those that the model's `depends_on` names."""
+    assert job.run
+    paths = map(Path, plan.code.of_model(job.run).depends_on)
+    return [file for path in paths for file in (files_under(path) if path.is_dir() else [path])]
+
+
+def model_files(plan: "Plan", job: Job) -> list[Path] | None:
+    name, declared = of_the_model(plan, job).get("text_encoder"), declared_files(plan, job)
+    if not (name and isinstance(name, str)):
+        return declared
+    return declared + encoder if (encoder := plan.model_files(name)) else None
 
 
 def extractor_files(plan: "Plan", job: Job) -> list[Path] | None:

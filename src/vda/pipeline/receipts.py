@@ -60,7 +60,7 @@ def _is_current(plan: Plan, job: Job) -> bool:
 
 def _spares(plan: Plan, rerun: Job, job: Job) -> bool:
     """Scenes with another number of questions have the same pictures and boxes."""
-    if rerun.folder != SCENES or not set(plan.raw_of(job)) <= {"images", "annotations"}:
+    if rerun.folder != SCENES or job.stage.name not in ("index", "detector"):
         return False
     before, asked = recorded(plan, rerun), plan.settings.scenes.questions_per_image
     if before is None:

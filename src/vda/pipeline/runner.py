@@ -13,7 +13,8 @@ from filelock import FileLock
 
 from vda.errors import InputError
 from vda.files import hash_of, save_json
-from vda.pipeline.folders import DETECTORS, OWN, PREPARED, RESUME, SCRATCH
+from vda.pipeline.derived import declared_files
+from vda.pipeline.folders import DETECTORS, OWN, PREPARED, RESUME, SCORES, SCRATCH
 from vda.pipeline.guard import contents, list_written, require_safe, scratch_for, short_name
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import recorded, sign, with_inputs
@@ -61,7 +62,8 @@ def offered(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> dict[str,
         from vda.data.sources import Sources
 
         assert job.run
-        cache = PREPARED / plan.code.digest(plan.code.of_model(job.run).preparing)
+        code = plan.code.digest(plan.code.of_model(job.run).preparing)
+        cache = PREPARED / hash_of([code, *map(plan.digests.file, declared_files(plan, job))])
         return Sources(job.inputs["corpus"], plan.stores, root, cache)
 
     def destination() -> Any:
@@ -95,6 +97,8 @@ def _recipe_with_whole_inputs(plan: Plan, job: Job) -> Recipe:
         raise InputError(f"{other.folder} is missing or damaged. Run `vda {other.command}` first.")
     recipe = with_inputs(plan, job)
     for other, found in made_from.items():
+        if found and "files" not in found and other.folder.is_relative_to(SCORES):
+            raise InputError(f"{other.folder} lacks the newer scores. Run `vda {other.command}`.")
         for name, digest in found["inputs"].items() if found else ():
             if name != "raw" and recipe["inputs"].get(name, digest) != digest:
                 raise InputError(

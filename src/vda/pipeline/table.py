@@ -23,10 +23,9 @@ TABLE, FIGURE = "reports/{name}.csv", "reports/figures/{name}.png"
 PAGE_FILES = ("index.html", "tables.tex", "metrics.json", "plots/gamma.csv", "plots/noise.csv")
 
 
-def training(
-    name: str, command: str, arguments: str, run: str, trains: str, over: dict, inputs: dict
-) -> Stage:
+def training(name: str, line: str, run: str, trains: str, over: dict, inputs: dict) -> Stage:
     """Of a VQA or a dialog model, which gets the settings that it and the loop take."""
+    command, _, arguments = line.partition(" ")
     return Stage(
         name,
         command,
@@ -36,7 +35,7 @@ def training(
         over=over | SEEDS,
         inputs=MODEL_INPUTS | inputs,
         settings={"model": derived.of_the_model, trains: derived.of_the_training} | ON_REGIONS,
-        files=derived.text_encoder_files,
+        files=derived.model_files,
         run=run,
         trains=trains,
     )
@@ -75,21 +74,24 @@ def report(name: str, names: str, export: str, inputs: dict, **settings: str | D
 
 
 PRETRAIN = training(
-    *("pretrain", "pretrain", "{model} --split {split} --seed {seed}"),
+    name="pretrain",
+    line="pretrain {model} --split {split} --seed {seed}",
     run="vqa/{split}/{model}/seed{seed}",
     trains="pretrain",
     over={"split": "stages.splits", "model": "sweep.vqa_models"},
     inputs={"split": "data/splits/{split}"},
 )
 PRETRAIN_GAMMA = training(
-    *("pretrain_gamma", "pretrain", "vda --gamma {gamma} --split {split} --seed {seed}"),
+    name="pretrain_gamma",
+    line="pretrain vda --gamma {gamma} --split {split} --seed {seed}",
     run="vqa/{split}/vda-{gamma}/seed{seed}",
     trains="pretrain",
     over={"split": "stages.splits", "gamma": "sweep.gammas"},
     inputs={"split": "data/splits/{split}"},
 )
 FROM_SCRATCH = training(
-    *("from_scratch", "transfer", "{model} --seed {seed}"),
+    name="from_scratch",
+    line="transfer {model} --seed {seed}",
     run="dialog/{model}/seed{seed}",
     trains="transfer",
     over={"model": "sweep.from_scratch"},

@@ -108,28 +108,21 @@ def _remove_leftovers() -> None:
             ignore.unlink()
             LINK.parent.rmdir()
     resolved = Path("data/resolved")
-    for path in (
-        *resolved.glob(f"*/*/{RECEIPT}"),
-        *resolved.glob("*/*"),
-        *resolved.glob("*"),
-        resolved,
-    ):
-        with suppress(OSError):
-            path.unlink() if path.name == RECEIPT else path.rmdir()
+    if all(name.endswith(RECEIPT) for name in contents(resolved)):
+        shutil.rmtree(resolved, ignore_errors=True)
     shutil.rmtree(SCRATCH / "sentences", ignore_errors=True)
 
 
 def _what_runs_again(plan: Plan, kept: set[Path], new_settings: bool) -> Iterator[str]:
-    models, stores = (
-        [job for job in plan.within(at) if job.folder in kept] for at in (MODELS, REGIONS)
-    )
-    if not (models or stores):
-        return
-    yield f"Kept {len(models)} trained models and {len(stores)} region stores. They work as before."
-    yield (
-        "The next run of either runner extracts the regions and trains these models again, and "
-        "replaces them. Their code has changed: pretraining now leaves out the pictures of the "
-        "validation dialogs, and training stops and chooses its epoch by other rules"
-        + (", and the settings above are new" if new_settings else "")
-        + ". To keep a model as it is, copy its folder out of data/, or use `vda export`."
-    )
+    if stores := sum(job.folder in kept for job in plan.within(REGIONS)):
+        yield (
+            f"Region stores kept: {stores}. The next run extracts them again, since the "
+            "extractors' code has changed, and their receipts do not say which weights made them."
+        )
+    if models := sum(job.folder in kept for job in plan.within(MODELS)):
+        also = ", and so have the settings above" if new_settings else ""
+        yield (
+            f"Trained models kept: {models}. They work as before, but the next run trains them "
+            "again and replaces them, since the code that splits the data, trains and chooses an "
+            f"epoch has changed{also}. To keep one as it is, copy its folder out of data/."
+        )

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from vda.datasets.pictures import UnreadableError, require_readable_under
 from vda.extractors.extraction import extract_regions
 from vda.extractors.store import SHARD_FILE
 from vda.files import load_json
@@ -25,9 +24,5 @@ def run(
         return
     every, path = load_json(pictures / "keys.json"), resume / SHARD_FILE
     keys, label = every[shards.index(shard) :: len(shards)], f"extract shard {shard}"
-    try:
-        extract_regions(root, keys, path, label, regions, runtime.model_dump(), detector_folder)
-    except UnreadableError:
-        require_readable_under(root, every)  # so that one message names them all
-        raise
+    extract_regions(root, keys, every, path, label, regions, runtime.model_dump(), detector_folder)
     path.replace(out / SHARD_FILE)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vda.datasets.scenes.generate import generate
+from vda.scenes.generate import generate
 from vda.settings.schema import Scenes
 
 

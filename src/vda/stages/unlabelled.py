@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 
 from vda.data.dialogs import tokenize_dialogs
 from vda.datasets.picture_index import PictureIndex
-from vda.datasets.pictures import UnreadableError, list_pictures, require_readable_under
+from vda.datasets.pictures import list_pictures
 from vda.datasets.unlabelled import locate, read_unlabelled, with_options
 from vda.extractors.extraction import extract_regions
 from vda.extractors.store import SHARD_FILE, RegionStore
@@ -39,9 +39,5 @@ def run(
     if regions["extractor"] in ("imported", "none"):
         return
     keys, path, label = sorted(set(pictures)), resume / SHARD_FILE, f"extract the {task} test split"
-    try:
-        extract_regions(root, keys, path, label, regions, runtime.model_dump(), detector_folder)
-    except UnreadableError:
-        require_readable_under(root, keys)  # so that one message names them all
-        raise
+    extract_regions(root, keys, keys, path, label, regions, runtime.model_dump(), detector_folder)
     path.replace(out / SHARD_FILE)

@@ -72,7 +72,8 @@ def rebuild(folder: Path, card: Card, blueprint: Blueprint[M]) -> M:
     if card.text_encoder and card.text_encoder != model.pretrained_fingerprint():
         raise InputError(
             f"{folder} was trained with another text encoder than "
-            f"{card.architecture['text_encoder']} now holds. Restore that one, or train it again."
+            f"{card.architecture.get('text_encoder', 'its source')} now holds. Restore that one, "
+            "or train it again."
         )
     model.load_state_dict({name: weights[stored] for name, stored in _stored_as(model).items()})
     return model.eval()

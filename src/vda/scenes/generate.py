@@ -4,11 +4,11 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from vda.datasets.scenes.dialogs import MEANINGS, ROUNDS, converse
-from vda.datasets.scenes.questions import annotate, ask
-from vda.datasets.scenes.world import CLASSES, SIDE, Scene, compose, paint
 from vda.files import save_json
 from vda.progress import track
+from vda.scenes.dialogs import MEANINGS, ROUNDS, converse
+from vda.scenes.questions import annotate, ask
+from vda.scenes.world import CLASSES, SIDE, Scene, compose, paint
 
 
 def generate(

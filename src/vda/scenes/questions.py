@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any, NamedTuple
 
-from vda.datasets.scenes.world import VALUES, Scene, count, names
+from vda.scenes.world import VALUES, Scene, count, names
 
 NUMBER_WORDS = ["zero", "one", "two", "three", "four", "five"]
 ANSWER_TYPES = {"truth": "yes/no", "count": "number"}

@@ -6,8 +6,8 @@
 from random import Random
 from typing import NamedTuple
 
-from vda.datasets.scenes.questions import facts
-from vda.datasets.scenes.world import VALUES, Scene, Thing, names
+from vda.scenes.questions import facts
+from vda.scenes.world import VALUES, Scene, Thing, names
 
 ROUNDS = 10
 CANDIDATES = 100
