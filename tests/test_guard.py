@@ -143,16 +143,14 @@ def test_snakemake_refuses_before_it_deletes_an_output(project, name):
     assert (mine.read_text(), "Traceback" in said) == ("mine", False)
 
 
-@pytest.mark.parametrize("way", ["added file", "edited report", "data root"])
+@pytest.mark.parametrize("way", ["added file", "edited report", "weights"])
 def test_dvc_stops_before_it_deletes_anything(by_dvc, tmp_path, way):
     project = copy_project(by_dvc, tmp_path)
     edit_params(project, {"split.seed": 1})
-    if way == "data root":
-        mine = write_data(project / "data/splits/v2") / "vqa/train.csv"
-        edit_params(project, {"stages.generate": [], "stages.detector": []})
+    if way == "weights":
+        mine = put(project / "data/splits/v2/detr/config.json")
         edit_params(
-            project,
-            {"data.root": "data/splits/v2", "data.images": ["pictures"], "regions.weights": "coco"},
+            project, {"regions.extractor": "detr", "regions.weights": "data/splits/v2/detr"}
         )
     else:
         mine = put(

@@ -38,7 +38,7 @@ def test_ten_kills_end_in_the_tables_of_an_uninterrupted_run(by_snakemake, tmp_p
     edit_params(project, {"resume.seconds": 0})
     lots, jobs = random.Random(0), len(list(by_snakemake.glob("data/**/receipt.json")))
     for finished in sorted(lots.sample(range(jobs - 6), 10)):
-        delay, reached = lots.uniform(0, 5), []
+        delay, reached = lots.uniform(0, 1.5), []
 
         def when(seconds, finished=finished, delay=delay, reached=reached):
             time.sleep(0.05)
