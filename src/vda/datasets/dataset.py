@@ -1,35 +1,37 @@
 """A whole data set, read and checked in one pass that gathers every problem."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from hashlib import sha256
-from itertools import compress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from vda.datasets.coco import CaptionFile, read_captions
-from vda.datasets.layout import Layout, is_table
+from vda.datasets.columns import NO_OPTIONS, Columns, Options
+from vda.datasets.layout import KINDS, SIDES, Layout
 from vda.datasets.parallel import read_parallel
 from vda.datasets.picture_index import PictureIndex
-from vda.datasets.records import numbered, parse_each
+from vda.datasets.records import Fault, Problems
 from vda.datasets.rounds import Place, read_references, read_relevance
-from vda.datasets.visdial import DialogFile, read_dialogs
-from vda.datasets.vqa import QuestionFile, read_question_ids, read_question_table, read_questions
+from vda.datasets.sheets import column_name
+from vda.datasets.sides import Example, Sides, arrange
+from vda.datasets.tables import open_table
+from vda.datasets.visdial import DialogFile, dialogs_in, is_visdial, joined, read_dialogs
+from vda.datasets.vqa import QuestionFile, questions_in, read_question_ids, read_questions
 from vda.errors import InputError
-
-VALIDATION_SHARE = 0.2  # of the pictures
 
 
 @dataclass
 class Dataset:
-    """Files are keyed by their side: "train", "val" or, for parallel text, "test"."""
+    """Files are keyed by their side. Of questions and dialogs, "val" is the side that is reported,
+    whatever its name, and "train" ends with the examples on which an epoch is chosen, if any."""
 
     layout: Layout
     questions: dict[str, QuestionFile] = field(default_factory=dict)
     dialogs: dict[str, DialogFile] = field(default_factory=dict)
+    sides: dict[str, Sides] = field(default_factory=dict)  # of those two kinds, by their own names
     captions: dict[str, CaptionFile] = field(default_factory=dict)
     parallel: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     relevance: dict[str, dict[Place, np.ndarray]] = field(default_factory=dict)
@@ -37,7 +39,9 @@ class Dataset:
     cp_test: set[int] = field(default_factory=set)  # the official VQA-CP's test questions
     # Each record's picture, by kind and side, such as ("dialogs", "val").
     pictures: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    tables: list[Columns] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @contextmanager
     def gathering_problems(self) -> Iterator[None]:
@@ -51,51 +55,117 @@ class Dataset:
             raise InputError(*self.problems)
 
 
-def read_dataset(root: Path, layout: Layout, picture_keys: list[str] | None) -> Dataset:
-    """With `picture_keys` None the data is blind, and an image's id stands in for its key."""
-    data = Dataset(layout)
-    index = None if picture_keys is None else PictureIndex(picture_keys)
+class _Locator:
+    """With no index the data is blind, and an image's id stands in for its key."""
 
-    def locate(path: Path, collection: str, images: Iterable[tuple[str, Any]]) -> list[str]:
-        if index is None:
+    def __init__(self, root: Path, keys: list[str] | None) -> None:
+        self.root, self.problems = root, Problems()
+        self.index = None if keys is None else PictureIndex(keys, ABSENT)
+
+    def __call__(self, path: Path, collection: str, images: list[tuple[str, Any]]) -> list[str]:
+        if self.index is None:
             return [f"{path.name}, {at}" if image is None else str(image) for at, image in images]
-        return parse_each(path, images, lambda image: index.find(image, collection))
+        beside, known = PurePosixPath(path.relative_to(self.root)).parent.as_posix(), dict[Any, Any]()
+        for place, image in images:
+            if image not in known:
+                try:
+                    known[image] = self.index.find(image, collection, beside)
+                except Fault as fault:
+                    known[image] = fault
+            if isinstance(known[image], Fault):
+                self.problems.add(path, place, known[image])
+        return [str(known[image]) if type(known[image]) is str else str(image) for _, image in images]
 
-    for side, questions, annotations in (
-        ("train", layout.train_questions, layout.train_annotations),
-        ("val", layout.val_questions, layout.val_annotations),
-    ):
-        with data.gathering_problems():
-            if questions:
-                taken = (q.id for file in data.questions.values() for q in file.questions)
-                asked = data.questions[side] = (
-                    read_question_table(root / questions, max(taken, default=0) + 1)
-                    if is_table(questions)
-                    else read_questions(root / questions, root / str(annotations))
-                )
-                places = ((_place(q.line, f"question {q.id}"), q.image) for q in asked.questions)
-                data.pictures["questions", side] = locate(asked.path, asked.collection, places)
-    for side, dialogs in (("train", layout.train_dialogs), ("val", layout.val_dialogs)):
-        with data.gathering_problems():
-            if dialogs:
-                held = data.dialogs[side] = read_dialogs(root / dialogs)
-                places = (
-                    (_place(d.line, at), d.image) for at, d in numbered("dialog", held.dialogs)
-                )
-                data.pictures["dialogs", side] = locate(held.path, held.collection, places)
+
+ABSENT = "Add its picture under the root, within the folders of data.images, or remove this record"
+
+
+def read_dataset(
+    root: Path, layout: Layout, picture_keys: list[str] | None, options: Options = NO_OPTIONS
+) -> Dataset:
+    data, locate = Dataset(layout), _Locator(root, picture_keys)
+    examples: dict[str, list[Example]] = {}
+    files: dict[str, list[Any]] = {}
+    for kind in KINDS:
+        before = len(data.problems)
+        read = _read_files(root, kind, options, data, has_pictures=picture_keys is not None)
+        records = [record for _, file in read for record in getattr(file, kind)]
+        if kind == "dialogs" and read:
+            with data.gathering_problems():
+                records = (whole := joined([file for _, file in read])).dialogs
+                read = [(side, file._replace(answers=whole.answers)) for side, file in read]
+        found, remaining = [], iter(records)
+        for side, file in read:
+            own = [next(remaining) for _ in getattr(file, kind)]
+            places = [(r.place or f"{kind[:-1]} {getattr(r, 'id', n)}", r.image) for n, r in enumerate(own, 1)]
+            pictures = locate(file.path, file.collection, places)
+            found += [Example(r, p, r.side or side, file.path) for r, p in zip(own, pictures, strict=True)]
+        if found and len(data.problems) == before:
+            examples[kind], files[kind] = found, [file for _, file in read]
+    with data.gathering_problems():
+        _require_a_match(options, data.tables)
     for side, captions in (("train", layout.train_captions), ("val", layout.val_captions)):
         with data.gathering_problems():
             if captions:
                 written = data.captions[side] = read_captions(root / captions)
-                images = numbered("annotation", written.images)
+                images = [(f"annotation {n}", image) for n, image in enumerate(written.images, 1)]
                 data.pictures["captions", side] = locate(written.path, f"{side}2014", images)
+    with data.gathering_problems():
+        locate.problems.require_none()
+
+    data.sides = arrange(examples)
+    for kind, sides in data.sides.items():
+        for side, chosen in ("train", sides.train + sides.chosen_on), ("val", sides.reported):
+            first = next((f for f in files[kind] if chosen and f.path == chosen[0].path), files[kind][0])
+            getattr(data, kind)[side] = first._replace(**{kind: [e.record for e in chosen]})
+            data.pictures[kind, side] = [example.picture for example in chosen]
+        if not locate.problems.first:
+            with data.gathering_problems():
+                data.warnings += sides.check(kind)
+    data.warnings += [line for table in data.tables for line in (*table.sheet.warnings, *table.warnings)]
     _read_extras(root, data)
-    _hold_out_validation(data)
     return data
 
 
-def _place(line: int, otherwise: str) -> str:
-    return f"line {line}" if line else otherwise
+def _read_files(
+    root: Path, kind: str, options: Options, data: Dataset, *, has_pictures: bool
+) -> list[tuple[str, Any]]:
+    """Each with its side. A table's questions are numbered after those of the files before it."""
+    found: list[tuple[str, Any]] = []
+    for side in SIDES:
+        annotations = getattr(data.layout, f"{side}_annotations", None)
+        for path in (root / name for name in data.layout.files(f"{side}_{kind}")):
+            with data.gathering_problems():
+                if kind == "questions" and annotations:
+                    found.append((side, read_questions(path, root / annotations)))
+                elif kind == "dialogs" and is_visdial(path):
+                    found.append((side, read_dialogs(path)))
+                else:
+                    data.tables.append(table := open_table(path, options))
+                    if kind == "dialogs":
+                        found.append((side, dialogs_in(table)))
+                    else:
+                        taken = (q.id for _, file in found for q in file.questions)
+                        found.append((side, questions_in(table, max(taken, default=0) + 1)))
+                    if has_pictures and not any(r.image is not None for r in getattr(found[-1][1], kind)):
+                        found.pop()
+                        raise table.refusal("names no picture, and the root has some", "image")
+    return found
+
+
+def _require_a_match(options: Options, tables: list[Columns]) -> None:
+    if not options.test_where:
+        return
+    name = column_name(options.test_where.partition("=")[0])
+    if not (having := [table for table in tables if name in table.sheet.columns]):
+        listed = ", ".join(tables[0].sheet.columns.values()) if tables else "in no table"
+        raise InputError(f"--test-where names no column: {name}. The columns are {listed}.")
+    if not any("test" in table.sides() for table in having):
+        values = ", ".join(f"{value:.40}" for value in [*dict.fromkeys(having[0].values(name))][:8])
+        raise InputError(
+            f"{having[0].sheet.path} has no row with {options.test_where}. That column holds "
+            f"{values}. Correct --test-where, in which * stands for any text."
+        )
 
 
 def _read_extras(root: Path, data: Dataset) -> None:
@@ -134,29 +204,3 @@ def _cp_test(train_path: Path, test_path: Path, data: Dataset) -> set[int]:
     if ids and not ids & test:
         raise InputError(f"{test_path} has none of the questions. Remove it, and its train file.")
     return ids & test
-
-
-def _hold_out_validation(data: Dataset) -> None:
-    """Where there is no file for it. Questions and dialogs give up the same pictures."""
-    wanted = {"questions": data.layout.val_questions, "dialogs": data.layout.val_dialogs}
-    known = {
-        kind: data.pictures[kind, "train"] for kind in wanted if (kind, "train") in data.pictures
-    }
-    every = {picture for kind in known if not wanted[kind] for picture in known[kind]}
-    order = sorted(every, key=lambda picture: sha256(picture.encode(errors="replace")).digest())
-    chosen = set(order[: round(VALIDATION_SHARE * len(order))])
-    for kind, pictures in known.items():
-        files, distinct, least = getattr(data, kind), set(pictures), 2 if wanted[kind] else 3
-        if len(distinct) < least:
-            data.problems.append(
-                f"{files['train'].path} is about fewer than {least} images, which leaves none to "
-                "hold out. Add more."
-            )
-        elif not wanted[kind]:
-            if not 0 < len(held := chosen & distinct) < len(distinct) - 1:
-                held = {next(picture for picture in order if picture in distinct)}
-            whole = files["train"]
-            for side in ("train", "val"):
-                kept = [(picture in held) == (side == "val") for picture in pictures]
-                files[side] = whole._replace(**{kind: list(compress(getattr(whole, kind), kept))})
-                data.pictures[kind, side] = list(compress(pictures, kept))

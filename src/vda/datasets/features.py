@@ -21,6 +21,7 @@ from vda.errors import InputError
 
 MAX_REGIONS = 1000
 MAX_BYTES = 2**26  # of one picture
+MOST_DAMAGED = 100  # lines more than whole ones, past which a file is not read to its end
 
 
 class Found(NamedTuple):
@@ -29,8 +30,11 @@ class Found(NamedTuple):
     boxes: np.ndarray | None  # (K, 4) from 0 to 1; None unless the file gives them and their scale
 
 
-def read_features(path: Path, ids: Path | None = None) -> Iterator[Found]:
-    """`ids` is the pickle that maps ids to rows, if it does not lie beside the file."""
+def read_features(path: Path, ids: Path | None = None, skipped: list[int] | None = None) -> Iterator[Found]:
+    """`ids` is the pickle that maps ids to rows, if it does not lie beside the file.
+
+    A damaged line of a TSV file is noted in `skipped`, if another line has its picture whole.
+    """
     endings = [ending.lower() for ending in path.suffixes]
     if not path.exists():
         raise InputError(f"{path} is missing. Put the file there, or correct its path.")
@@ -41,7 +45,7 @@ def read_features(path: Path, ids: Path | None = None) -> Iterator[Found]:
     if endings[-1:] in ([".h5"], [".hdf5"]):
         return _hdf5(path, ids)
     if ".tsv" in endings:
-        return _tsv(path)
+        return _tsv(path, [] if skipped is None else skipped)
     raise InputError(f"{path} is no .tsv, .h5, .hdf5 or .npz file. If it is an archive, unpack it.")
 
 
@@ -57,11 +61,12 @@ def collection_of(path: Path) -> str:
     return f"{name}2018" if name in ("val", "test") else "coco"
 
 
-def _tsv(path: Path) -> Iterator[Found]:
+def _tsv(path: Path, skipped: list[int]) -> Iterator[Found]:
+    whole, damaged = set(), dict[str, InputError]()
     with open_text(path) as file:
         for number in count(1):
             if not (line := file.readline(MAX_BYTES)):
-                return
+                break
             cells = [cell.strip().strip('"') for cell in line.strip().split("\t")]
             if len(line) < MAX_BYTES and (not any(cells) or cells[-1].lower() == "features"):
                 continue
@@ -77,8 +82,14 @@ def _tsv(path: Path) -> Iterator[Found]:
                 shape = int(regions), -1 if int(regions) else 0
                 scale = float(width), float(height)
                 yield _found(image, _floats(features).reshape(shape), _floats(boxes), scale)
+                whole.add(image)
             except (Fault, ValueError) as error:
-                raise _damaged(f"{path}, line {number}", error) from None
+                damaged.setdefault(cells[0], _damaged(f"{path}, line {number}", error))
+                skipped.append(number)
+                if len(line) >= MAX_BYTES or len(skipped) > MOST_DAMAGED + len(whole):
+                    break
+    if lost := [error for image, error in damaged.items() if image not in whole] or line and [*damaged.values()]:
+        raise lost[0]
 
 
 def _floats(cell: str) -> np.ndarray:

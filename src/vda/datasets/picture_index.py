@@ -1,16 +1,20 @@
 """Which picture a question or a dialog means."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 from unicodedata import normalize
+from urllib.parse import unquote
 
+from vda.datasets.embedded import embedded_name
 from vda.datasets.records import Fault
 
 _OFFICIAL_NAME = re.compile(r"(?:coco|visualdialog)_([a-z]+\d{4})_\d+")
 _TRAILING_NUMBER = re.compile(r"\d+$")
 VISDIALS_OWN = ("val2018", "test2018")
+_ADDRESS = re.compile(r"[a-z][a-z0-9]+://[^?#]*", re.IGNORECASE)
 ADD_IT = "Add its picture, or remove this record"
 
 
@@ -19,7 +23,7 @@ def _is_id(text: str) -> bool:
 
 
 class PictureIndex:
-    """Looks pictures up by path, by file name, or by the number that ends their name.
+    """Looks pictures up by path, by the end of their path, or by the number that ends their name.
 
     Numbers repeat between collections: COCO's picture 42 is not VisDial val2018's. So a number
     means a picture of the file's own collection wherever that is present, and otherwise any
@@ -29,15 +33,22 @@ class PictureIndex:
     def __init__(self, keys: Iterable[str], cure: str = ADD_IT) -> None:
         self._cure = cure
         self._keys = {normalize("NFC", key): key for key in keys}  # a Mac spells é as e and ´
-        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._by_ending: dict[str, list[str]] = defaultdict(list)  # of its path, in lower case
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._by_number: dict[tuple[str | None, int], list[str]] = defaultdict(list)
         self._collections = set()
+        self._folder_of: dict[str, str] = {}  # in which a longer path or an address had it
         self._meant_by: dict[str, str] = {}
         self._asked_in: dict[str, str] = {}  # an imported picture, and a collection that meant it
         for spelling, key in sorted(self._keys.items()):
             path = PurePosixPath(spelling)
-            self._by_name[path.name].append(key)
+            if inside := embedded_name(path):
+                self._by_ending[inside].append(key)
+                continue
+            for start in range(len(parts := spelling.lower().split("/"))):
+                self._by_ending["/".join(parts[start:])].append(key)
             stem = path.stem.lower()
+            self._by_stem[str(int(stem)) if _is_id(stem) else stem].append(key)
             if not (number := _TRAILING_NUMBER.search(stem)):
                 continue
             if official := _OFFICIAL_NAME.fullmatch(stem):
@@ -46,30 +57,65 @@ class PictureIndex:
             if not stem.startswith("visualdialog_"):
                 self._by_number[None, int(number[0])].append(key)
 
-    def find(self, image: int | str | None, collection: str) -> str:
+    def find(self, image: int | str | None, collection: str, beside: str = ".") -> str:
+        """`beside` is the folder of the file that names it, from which a path may start too."""
         if image is None:
             raise Fault('it names no picture. Add "image" or "image_id"')
         if isinstance(image, int):
             scope = collection if collection in self._collections else None
             matches = self._by_number.get((scope, image), [])
+            matches = matches if scope else self._by_stem.get(str(image), matches)
         else:
-            key = PurePosixPath(normalize("NFC", image).replace("\\", "/")).as_posix()
-            matches = (
-                [self._keys[key]]
-                if key in self._keys
-                else self._by_name.get(key) or self._imported(key)
-            )
-            if not matches and _is_id(key):
+            key = normalize("NFC", image).replace("\\", "/")
+            if not (matches := self._by_path(key, beside)) and _is_id(key):
                 return self.find(int(key), collection)
         if not matches:
-            raise Fault(f"image {image} is absent. {self._cure}")
+            raise Fault(f"image {image!s:.200} is absent. {self._cure}")
         if len(matches) > 1:
-            raise Fault(
-                f"image {image} could be {matches[0]} or {matches[1]}. Remove or rename one of them"
-            )
+            one, other = (posixpath.dirname(match) or "." for match in matches[:2])
+            cure = "Remove or rename one of them"
+            if one != other:
+                start = len(posixpath.commonpath(matches[:2]).split("/")) if one.split("/")[0] == other.split("/")[0] else 0
+                one, other = ("/".join(folder.split("/")[: start + 1]) for folder in (one, other))
+                cure = f"Choose between the folders {one} and {other} with --images, or in data.images"
+            raise Fault(f"image {image} could be {matches[0]} or {matches[1]}. {cure}")
         if isinstance(image, int) and not PurePosixPath(matches[0]).suffix:
             self._require_no_collision(matches[0], image, collection)
         return matches[0]
+
+    def _by_path(self, name: str, beside: str) -> list[str]:
+        """Folders that a path names must agree with the picture's, except in a web address."""
+        if address := _ADDRESS.match(name):
+            path = unquote(address[0])
+            found = self._within(path) or self._by_path(posixpath.basename(path), ".")
+            return self._meant_once(found, path)
+        key, near = posixpath.normpath(name), posixpath.normpath(posixpath.join(beside, name))
+        if exact := [self._keys[path] for path in (key, near) if path in self._keys][:1]:
+            return exact
+        ending = self._by_ending.get(near.lower()) or self._by_ending.get(key.lower())
+        if ending:
+            cased = [found for found in ending if normalize("NFC", found).endswith(key)]
+            return cased or ending
+        if _is_id(key):
+            return []
+        if re.match(r"/|\.\./|[A-Za-z]:/", key) and (found := self._within(key)):  # another machine's
+            return self._meant_once(found, key)
+        return self._imported(key) or self._by_stem.get(key.lower(), [])
+
+    def _within(self, path: str) -> list[str]:
+        """The picture whose whole key ends `path`."""
+        parts = path.split("/")
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        return [self._keys[ending] for ending in endings if ending in self._keys][:1]
+
+    def _meant_once(self, found: list[str], name: str) -> list[str]:
+        folder = posixpath.dirname(name).partition("://")[2] or posixpath.dirname(name)
+        if found and (other := self._folder_of.setdefault(found[0], folder)) != folder:
+            raise Fault(
+                f"{found[0]} would stand for a picture of {folder} and for one of {other}. Give each "
+                "picture a name of its own, and write it one way"
+            )
+        return found
 
     def _require_no_collision(self, key: str, image: int, collection: str) -> None:
         """A bare id counts as COCO's, and no imported picture is both COCO's and VisDial's own."""
@@ -83,8 +129,6 @@ class PictureIndex:
 
     def _imported(self, key: str) -> list[str]:
         """An imported store knows a picture by its name without the ending, or by its number."""
-        if _is_id(key):
-            return []
         stem = PurePosixPath(key).stem
         number = re.fullmatch(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)", stem.lower())
         names = stem, number[1] if number else stem

@@ -1,15 +1,21 @@
 """Finding and opening picture files. A picture's key is its path under the data root."""
 
+import io
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from vda.datasets.embedded import embedded_bytes, embedded_name, embedded_pictures, holds_pictures
 from vda.errors import InputError
 from vda.progress import track
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp"}
+# Pillow knows these too, but they hold programs, films or arrays.
+NO_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "ICNS", "ICO", "IM", "IPTC", "MPEG", "WMF"}
+UNREAD = {".cr2", ".dcm", ".dicom", ".dng", ".heic", ".heif", ".nef", ".nii", ".svg", ".svs"}
 
 
 class UnreadableError(InputError):
@@ -33,20 +39,45 @@ def files_under(folder: Path) -> list[Path]:
     return found
 
 
-def list_pictures(root: Path, folders: Iterable[str]) -> list[str]:
-    keys = set()
+@cache
+def _formats() -> dict[str, str]:
+    """By their files' ending."""
+    known = Image.registered_extensions().items()
+    return {end: name for end, name in known if name in Image.OPEN and name not in NO_PICTURES}
+
+
+def picture_files(root: Path, folders: Iterable[str]) -> list[str]:
+    """Those that are pictures, or tables with pictures inside."""
+    found, endings = set(), {*_formats(), ".mpo"}
     for folder in folders:
         if not (root / folder).is_dir():
             raise InputError(f"{root / folder} is missing. Put it back, or correct data.images.")
-        pictures = (path for path in files_under(root / folder) if path.suffix.lower() in SUFFIXES)
-        keys |= {path.relative_to(root).as_posix() for path in pictures}
-    return sorted(keys)
+        files = (p for p in files_under(root / folder) if p.suffix.lower() in endings or holds_pictures(p))
+        found |= {path.relative_to(root).as_posix() for path in files}
+    return sorted(found)
+
+
+def list_pictures(root: Path, folders: Iterable[str]) -> list[str]:
+    """A picture that tables hold several times is listed once."""
+    keys: dict[str, str] = {}
+    for name in picture_files(root, folders):
+        if name.lower().endswith(".parquet"):
+            for path in embedded_pictures(root / name):
+                keys.setdefault(str(embedded_name(path)), f"{name}/{path.name}")
+        else:
+            keys[name] = name
+    return sorted(keys.values())
+
+
+def picture_exists(path: Path) -> bool:
+    return (path.parent if embedded_name(path) else path).is_file()
 
 
 def open_picture(path: Path) -> Image.Image:
     """The picture, upright and in RGB."""
     try:
-        with Image.open(path) as picture:
+        source = io.BytesIO(embedded_bytes(path)) if embedded_name(path) else path
+        with Image.open(source, formats=sorted({*_formats().values()}, key=Image.ID.index)) as picture:
             return upright_rgb(picture)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         reason = "not a picture" if isinstance(error, UnidentifiedImageError) else str(error)
@@ -68,12 +99,22 @@ def require_readable(paths: Iterable[Path]) -> None:
 def upright_rgb(picture: Image.Image) -> Image.Image:
     """Pillow alone would clip 16 bits to white, and show the colours hidden under transparency."""
     picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith("I"):
-        picture = picture.convert("I").point(lambda value: value * (1 / 257))
+    if picture.mode.startswith(("I", "F")):
+        picture = _in_8_bits(np.nan_to_num(np.asarray(picture, np.float64), posinf=0, neginf=0))
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(white, picture.convert("RGBA"))
     return picture.convert("RGB")
+
+
+def _in_8_bits(grey: np.ndarray) -> Image.Image:
+    """Sensors of 10 or 12 bits are saved in 16, so white is the top of the bits that are in use."""
+    black, top = min(0, grey.min()), grey.max()
+    if black or (grey != grey.round()).any():  # no bits: a CT scan, or shares of 1
+        white = top if black or top > 1 else 1
+    else:
+        white = 2 ** max(8, int(top).bit_length()) - 1
+    return Image.fromarray(((grey - black) * (255 / (white - black or 1))).round().astype(np.uint8))
 
 
 def require_readable_under(root: Path, keys: list[str]) -> None:

@@ -5,8 +5,11 @@ import io
 import json
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -21,7 +24,28 @@ _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no tokeniz
 
 
 class Fault(Exception):
-    """What is wrong with one record. `parse_each` adds the file and the place."""
+    """What is wrong with one record, and then the cure. `parse_each` adds the file and the place."""
+
+
+@dataclass
+class Problems:
+    """Faults with one cure make one message, which counts them."""
+
+    first: dict[str, str] = dataclass_field(default_factory=dict)  # by cure
+    counts: Counter[str] = dataclass_field(default_factory=Counter)
+
+    def add(self, path: Path, place: str, fault: Fault) -> None:
+        cure = str(fault).rpartition(". ")[2]
+        self.first.setdefault(cure, f"{path}, {place}: {fault}.")
+        self.counts[cure] += 1
+
+    def require_none(self) -> None:
+        def message(cure: str) -> str:
+            count = self.counts[cure]
+            return self.first[cure] + f" {count:,} records have this fault." * (count > 1)
+
+        if self.first:
+            raise InputError(*map(message, self.first))
 
 
 @contextmanager
@@ -39,7 +63,7 @@ def readable(path: Path) -> Iterator[None]:
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path} is truncated or not gzip. Copy or download it again.") from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Name a file that you can read.") from None
+        raise InputError(f"{path}: {error.strerror or error}. Name a file that you can read.") from None
 
 
 @contextmanager
@@ -48,6 +72,17 @@ def open_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with readable(path), opener(path, "rb") as file:
         yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), newline=newline)
+
+
+def read_bytes(path: Path, start: int = 0) -> bytes:
+    """Unzipped. All of them, or only the `start`."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with readable(path), opener(path, "rb") as file:
+        if path.stat().st_size <= MAX_BYTES or start:
+            content = file.read(start or (MAX_BYTES + 1 if opener is gzip.open else -1))
+            if len(content) <= MAX_BYTES:
+                return content
+    raise InputError(f"{path} is past the limit of {MAX_BYTES:,} bytes. Make it smaller.")
 
 
 def read_text(path: Path, newline: str | None = None, limit: int = MAX_BYTES) -> str:
@@ -116,12 +151,11 @@ def parse_each(
     path: Path, records: Iterable[tuple[str, Record]], parse: Callable[[Record], T]
 ) -> list[T]:
     """Parse every (place, record), and report all the faults together."""
-    parsed, problems = [], []
+    parsed, problems = [], Problems()
     for place, record in records:
         try:
             parsed.append(parse(record))
         except Fault as fault:
-            problems.append(f"{path}, {place}: {fault}.")
-    if problems:
-        raise InputError(*problems)
+            problems.add(path, place, fault)
+    problems.require_none()
     return parsed

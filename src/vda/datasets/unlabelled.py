@@ -7,8 +7,9 @@ import numpy as np
 
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.records import field, numbered, parse_each, read_json, require_records
-from vda.datasets.tables import SUFFIXES, suffix
-from vda.datasets.visdial import Dialog, DialogFile, Round, read_dialogs
+from vda.datasets.columns import NO_OPTIONS, Options
+from vda.datasets.sheets import suffix
+from vda.datasets.visdial import Dialog, DialogFile, Round, is_visdial, read_dialogs
 from vda.datasets.vqa import new_id
 from vda.errors import InputError
 
@@ -18,25 +19,36 @@ class Unlabelled(NamedTuple):
     ids: list[int] | None = None  # of VQA's questions
 
 
-def read_unlabelled(path: Path) -> Unlabelled:
-    if suffix(path) not in (*SUFFIXES, ".json"):
-        raise InputError(f"{path} is of no known kind. Save it as {', '.join(SUFFIXES)} or .json.")
-    if suffix(path) == ".json":
-        content = read_json(path)
-        if not (isinstance(content, dict) and "data" in content):
-            return _questions(path, content)
-    return Unlabelled(read_dialogs(path, answered=False))
+def read_unlabelled(path: Path, options: Options = NO_OPTIONS) -> Unlabelled:
+    """With `test_where`, only the rows that it marks."""
+    if suffix(path) == ".json" and not is_visdial(path) and _is_vqas(content := read_json(path)):
+        return _questions(path, content)
+    file = read_dialogs(path, answered=False, options=options)
+    numbered_dialogs = [d._replace(name=d.name or n) for n, d in enumerate(file.dialogs, 1)]
+    kept = [d for d in numbered_dialogs if d.side == "test" or not options.test_where]
+    if not kept:
+        raise InputError(f"{path} has no row with {options.test_where}. Correct --test-where.")
+    return Unlabelled(file._replace(dialogs=kept))
 
 
-def locate(asked: Unlabelled, index: PictureIndex) -> list[str]:
+def _is_vqas(content: Any) -> bool:
+    """Questions with their numbers and their pictures' numbers, and with no answers."""
+    records = content.get("questions") if isinstance(content, dict) else content
+    if not (isinstance(records, list) and records and isinstance(first := records[0], dict)):
+        return False
+    is_numbered = type(first.get("question_id")) is type(first.get("image_id")) is int
+    return is_numbered and not {"answer", "answers"} & first.keys()
+
+
+def locate(asked: Unlabelled, index: PictureIndex, beside: str = ".") -> list[str]:
     """The key of each one's picture."""
     file = asked.file
     places = (
-        (f"line {dialog.line}" if dialog.line else place, dialog.image)
+        (dialog.place or place, dialog.image)
         for place, dialog in numbered("question" if asked.ids else "dialog", file.dialogs)
     )
     collection = file.collection.replace("-dev", "")  # VQA's test-dev is part of its test split
-    return parse_each(file.path, places, lambda image: index.find(image, collection))
+    return parse_each(file.path, places, lambda image: index.find(image, collection, beside))
 
 
 def _questions(path: Path, content: Any) -> Unlabelled:

@@ -1,6 +1,7 @@
-"""Dialogs: in the VisDial v1.0 layout, one a line as JSON, or one round a row in a table."""
+"""Dialogs: in the VisDial v1.0 layout, or in a table with a round or a whole dialog in each row."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,10 +15,14 @@ from vda.datasets.records import (
     parse_each,
     read_json,
     require_records,
-    require_whole,
+    read_bytes,
     text_list,
 )
-from vda.datasets.tables import Row, column_name, json_lines, read_rows, suffix
+from vda.datasets.answers import cell_list, cell_text
+from vda.datasets.columns import NO_OPTIONS, Columns, Options
+from vda.datasets.conversations import rounds_in
+from vda.datasets.sheets import suffix
+from vda.datasets.tables import Categories, Row, open_table, picture_named, require_columns, rows_of
 from vda.errors import InputError
 
 MAX_ROUNDS, MAX_OPTIONS = 50, 1000
@@ -28,14 +33,16 @@ class Round(NamedTuple):
     answer: str
     options: np.ndarray | None  # indices into the file's `answers`; None if it gives no candidates
     gt_index: int | None
+    categories: Categories = {}  # noqa: RUF012
 
 
 class Dialog(NamedTuple):
     image: int | str | None  # an id or a file's name; None in data with no pictures
     caption: str
     rounds: list[Round]
-    line: int = 0  # where it starts, in a file of lines
-    name: str = ""  # its id, if the file gives one
+    place: str = ""  # where it starts, in a table
+    name: str | int = ""  # its id, if the file gives one
+    side: str = ""  # train, val or test, if the table says
 
 
 class DialogFile(NamedTuple):
@@ -49,16 +56,44 @@ class DialogFile(NamedTuple):
         return {len(r.options) for d in self.dialogs for r in d.rounds if r.options is not None}
 
 
-def read_dialogs(path: Path, answered: bool = True) -> DialogFile:
+def is_visdial(path: Path) -> bool:
+    """Whether it is in VisDial's own layout, which its name or its start shows."""
+    start = read_bytes(path, start=4096).replace(b"\0", b"") if suffix(path) == ".json" else b""
+    return bool(re.search(rb'"data"\s*:\s*\{\s*"[a-z]', start)) or "visdial_1.0_" in path.name.lower()
+
+
+def read_dialogs(path: Path, answered: bool = True, options: Options = NO_OPTIONS) -> DialogFile:
     """Unless they are `answered`, a round may lack its answer, which is then empty."""
-    readers = {".jsonl": _read_lines, ".csv": _read_table, ".tsv": _read_table}
-    file = readers.get(suffix(path), _read_official)(path, answered)
+    if is_visdial(path):
+        return joined([_read_official(path, answered)])
+    return dialogs_in(open_table(path, options), answered)
+
+
+def dialogs_in(table: Columns, answered: bool = True) -> DialogFile:
+    read = _whole_dialogs if "conversation" in table.roles else _single_rounds
+    return joined([read(table, answered)])
+
+
+def joined(files: Sequence[DialogFile]) -> DialogFile:
+    """As one, under the first one's path. All its rounds must have as many options, or none."""
+    file, path = files[0], files[0].path
+    for other in files[1:]:
+        start = len(file.answers)
+        moved = [
+            dialog._replace(rounds=[turn._replace(options=_past(start, turn)) for turn in dialog.rounds])
+            for dialog in other.dialogs
+        ]
+        file = file._replace(answers=file.answers + other.answers, dialogs=file.dialogs + moved)
     if len(counts := file.option_counts) > 1:
         raise InputError(
             f"{path}: its rounds have from {min(counts)} to {max(counts)} answer_options. "
             "Give all the same number, or none."
         )
     return file
+
+
+def _past(start: int, turn: Round) -> np.ndarray | None:
+    return None if turn.options is None else turn.options + start
 
 
 def _read_official(path: Path, answered: bool) -> DialogFile:
@@ -97,37 +132,42 @@ def _pack_options(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def _read_table(path: Path, answered: bool) -> DialogFile:
+def _single_rounds(table: Columns, answered: bool) -> DialogFile:
     """Rows with one `dialog` id and one picture form a dialog. Any other row stands alone.
 
     As merged cells are saved, a row may leave out the id or the picture of the dialog above it.
+    With numbered rounds and no id, a dialog goes on for as long as the number rises.
     """
     groups: dict[tuple[str | int, str], list[Row]] = {}
     latest: dict[str | int, str] = {}  # each dialog's picture
-    name: str | int = 0
-    for row in read_rows(path, answered):
-        goes_on = isinstance(name, str) and row.image in ("", latest[name])
-        name = row.dialog or (name if goes_on else row.line)
+    name: str | int = -1
+    before: float = np.inf  # the number of the row above
+    for n, row in enumerate(rows_of(table, answered=answered)):
+        number = int(row.round) if row.round.isdecimal() and len(row.round) < 9 else -np.inf
+        goes_on = (isinstance(name, str) or number > before) and row.image in ("", latest[name])
+        name, before = row.dialog or (name if goes_on else n), number if number >= 0 else np.inf
         latest[name] = row.image or latest.get(name, "")
         groups.setdefault((name, latest[name]), []).append(row)
 
     def parse(rows: list[Row]) -> Dialog:
-        if len(captions := {row.caption for row in rows} - {""}) > 1:
-            raise Fault(f"dialog {rows[0].dialog} has {len(captions)} captions. Keep one")
-        _require_few(rows)
-        rounds = [Round(r.question, r.consensus, None, None) for r in rows]
         first = rows[0]
-        label = first.dialog or first.question_id
-        return Dialog(first.image or None, "".join(captions), rounds, first.line, label)
+        if len(captions := {row.caption for row in rows} - {""}) > 1:
+            raise Fault(f"dialog {first.dialog} has {len(captions)} captions. Keep one")
+        if len(sides := {row.side for row in rows} - {""}) > 1:
+            raise Fault(f"dialog {first.dialog} is in {' and '.join(sorted(sides))}. Keep it in one")
+        if all(row.round.isdecimal() for row in _require_few(rows)):
+            rows = sorted(rows, key=lambda row: (len(row.round), row.round))
+        rounds = [Round(r.question, r.consensus, None, None, r.categories) for r in rows]
+        label, side = first.dialog or first.id, "".join(sides)
+        return Dialog(first.image or None, "".join(captions), rounds, first.place, label, side)
 
-    records = ((f"line {rows[0].line}", rows) for rows in groups.values())
-    return DialogFile(path, "", [], parse_each(path, records, parse))
+    records = ((rows[0].place, rows) for rows in groups.values())
+    return DialogFile(table.sheet.path, "", [], parse_each(table.sheet.path, records, parse))
 
 
-def _read_lines(path: Path, answered: bool) -> DialogFile:
-    lines = [(f"line {n}", (n, record)) for n, record in json_lines(path, numbers=None)]
-    if not any(isinstance(record.get("dialog"), list) for _, (_, record) in lines):
-        return _read_table(path, answered)
+def _whole_dialogs(table: Columns, answered: bool) -> DialogFile:
+    require_columns(table, answered=answered)
+    roles, sides, categories = table.roles, table.sides(), table.categories(set())
     answers: list[str] = []
     numbers: dict[str, int] = {}
 
@@ -137,10 +177,8 @@ def _read_lines(path: Path, answered: bool) -> DialogFile:
         return numbers[text]
 
     def parse_round(record: Any) -> Round:
-        if isinstance(record, dict):
-            record = {column_name(key): value for key, value in record.items()}
-            if type(record.get("answer")) is int:
-                record["answer"] = str(record["answer"])
+        if type(record.get("answer")) is int:
+            record["answer"] = str(record["answer"])
         question = field(record, "question", str)
         answer = field(record, "answer", str) if answered or record.get("answer") else ""
         if record.get("answer_options") is None:
@@ -150,13 +188,26 @@ def _read_lines(path: Path, answered: bool) -> DialogFile:
         options = np.array([number(text) for text in texts], np.int32)
         return _with_options(record, question, answer, options, answers if answered else None)
 
-    def parse(line: int, record: dict[str, Any]) -> Dialog:
-        name = str(record.get("dialog_id", ""))
-        require_whole("dialog_id", name)
-        return _dialog(record, parse_round)._replace(line=line, name=name)
+    def parse(n: int) -> Dialog:
+        place, record = table.sheet.records[n]
+        if (items := record.get(column := roles["conversation"])) is None:
+            raise Fault(f'"{column}" is missing. Add it')
+        rounds, pictures = rounds_in(cell_list(column, items))
+        cell = record.get(roles.get("image", ""))
+        cell = record.get("image_id") if cell is None else cell
+        whole: dict[str, Any] = {"dialog": rounds, "caption": record.get(roles.get("caption", ""))}
+        if type(cell) is int:
+            whole["image_id"] = cell
+        elif named := picture_named(cell) or picture_named(pictures):
+            whole["image"] = named
+        dialog = _dialog(whole, parse_round)
+        kinds = {name: values[n] for name, values in categories.items()}
+        turns = [turn._replace(categories=kinds) for turn in dialog.rounds] if kinds else dialog.rounds
+        name = cell_text("dialog_id", record.get(roles.get("dialog", "id")))
+        return dialog._replace(rounds=turns, place=place, name=name, side=sides[n])
 
-    dialogs = parse_each(path, lines, lambda at: parse(*at))
-    return DialogFile(path, "", answers, dialogs)
+    places = ((place, n) for n, (place, _) in enumerate(table.sheet.records))
+    return DialogFile(table.sheet.path, "", answers, parse_each(table.sheet.path, places, parse))
 
 
 def _dialog(record: Any, parse_round: Callable[[Any], Round]) -> Dialog:

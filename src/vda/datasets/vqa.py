@@ -1,7 +1,8 @@
-"""VQA v2 questions, annotations and results."""
+"""Questions with their answers: in the files of VQA v2 and OK-VQA, or in a table."""
 
 import re
 import sys
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,9 @@ from vda.datasets.records import (
     read_list,
     require_records,
 )
-from vda.datasets.tables import Row, read_rows
+from vda.datasets.tables import Categories, Row, commonest, rows_of
+from vda.datasets.columns import Columns
+from vda.datasets.words import words_in
 from vda.errors import InputError
 
 ANSWER_TYPES = ("yes/no", "number", "other")
@@ -34,7 +37,10 @@ class Question(NamedTuple):
     image: int | str | None  # an id or a file's name; None in data with no pictures
     text: str
     annotation: Annotation
-    line: int = 0  # in a table
+    place: str = ""  # in a table, which may also give the next three
+    name: str = ""  # its own id
+    side: str = ""
+    categories: Categories = {}  # noqa: RUF012
 
 
 class QuestionFile(NamedTuple):
@@ -53,14 +59,13 @@ def read_annotations(path: Path) -> dict[int, Annotation]:
             raise Fault(
                 f"question {question_id} has {len(answers)} answers. Give 1 to {MAX_ANSWERS}"
             )
-        if (answer_type := field(record, "answer_type", str)) not in ANSWER_TYPES:
-            raise Fault(f'"answer_type" is {answer_type!r}. Use {", ".join(ANSWER_TYPES)}')
-        found[question_id] = Annotation(
-            field(record, "question_type", str),
-            answer_type,
-            field(record, "multiple_choice_answer", str),
-            answers,
-        )
+
+        def given(key: str) -> str:
+            return "" if record.get(key) is None else field(record, key, str)
+
+        consensus = given("multiple_choice_answer") or commonest(answers)
+        kind = given("answer_type") or answer_type(consensus, "")
+        found[question_id] = Annotation(given("question_type"), kind, consensus, answers)
 
     parse_each(path, numbered("annotation", read_list(path, "annotations")), parse)
     return found
@@ -95,54 +100,45 @@ def read_questions(path: Path, annotations_path: Path) -> QuestionFile:
     return QuestionFile(path, str(header.get("data_subtype", "")), list(found.values()))
 
 
-def read_question_table(path: Path, first_id: int = 1) -> QuestionFile:
-    """Its questions are numbered in order. A question's type is its first two words."""
+def questions_in(table: Columns, first_id: int = 1) -> QuestionFile:
+    """They are numbered in order. A question's type is its first two words."""
 
     def parse(numbered_row: tuple[int, Row]) -> Question:
-        question_id, row = numbered_row
+        number, row = numbered_row
         if len(row.answers) > MAX_ANSWERS:
             raise Fault(f"it has {len(row.answers):,} answers. Give at most {MAX_ANSWERS}")
-        opening = " ".join(re.findall(r"\w+", row.question.lower())[:2])
-        note = Annotation(opening, _answer_type(row), row.consensus, row.answers)
-        return Question(question_id, row.image or None, row.question, note, row.line)
+        first_words = " ".join(words_in(row.question.lower())[:2])
+        kind = answer_type(consensus := row.consensus, row.categories.get("answer_type", ""))
+        note = Annotation(first_words, kind, consensus, row.answers)
+        image, extras = row.image or None, (row.place, row.id, row.side, row.categories)
+        return Question(number, image, row.question, note, *extras)
 
-    rows = ((f"line {row.line}", (n, row)) for n, row in enumerate(read_rows(path), first_id))
+    path = table.sheet.path
+    if "conversation" in table.roles:
+        raise InputError(f"{path} holds dialogs. Put it in visdial/, or name it with --table.")
+    if name := table.roles.get("dialog"):
+        table.warnings.append(
+            f"{path}: its column {name} is not read, since this file is taken for single "
+            "questions. For dialogs, put it in visdial/, or name it with --table."
+        )
+    rows = ((row.place, (n, row)) for n, row in enumerate(rows_of(table), first_id))
     return QuestionFile(path, "", parse_each(path, rows, parse))
 
 
-def _answer_type(row: Row) -> str:
-    if row.answer_type:
-        if (stated := re.sub(r"yes[\W_]*no", "yes/no", row.answer_type.lower())) in ANSWER_TYPES:
-            return stated
-        raise Fault(f'"answer_type" is {row.answer_type!r}. Use {", ".join(ANSWER_TYPES)}')
-    answer = row.consensus.lower().rstrip(".!")
-    return (
-        "yes/no" if answer in ("yes", "no") else "number" if _NUMBER.fullmatch(answer) else "other"
-    )
+@lru_cache(maxsize=4096)
+def answer_type(answer: str, stated: str) -> str:
+    """One of VQA's three. Any other that a table states is a category."""
+    if (stated := re.sub(r"yes[\W_]*no", "yes/no", stated.lower())) in ANSWER_TYPES:
+        return stated
+    if (answer := answer.lower().rstrip(".!")) in ("yes", "no"):
+        return "yes/no"
+    return "number" if _NUMBER.fullmatch(answer) else "other"
 
 
 def read_question_ids(path: Path) -> set[int]:
     """Of one side of the official VQA-CP, whose records are those of VQA v2."""
     records = numbered("question", read_list(path, "questions"))
     return set(parse_each(path, records, lambda record: field(record, "question_id", int)))
-
-
-def read_predictions(path: Path, annotations: dict[int, Annotation]) -> list[str]:
-    """A results file's answers, in the order of `annotations`, whose ids it must match."""
-    found: dict[int, str] = {}
-
-    def parse(record: Any) -> None:
-        if (question_id := new_id(record, found)) not in annotations:
-            raise Fault(f"question {question_id} has no annotation. Score against its own split")
-        found[question_id] = field(record, "answer", str)
-
-    parse_each(path, numbered("prediction", read_list(path)), parse)
-    if missing := sorted(annotations.keys() - found.keys()):
-        raise InputError(
-            f"{path} lacks {len(missing):,} of the annotated questions, first {missing[0]}. "
-            "Answer every question."
-        )
-    return [found[question_id] for question_id in annotations]
 
 
 def new_id(record: Any, seen: dict[int, Any]) -> int:

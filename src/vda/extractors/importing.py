@@ -28,6 +28,7 @@ class Contents:
 
     kept: dict[int | str, bytes] = field(default_factory=dict)  # each image, and its digest
     failed: list[int | str] = field(default_factory=list)  # rows of zeros
+    skipped: list[int] = field(default_factory=list)  # damaged lines
     most: int = 1
     width: int = 0
     has_boxes: bool = False
@@ -61,7 +62,7 @@ def import_features(
 
 def _survey(source: Path, ids: Path | None) -> Contents:
     contents = Contents()
-    for image, features, boxes in track(read_features(source, ids), f"check {source.name}"):
+    for image, features, boxes in track(read_features(source, ids, contents.skipped), f"check {source.name}"):
         if len(features):
             if not features.any():
                 contents.failed.append(image)

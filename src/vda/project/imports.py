@@ -43,6 +43,9 @@ def import_store(
         yield f"Its ids mean VisDial's {collection} pictures. If not, use --collection coco."
     if not found.has_boxes:
         yield "The file lacks the boxes or the pictures' sizes, so models get no positions."
+    if found.skipped:
+        lines = ", ".join(f"line {number}" for number in found.skipped[:20])
+        yield f"Skipped as damaged, since other lines have the same pictures whole: {lines}"
     if found.failed:
         names = ", ".join(map(str, found.failed))
         yield f"Left out, since their features are all zero: {names}"

@@ -1,0 +1,148 @@
+"""Anyone's answers to questions, set beside the true ones."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from vda.datasets.answers import cell_text
+from vda.datasets.columns import NO_OPTIONS, Columns, Options
+from vda.datasets.records import Fault, parse_each, read_bytes, require_records
+from vda.datasets.sheets import read_sheet, suffix
+from vda.datasets.tables import open_table, picture_named
+from vda.datasets.visdial import dialogs_in, is_visdial, read_dialogs
+from vda.datasets.vqa import Annotation, Question, answer_type, questions_in, read_annotations
+from vda.errors import InputError
+
+PREDICTED = ("prediction", "predicted_answer", "pred", "model_answer", "answer", "response", "text")
+_GUARD = re.compile(r"^'(?= *[=+\-@\t\r])")  # which keeps a spreadsheet from running the text
+
+
+class Truth(NamedTuple):
+    path: Path
+    questions: list[Question]
+    scored: list[int]  # those of its test side, or else of its val side, or else all
+    official: bool  # whether VQA's own normalization holds
+
+
+class Prediction(NamedTuple):
+    place: str
+    answer: str
+    id: str
+    image: str
+    question: str | None
+    true_answer: str
+
+
+def read_truth(path: Path, options: Options = NO_OPTIONS) -> Truth:
+    """VQA's annotations, or any table of questions or of dialogs, whose rounds then count."""
+    start = read_bytes(path, start=2**16).replace(b"\0", b"") if suffix(path) == ".json" else b""
+    if b'"answers"' in start and b'"question_id"' in start and not re.search(rb'"question"\s*:', start):
+        notes = read_annotations(path)
+        questions = [Question(id_, None, "", note, name=str(id_)) for id_, note in notes.items()]
+        return Truth(path, questions, [*range(len(questions))], by_ten_people(questions))
+    table = None if is_visdial(path) else open_table(path, options)
+    if table and "conversation" not in table.roles:
+        questions = questions_in(table).questions
+    else:
+        dialogs = (dialogs_in(table) if table else read_dialogs(path)).dialogs
+        questions = [
+            Question(n, d.image, turn.question, _note(turn.answer), d.place, side=d.side)
+            for n, (d, turn) in enumerate(((d, turn) for d in dialogs for turn in d.rounds), 1)
+        ]
+    sides = {question.side for question in questions}
+    if options.test_where and "test" not in sides:
+        raise InputError(f"{path} has no row with {options.test_where}. Correct --test-where.")
+    side = next((side for side in ("test", "val") if side in sides), None)
+    return Truth(path, questions, [n for n, q in enumerate(questions) if side in (None, q.side)], False)
+
+
+def by_ten_people(questions: list[Question]) -> bool:
+    """As the benchmarks are annotated. Anything else in their layout is a user's own."""
+    return 2 * sum(len(question.annotation.answers) == 10 for question in questions) > len(questions)
+
+
+def read_predictions(path: Path) -> list[Prediction]:
+    sheet = read_sheet(path, {*PREDICTED, "question_id"})
+    table = Columns(sheet, Options({"answer": ""}))
+    if not (said := next((name for name in PREDICTED if name in sheet.columns), None)):
+        require_records(path, sheet.records, "predictions")
+        raise InputError(f'{path} has no column "answer". Name that of the predictions so.')
+    asked = None if said == "text" else table.roles.get("question")
+    named = table.roles.get("id", "id")
+
+    def parse(n: int) -> Prediction:
+        place, record = sheet.records[n]
+
+        def text(name: str) -> str:
+            return _GUARD.sub("", cell_text(name, record.get(name)))
+
+        if said not in record:
+            raise Fault(f'"{said}" is missing. Add it')
+        image = _GUARD.sub("", picture_named(record.get(table.roles.get("image", ""))))
+        question = text(asked) if asked else None
+        return Prediction(place, text(said), text(named), image, question, text("true_answer"))
+
+    require_records(path, sheet.records, "predictions")
+    return parse_each(path, ((place, n) for n, (place, _) in enumerate(sheet.records)), parse)
+
+
+def own_truth(path: Path, predictions: list[Prediction]) -> Truth:
+    """From the column true_answer, which `vda predict` writes."""
+    if not all(found.true_answer for found in predictions):
+        raise InputError(f"{path} lacks true answers. Name their file with --annotations.")
+    questions = [
+        Question(n, found.image or None, found.question or "", _note(found.true_answer), name=found.id)
+        for n, found in enumerate(predictions, 1)
+    ]
+    return Truth(path, questions, [*range(len(questions))], False)
+
+
+def answers_to(truth: Truth, path: Path, predictions: list[Prediction]) -> list[str]:
+    """In the order of `truth.scored`. They are matched by picture and question, or else by id."""
+    ours, theirs = _keys(truth, path, predictions[0])
+    rows, scored = defaultdict(list), set(truth.scored)
+    everything = len(predictions) > len(scored)  # and then equal questions come in the file's order
+    for n, question in enumerate(truth.questions):
+        rows[ours(question)].append(n)
+    found: dict[int, str] = {}
+
+    def parse(prediction: Prediction) -> None:
+        name = f"question {prediction.id or repr(prediction.question or prediction.image):.80}"
+        if (key := theirs(prediction)) not in rows:
+            raise Fault(f"{name} has no annotation. Score against its own split")
+        if not (free := [n for n in rows[key] if n not in found]):
+            raise Fault(f"{name} occurs twice. Give each question one answer")
+        found[min(free, key=lambda n: not everything and n not in scored)] = prediction.answer
+
+    parse_each(path, ((prediction.place, prediction) for prediction in predictions), parse)
+    if missing := [truth.questions[n] for n in truth.scored if n not in found]:
+        raise InputError(
+            f"{path} lacks {len(missing):,} of the annotated questions, first "
+            f"{missing[0].place or missing[0].id}. Answer every question, or choose the test rows "
+            "with --test-where."
+        )
+    return [found[n] for n in truth.scored]
+
+
+def _keys(
+    truth: Truth, path: Path, sample: Prediction
+) -> tuple[Callable[[Question], Hashable], Callable[[Prediction], Hashable]]:
+    first = truth.questions[0]
+    both_show = bool(sample.image) and first.image is not None
+
+    def key(image: object, text: str | None) -> Hashable:
+        return str(image or "") * both_show, " ".join((text or "").lower().split())
+
+    if sample.question is not None and any(question.text for question in truth.questions):
+        return lambda q: key(q.image, q.text), lambda p: key(p.image, p.question)
+    if sample.id:
+        return lambda q: q.name or str(q.id), lambda p: p.id
+    if both_show:  # as in VizWiz, which asks one question about each
+        return lambda q: PureWindowsPath(str(q.image)).name, lambda p: PureWindowsPath(p.image).name
+    raise InputError(f"{path} does not say which question each answer is for. Add a question_id.")
+
+
+def _note(answer: str) -> Annotation:
+    return Annotation("", answer_type(answer, ""), answer, (answer,))
