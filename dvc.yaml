@@ -300,6 +300,29 @@ stages:
     outs:
       - data/reports/${item.name}
       - reports/${item.name}.csv
+  categories:
+    matrix:
+      name: ${stages.pages}
+    cmd: vda report categories
+    deps:
+      - data/tmp/recipes/reports/categories.json
+      - data/corpus
+      - data/scores
+    outs:
+      - data/reports/categories
+      - reports/categories.csv
+  mistakes:
+    matrix:
+      name: ${stages.pages}
+    cmd: vda report mistakes
+    deps:
+      - data/tmp/recipes/reports/mistakes.json
+      - ${data.root}
+      - data/corpus
+      - data/scores
+    outs:
+      - data/reports/mistakes
+      - reports/mistakes.html
   page:
     matrix:
       name: ${stages.pages}

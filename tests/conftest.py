@@ -15,7 +15,7 @@ from vda.data.questions import tokenize_questions
 from vda.data.split import make_split
 from vda.data.tokenizer import build_tokenizer
 from vda.datasets.dataset import read_dataset
-from vda.datasets.layout import discover
+from vda.datasets.discovery import discover
 from vda.datasets.pictures import list_pictures
 from vda.extractors.store import RegionStore, write_shard
 from vda.scenes.generate import generate

@@ -1,6 +1,7 @@
 """Driving the product as users do, and building small models."""
 
 import csv
+import io
 import json
 import os
 import re
@@ -103,6 +104,16 @@ def tables(project):
 def rows(project, table):
     with (project / "reports" / table).open() as file:
         return list(csv.DictReader(file))
+
+
+def workbook(rows):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
 
 
 def write_official_cp(root):

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from vda.data.pairs import Pairs
-from vda.datasets.layout import discover
+from vda.datasets.discovery import discover
 from vda.datasets.parallel import read_parallel
 from vda.models import dialog, vqa
 from vda.pipeline.plan import Plan

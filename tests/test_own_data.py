@@ -6,20 +6,22 @@ import io
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 from vda.datasets.dataset import read_dataset
-from vda.datasets.layout import discover
+from vda.datasets.discovery import discover
 from vda.datasets.pictures import list_pictures, open_picture
 from vda.datasets.records import MAX_BYTES
+from vda.datasets.tables import open_table
 from vda.datasets.visdial import read_dialogs
-from vda.datasets.vqa import read_question_table
+from vda.datasets.vqa import questions_in
 from vda.errors import InputError
 from vda.metrics.vqa import accuracy
 from vda.settings.loading import load_settings
 
-from helpers import assert_refused, edit_params, rows, run_in_process, write_official_cp
+from helpers import assert_refused, edit_params, rows, run_in_process, workbook, write_official_cp
 
 HEADER = ["image", "question", "answer"]
 ROWS = [
@@ -28,6 +30,10 @@ ROWS = [
     ["c.jpg", "two\nlines", "null"],
     ["c.jpg", "", "007"],
 ]
+
+
+def read_question_table(path):
+    return questions_in(open_table(path))
 
 
 def table(header=HEADER, records=ROWS, **dialect):
@@ -58,6 +64,18 @@ SAVED = {
     "gaps.csv": table(records=[ROWS[0], [], ["", "", ""], HEADER, *ROWS[1:]]).encode(),
     "index.csv": table(["", *HEADER, ""], [[n, *r, ""] for n, r in enumerate(ROWS)]).encode(),
     "packed.csv.gz": gzip.compress(table().encode("utf-8-sig")),
+    "windows.csv": table(delimiter=";", lineterminator="\r\n").encode("cp1252"),
+    "list.json": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS]).encode(),
+    "nested.json": f'{{"version": 1, "data": [{as_lines().replace("}" + chr(10), "},")}]}}'.encode(),
+    "columns.json": pd.DataFrame(ROWS, columns=HEADER).to_json().encode(),
+    "clean.parquet": pd.DataFrame(ROWS, columns=HEADER).to_parquet(),
+    "upper.parquet": pd.DataFrame(
+        [*ROWS, [None] * 3], columns=[*map(str.upper, HEADER)]
+    ).to_parquet(),
+    "clean.xlsx": workbook([HEADER, *ROWS]),
+    "title.xlsx": workbook(
+        [["My questions"], [], ["Image", "Question", "ANSWER"], ROWS[0], [], *ROWS[1:]]
+    ),
     "rows.jsonl": (as_lines() + "\r\n\r\n").encode("utf-8-sig"),
 }
 
@@ -73,13 +91,14 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("image,query,reply\na,b,c", 'names the columns "question" and "answer"'),
+        ("image,Frage,Antwort\na,b,c", "Its columns are image, Frage, Antwort.*--column question="),
         ("image,question,answer\na,red, or blue,red", "line 2: more cells than the header"),
         ('image,question,answer\na,b,c\na,"open,c\na,b,c', "line 3: unexpected end of data"),
         ("Title\nimage,question,answer\n\na,b,", "line 4: it has no answer"),
         ("image,question,answer,Answer\na,b,c,d", 'two columns are named "answer"'),
         ("image,question,answer\na,b," + "|".join("x" * 10), "seems to hold ten answers"),
-        ("image,question,answer,answer type\na,b,c,colour", "\"answer_type\" is 'colour'"),
+        ("query,prompt,answer\na,b,c", "could have the question in query or in prompt"),
+        ("question,answer,split\na,b,holdout", "its column split holds 'holdout'"),
         ("image,question,answer\na,b," + "x" * 200_000, "at most 131,072 characters"),
         ("image,question,answer,,\na,q,red, white,", "line 2: more cells than the header"),
         ('question,answer\nq,"' + ",".join("x" * 10) + '"', "seems to hold ten answers"),
@@ -122,7 +141,7 @@ TEN = ["2"] * 6 + ["two"] * 4
 def test_ten_answers(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     [question] = read_question_table(tmp_path / name).questions
-    assert question.annotation == ("how many", "number", "2", tuple(TEN))
+    assert question.annotation[:4] == ("how many", "number", "2", tuple(TEN))
 
 
 def test_quotes_in_unquoted_tabs_swallow_no_row(tmp_path):
@@ -138,11 +157,48 @@ def test_pictures_of_an_unread_kind_do_not_pass_for_none(tmp_path, vda):
     (tmp_path / "vqa").mkdir()
     (tmp_path / "vqa/train.csv").write_text(table().replace(".jpg", ".HEIC"))
     (tmp_path / "a.HEIC").touch()
-    assert_refused(vda("check", tmp_path), "a.HEIC is no JPEG")
+    assert_refused(vda("check", tmp_path), "a.HEIC is not in a format that Pillow reads")
 
 
-def test_a_lone_answer_matches_in_any_case():
-    assert [accuracy(answer, ["Yes."]) for answer in ("yes", "no")] == [1, 0]
+@pytest.mark.parametrize(
+    ("said", "true"),
+    [("yes", "Yes."), (" Two  dogs", "2 dogs"), ("twelve", "12"), ("猫。", "猫"), ("a+", "A+ .")],
+)
+def test_own_answers_that_mean_the_same_match(said, true):
+    assert (
+        accuracy(said, [true], official=False) == accuracy(said, [true] * 10, official=False) == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("said", "true"),
+    [
+        *[("A+", "A-"), ("vitamin A", "vitamin"), ("-5", "5"), ("<5", ">5"), ("C++", "C")],
+        *[("none", "0"), ("1.5", "15"), ("1,5", "15"), ("1/2", "1 2"), ("A", "the")],
+    ],
+)
+def test_own_answers_that_differ_do_not(said, true):
+    assert accuracy(said, [true], official=False) == 0
+
+
+@pytest.mark.parametrize("people", range(1, 11))
+def test_an_answer_that_everyone_gave_scores_in_full(people):
+    assert [accuracy(said, ["yes"] * people, official=False) for said in ("Yes", "no")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "answers"),
+    [
+        ("question,answer_1,answer_2,answer_3,answer\nq,cat,dog,cow,dog", ["dog"]),
+        ("question,A,B,C,answer\nq,cat,dog,cow,B", ["dog"]),
+        ('question,choices,label\nq,"[""cat"", ""dog""]",0\nq,"[""cat"", ""dog""]",1', ["cat"]),
+        ('question,answer\nq,"[10, 20, 30, 40]"', ["[10, 20, 30, 40]"]),
+        ('question,answers\nq,"[2, 2, 3]"', ["2", "2", "3"]),
+    ],
+)
+def test_options_and_boxes_are_no_votes(tmp_path, text, answers):
+    (tmp_path / "t.csv").write_text(text)
+    assert [*read_question_table(tmp_path / "t.csv").questions[0].annotation.answers] == answers
 
 
 def test_a_dialog_id_groups_rows_in_order(tmp_path):
@@ -199,6 +255,21 @@ def write_pictures(folder):
     grey.convert("RGB").save(folder / "IMG_0001.JPG", "JPEG", quality=95)
     Image.fromarray(pixels.astype(np.uint16) * 257).save(folder / "deep.png")
     return sorted(path.name for path in folder.iterdir()), pixels
+
+
+def test_scans_and_animations_look_the_same(tmp_path):
+    ramp = np.tile(np.linspace(0, 1, 64), (8, 1))
+    Image.fromarray((255 * ramp).astype(np.uint8)).save(tmp_path / "a.gif")
+    Image.fromarray(ramp.astype(np.float32)).save(tmp_path / "float.tiff")
+    for bits, ending in (10, "png"), (12, "TIF"), (16, "tif"):
+        Image.fromarray(((2**bits - 1) * ramp).astype(np.uint16)).save(
+            tmp_path / f"{bits}.{ending}"
+        )
+    assert len(names := list_pictures(tmp_path, ["."])) == 5
+    for name in names:
+        assert np.abs(np.array(open_picture(tmp_path / name)) - 255 * ramp[..., None]).max() < 2, (
+            name
+        )
 
 
 def test_every_kind_of_picture_looks_the_same(tmp_path):

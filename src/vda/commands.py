@@ -3,11 +3,13 @@
 import json
 import sys
 from contextlib import chdir
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
+from vda.datasets.columns import NAMES, Options
 from vda.errors import InputError
 from vda.pipeline.commands import OUTDATED, PANEL, WORDS, add_commands, is_outdated
 from vda.pipeline.folders import MODELS, RECEIPT
@@ -21,7 +23,7 @@ app = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-score = Typer(help="Score anyone's output by the official metrics.", no_args_is_help=True)
+score = Typer(help="Score anyone's output as the tables are scored.", no_args_is_help=True)
 app.add_typer(score, name="score")
 
 Trained = Annotated[
@@ -29,6 +31,26 @@ Trained = Annotated[
     Option(metavar="FOLDER", help="A trained model. In a project, by default its vda-plus or vda."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
+Tables = Annotated[
+    list[str] | None,
+    Option("--table", metavar="FILE", help="A table to read, in place of those found."),
+]
+Named = Annotated[
+    list[str] | None,
+    Option("--column", metavar="ROLE=NAME", help=f"Which column holds the {', '.join(NAMES)}."),
+]
+TestWhere = Annotated[
+    str | None, Option(metavar="COLUMN=PATTERN", help="The test rows. * stands for any text.")
+]
+Folders = Annotated[
+    list[str] | None, Option("--images", metavar="FOLDER", help="Read only its pictures.")
+]
+Annotations = Annotated[
+    Path | None,
+    Option(
+        help="The true answers: a table, or VQA's annotations. By default the column true_answer."
+    ),
+]
 
 
 def run() -> None:
@@ -45,39 +67,50 @@ def init(
         Option(help="By default small with --data, and demo without."),
     ] = None,
     data: Annotated[Path | None, Option(metavar="ROOT", help="A folder of your data.")] = None,
+    tables: Tables = None,
+    columns: Named = None,
+    test_where: TestWhere = None,
+    images: Folders = None,
 ) -> None:
     """Make a project. Given an existing one and no option, upgrade it to this version."""
     from vda.project.init import create_project
+    from vda.project.survey import Choices
     from vda.project.upgrade import upgrade
 
-    if (folder / "params.yaml").exists() and not (preset or data):
+    choices = Choices(tables or (), _options(columns, test_where), images or ())
+    if (folder / "params.yaml").exists() and not (preset or data) and choices == Choices():
         with chdir(folder):
             for line in upgrade():
                 print(line)
         print(f"The project in {folder.resolve()} is up to date.")
         return
-    for line in create_project(folder, preset or ("small" if data else "demo"), data):
+    for line in create_project(folder, preset or ("small" if data else "demo"), data, choices):
         print(line)
     print(f"Made {folder}. There, run `snakemake --cores 8` or `dvc repro`.")
 
 
 @app.command()
-def check(root: Annotated[Path, Argument(help="A folder of data.")]) -> None:
-    """Count the text and the pictures under ROOT, and list every problem."""
-    from vda.datasets.layout import discover
-    from vda.datasets.pictures import list_pictures, require_readable_under
-    from vda.project.check import describe, survey
+def check(
+    root: Annotated[Path, Argument(help="A folder of data.")],
+    tables: Tables = None,
+    columns: Named = None,
+    test_where: TestWhere = None,
+    images: Folders = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how the data under ROOT is understood, and list every problem."""
+    from vda.project.check import check
+    from vda.project.survey import Choices
 
-    try:
-        data, folders = survey(root, discover(root))
-        with data.gathering_problems():
-            require_readable_under(root, list_pictures(root, folders))
-        for line in describe(root, data, folders):
-            print(line)
-        data.require_sound()
-    except InputError as error:
-        _list_problems(error)
-    print("No problems found.")
+    lines, found = check(root, Choices(tables or (), _options(columns, test_where), images or ()))
+    for line in (
+        [json.dumps(found)] if as_json else lines + [f"warning: {w}" for w in found["warnings"]]
+    ):
+        print(line)
+    if found["problems"]:
+        _list_problems(InputError(*found["problems"]))
+    if not as_json:
+        print("No problems found.")
 
 
 @app.command()
@@ -147,16 +180,19 @@ def predict(
     file: Annotated[Path, Argument(help="Questions or dialogs: a table, or an official file.")],
     model: Trained = None,
     images: Annotated[
-        Path | None, Option(help="The pictures' folder. By default the file's.")
+        Path | None, Option(help="The pictures' folder. By default the data root, or the file's.")
     ] = None,
     output: Annotated[
         Path, Option(help="A .csv or .jsonl file: a new one, or an earlier output.")
     ] = Path("predictions.csv"),
+    columns: Named = None,
+    test_where: TestWhere = None,
 ) -> None:
     """Answer a file of questions or dialogs."""
     from vda.project.use import predict
 
-    print(f"Wrote {predict(model, file, images or file.parent, output):,} answers to {output}.")
+    count = predict(model, file, images, output, _options(columns, test_where))
+    print(f"Wrote {count:,} answers to {output}.")
 
 
 @app.command()
@@ -173,14 +209,20 @@ def export(
 
 @score.command("vqa")
 def score_vqa(
-    predictions: Annotated[Path, Argument(help="A list of question_id and answer.")],
-    annotations: Annotated[Path, Option(help="The VQA annotations of the same questions.")],
+    predictions: Annotated[
+        Path, Argument(help="Answers, each with its question or its question_id.")
+    ],
+    annotations: Annotations = None,
+    columns: Named = None,
+    test_where: TestWhere = None,
     as_json: AsJson = False,
 ) -> None:
     """VQA accuracy in percent, overall and by answer type."""
+    from vda.project.naming import options_for
     from vda.project.score import score_vqa
 
-    _print_scores(score_vqa(predictions, annotations), as_json)
+    options = options_for(annotations, _options(columns, test_where))
+    _print_scores(score_vqa(predictions, annotations, options), as_json)
 
 
 @score.command("visdial")
@@ -194,6 +236,43 @@ def score_visdial(
     from vda.project.score import score_visdial
 
     _print_scores(score_visdial(ranks, dialogs, dense), as_json)
+
+
+@app.command()
+def compare(
+    a: Annotated[
+        str, Argument(help="A model of the project, such as updn, or a file of predictions.")
+    ],
+    b: Annotated[str, Argument(help="Another.")],
+    annotations: Annotations = None,
+    dialogs: Annotated[
+        Path | None, Option(help="With their candidates, for files of ranks.")
+    ] = None,
+    columns: Named = None,
+    test_where: TestWhere = None,
+    as_json: AsJson = False,
+) -> None:
+    """The paired difference A − B, its interval, and whether it is within the noise."""
+    from vda.project.compare import compare
+    from vda.project.naming import options_for
+
+    found = compare(
+        a, b, annotations, dialogs, options_for(annotations, _options(columns, test_where))
+    )
+    print(json.dumps(asdict(found)) if as_json else "\n".join(found.lines(a, b)))
+
+
+@app.command()
+def tune(
+    model: Annotated[str, Argument(help="One of the sweep, such as updn or dialog/vda.")],
+    setting: Annotated[str, Argument(help="Such as learning_rate.")],
+    values: Annotated[list[str], Argument(help="To try.")],
+) -> None:
+    """Train a model with each value of a setting, and choose on held-out data."""
+    from vda.project.tune import tune
+
+    for line in tune(model, setting, values):
+        print(line)
 
 
 @app.command()
@@ -220,6 +299,13 @@ def recipes() -> None:
 
 
 add_commands(app)
+
+
+def _options(columns: list[str] | None, test_where: str | None) -> Options:
+    if faulty := [column for column in columns or [] if "=" not in column]:
+        raise InputError(f"--column is {faulty[0]!r}. Write ROLE=NAME, as in image=scan.")
+    pairs = (column.split("=", 1) for column in columns or [])
+    return Options({role.strip().lower(): name for role, name in pairs}, test_where)
 
 
 def _list_problems(error: InputError) -> None:

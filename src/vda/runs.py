@@ -24,9 +24,12 @@ class Run(NamedTuple):
         return run
 
     @property
+    def variant(self) -> str:
+        return self.model if self.gamma is None else f"{self.model}-{self.gamma}"
+
+    @property
     def name(self) -> str:
-        variant = self.model if self.gamma is None else f"{self.model}-{self.gamma}"
-        return "/".join(filter(None, (self.split, variant, f"seed{self.seed}")))
+        return "/".join(filter(None, (self.split, self.variant, f"seed{self.seed}")))
 
     @property
     def path(self) -> str:

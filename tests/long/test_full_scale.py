@@ -9,7 +9,7 @@ from torchvision.ops import box_iou
 
 from vda.datasets.coco import read_boxes
 from vda.datasets.dataset import read_dataset
-from vda.datasets.layout import discover
+from vda.datasets.discovery import discover
 from vda.datasets.pictures import list_pictures
 from vda.extractors.store import RegionStore
 

@@ -58,6 +58,11 @@ class PictureTable:
     def regions(self, rows: np.ndarray) -> Regions:
         return self._store.read(self._rows[rows])
 
+    def boxes(self, rows: np.ndarray) -> np.ndarray:
+        """(len(rows), K, 4), without holding all their features at once."""
+        chunks = np.split(rows, range(QUESTIONS_AT_ONCE, len(rows), QUESTIONS_AT_ONCE))
+        return np.concatenate([self.regions(chunk).boxes.cpu().numpy() for chunk in chunks])
+
     def pictures(self, rows: np.ndarray) -> Pictures | None:
         return self._source.read([self._keys[row] for row in rows]) if self._source else None
 

@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from vda.datasets.visdial import DialogFile, Round
+from vda.datasets.words import LETTERS
 from vda.progress import track
 
 CANDIDATES, SIMILAR, POPULAR = 100, 50, 30
@@ -59,7 +60,7 @@ def _nearest(questions: list[str], pool: list[str], random: np.random.Generator)
     """
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    vectorizer = TfidfVectorizer(token_pattern=r"\w+|^", dtype=np.float32)
+    vectorizer = TfidfVectorizer(token_pattern=f"{LETTERS}|^", dtype=np.float32)
     known = vectorizer.fit_transform(pool)
     asked, k = vectorizer.transform(questions), min(SIMILAR, len(pool))
     found = []

@@ -1,6 +1,7 @@
 """A data set's questions and dialogs, as the tokenizer and the arrays of a corpus folder."""
 
 from collections.abc import Container, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,11 +43,17 @@ def save_questions(
 
 def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -> None:
     """Candidates that have to be built come from the training side, and for val also its own."""
-    train, val = data.dialogs["train"], data.dialogs["val"]
+    train, val, sides = data.dialogs["train"], data.dialogs["val"], data.sides["dialogs"]
     for side, sources, references in ("train", [train], {}), ("val", [train, val], data.references):
         complete = with_candidates(data.dialogs[side], sources, seed)
         pictures, relevance = data.pictures["dialogs", side], data.relevance.get(side, {})
         dialogs = tokenize_dialogs(complete, pictures, tokenizer, relevance, references)
+        if side == "train":
+            dialogs = replace(
+                dialogs, side=side, chosen_on=np.arange(len(pictures)) >= len(sides.train)
+            )
+        else:
+            dialogs = replace(dialogs, side=sides.name)
         _keep(dialogs, folder / f"{side}_dialogs")
 
 

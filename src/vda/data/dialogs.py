@@ -1,7 +1,7 @@
 """The dialogs of one file, as arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 from zlib import crc32
 
@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from vda.data.tokenizer import PAD, UNKNOWN, encode
 from vda.datasets.rounds import Place
+from vda.datasets.tables import by_column
 from vda.datasets.visdial import DialogFile
 from vda.files import Stored
 
@@ -34,6 +35,9 @@ class Dialogs(Stored):
     needs: np.ndarray  # (N, R), the history entry needed, CONTEXT_FREE, or NOT_KNOWN
     dense: np.ndarray  # (annotated, 2), a dialog and a round
     relevance: np.ndarray  # (annotated, C)
+    side: str = "val"  # the data's name for them
+    chosen_on: np.ndarray | None = None  # (N,), where the data says on which an epoch is chosen
+    categories: dict[str, list[str]] = field(default_factory=dict)  # of each round that was asked
 
     @property
     def asked(self) -> np.ndarray:
@@ -100,4 +104,5 @@ def tokenize_dialogs(
         needs=needs,
         dense=np.array(list(relevance), np.int32).reshape(-1, 2),
         relevance=np.array(list(relevance.values()), np.float32).reshape(-1, candidates),
+        categories=by_column([turn.categories for dialog in dialogs for turn in dialog.rounds]),
     )

@@ -7,8 +7,12 @@ import numpy as np
 from vda.errors import InputError
 
 
-def hold_out(pictures: Sequence[str], share: float, seed: int = 0) -> np.ndarray:
-    """Which examples are held out, given each one's picture. No picture is on both sides."""
+def hold_out(
+    pictures: Sequence[str], share: float, seed: int = 0, given: np.ndarray | None = None
+) -> np.ndarray:
+    """Which examples are held out: those `given` by the data, or else those of some pictures."""
+    if given is not None and given.any() and not given.all():
+        return given
     distinct, picture = np.unique(pictures, return_inverse=True)
     if len(distinct) < 2:
         raise InputError(

@@ -8,7 +8,8 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from vda.data.dialogs import Dialogs
-from vda.data.tokenizer import WORD, encode
+from vda.data.tokenizer import encode
+from vda.datasets.words import WORD
 from vda.errors import InputError
 
 

@@ -14,6 +14,7 @@ import torch
 from filelock import FileLock
 from PIL import Image
 
+from vda.datasets.embedded import embedded_name
 from vda.datasets.pictures import open_picture
 from vda.errors import InputError
 from vda.files import atomic, hash_of, hash_of_file
@@ -130,7 +131,8 @@ class PictureFiles:
 
         for key in track(new, "prepare the pictures", len(new)):
             file = self._root / key
-            self._paths[key] = _once(folder, hash_of_file(file), partial(compute, file))
+            digest = hash_of(inside) if (inside := embedded_name(file)) else hash_of_file(file)
+            self._paths[key] = _once(folder, digest, partial(compute, file))
 
     def read(self, keys: Sequence[str]) -> Pictures:
         openers = tuple(partial(open_picture, self._root / key) for key in keys)

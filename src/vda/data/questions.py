@@ -1,7 +1,7 @@
 """All the VQA questions of a data set, as arrays."""
 
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Self
 
@@ -10,12 +10,15 @@ from tokenizers import Tokenizer
 
 from vda.data.tokenizer import encode
 from vda.datasets.dataset import Dataset
+from vda.datasets.tables import by_column
+from vda.datasets.vqa import by_ten_people
 from vda.files import Stored
+from vda.metrics.vqa import accuracy, normalize, plain
 
 
 @dataclass(frozen=True)
 class Questions(Stored):
-    """N questions: those of the train file, then those of the val file."""
+    """N questions: those of the training side, then those that are reported."""
 
     ids: list[int]
     texts: list[str]
@@ -30,6 +33,19 @@ class Questions(Stored):
     answers: np.ndarray  # (N, people), rows of `answer_texts`; −1 where fewer people answered
     # (N,), whether the dialog tables report its picture. A corpus of ac85c3f does not say.
     in_dialog_test: np.ndarray | None = None
+    official: bool = True  # whether VQA's own normalization holds for the answers
+    reported: str = "val"  # the data's name for the questions that are not `in_train_file`
+    chosen_on: np.ndarray | None = None  # (N,), where the data says on which an epoch is chosen
+    images: list[int | str | None] | None = None  # as a table names them
+    categories: dict[str, list[str]] = field(default_factory=dict)  # by a table's column
+
+    @property
+    def meanings(self) -> list[str]:
+        """Of `answer_texts`. Answers with the same one count as one."""
+        return [*map(normalize if self.official else plain, self.answer_texts)]
+
+    def accuracy(self, row: int, answer: str) -> float:
+        return accuracy(answer, self.human_answers(row), official=self.official)
 
     def human_answers(self, row: int) -> list[str]:
         return [self.answer_texts[answer] for answer in self.answers[row] if answer >= 0]
@@ -60,6 +76,8 @@ def tokenize_questions(
     answers = np.full((len(notes), max(len(note.answers) for note in notes)), -1, np.int32)
     for row, note in zip(answers, notes, strict=True):
         row[: len(note.answers)] = [row_of[text] for text in note.answers]
+    sides, rows = data.sides["questions"], np.arange(len(questions))
+    in_tables = not data.layout.train_annotations
     return Questions(
         ids=[question.id for question in questions],
         texts=[question.text for question in questions],
@@ -68,9 +86,14 @@ def tokenize_questions(
         answer_types=[note.answer_type for note in notes],
         answer_texts=texts,
         tokens=encode(tokenizer, [question.text for question in questions]),
-        in_train_file=np.arange(len(questions)) < len(train.questions),
+        in_train_file=rows < len(train.questions),
         in_cp_test=np.array([question.id in data.cp_test for question in questions]),
         in_dialog_test=np.array([picture in reported for picture in pictures]),
         consensus=np.array([row_of[note.consensus] for note in notes], np.int32),
         answers=answers,
+        official=not in_tables and by_ten_people(questions),
+        reported=sides.name,
+        chosen_on=(len(sides.train) <= rows) & (rows < len(train.questions)),
+        images=[question.image for question in questions] if in_tables else None,
+        categories=by_column([question.categories for question in questions]),
     )

@@ -10,7 +10,7 @@ from vda.data.holdout import hold_out
 from vda.data.questions import Questions
 from vda.errors import InputError
 from vda.files import Stored
-from vda.metrics.vqa import credit, normalize
+from vda.metrics.vqa import credit
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Split(Stored):
 
 def groups_of(questions: Questions) -> list[Group]:
     """Each one's question type and answer, by which CP is split."""
-    meanings = [normalize(text) for text in questions.answer_texts]
+    meanings = questions.meanings
     consensus = (meanings[answer] for answer in questions.consensus)
     return list(zip(questions.question_types, consensus, strict=True))
 
@@ -56,8 +56,7 @@ def make_split(
     """`name` is "v2" for the files' own sides, or "cp" for changing priors, official or rebuilt."""
     if questions.in_dialog_test is None:
         raise InputError("The corpus was written by an earlier vda. Run `vda tokenize` first.")
-    meanings = [normalize(text) for text in questions.answer_texts]
-    groups = groups_of(questions)
+    meanings, groups = questions.meanings, groups_of(questions)
     official = name == "cp" and questions.in_cp_test.any()
     if official:
         in_test = questions.in_cp_test
@@ -78,7 +77,12 @@ def make_split(
         among = [groups[row] for row in source]
         moved[source] = shifted_priors(among, share, seed, 0 if official else crossover)
     training_side = np.flatnonzero(free & ~in_test & ~moved)
-    held = hold_out([questions.pictures[row] for row in training_side], held_out, seed)
+    given = (
+        questions.chosen_on[training_side]
+        if name == "v2" and questions.chosen_on is not None
+        else None
+    )
+    held = hold_out([questions.pictures[row] for row in training_side], held_out, seed, given)
     train = training_side[~held]
 
     spellings = Counter(questions.consensus[train].tolist())

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
+from vda.datasets.words import WORD
 from vda.files import write_bytes
 
 PAD, UNKNOWN = 0, 1
 SPECIAL = {"<pad>": PAD, "<unk>": UNKNOWN}
-WORD = r"\w+(?:'\w+)*"
 CHUNK = 10_000
 
 

@@ -26,7 +26,9 @@ class AnswerReader:
         self._votes = [*filter(None, [self._main]), *numbered]
         self._options = [name for name in columns.sheet.columns if _OPTION.fullmatch(name)]
         if any(re.fullmatch(r"\D+0?[01]", name) for name in numbered):  # else `answer` is the first
-            rows = [[*filter(None, row)] for row in zip(*map(columns.values, numbered), strict=True)]
+            rows = [
+                [*filter(None, row)] for row in zip(*map(columns.values, numbered), strict=True)
+            ]
             differ = sum(len({*map(str.lower, row)}) == len(row) > 1 for row in rows)
             if differ >= 0.9 * len(rows) and self._main:
                 self._votes, self._options = [self._main], numbered

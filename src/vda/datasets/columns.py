@@ -39,18 +39,23 @@ class Options:
 
     columns: Mapping[str, str] = field(default_factory=dict)  # by role; "" for none
     test_where: str | None = None
+    borrowed: bool = False  # from a project, for a file that may have other columns
 
     def __post_init__(self) -> None:
         if unknown := [role for role in self.columns if role not in NAMES]:
             raise InputError(f"{unknown[0]!r} is no column's role. Choose from {', '.join(NAMES)}.")
         if self.test_where is not None and not re.fullmatch(r"[^=]+=.+", self.test_where):
-            raise InputError(f"--test-where is {self.test_where!r}. Write COLUMN=PATTERN.")
+            raise InputError(
+                f"The test rows are named as {self.test_where!r}. Write COLUMN=PATTERN."
+            )
 
     @property
     def keys(self) -> set[str]:
         """By which a header is known."""
         roles = "question", "answer", "image", "conversation"
-        return {n for role in roles for n in NAMES[role]} | {*map(column_name, self.columns.values())}
+        return {n for role in roles for n in NAMES[role]} | {
+            *map(column_name, self.columns.values())
+        }
 
 
 NO_OPTIONS = Options()
@@ -62,13 +67,16 @@ class Columns:
     options: Options
     roles: dict[str, str] = field(default_factory=dict)
     numbered: list[str] = field(default_factory=list)  # such as answer_1
+    used_as_categories: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         named = {role: column_name(name) for role, name in self.options.columns.items()}
-        for role, name in named.items():
+        for role, name in [*named.items()]:
             if name and name not in self.sheet.columns:
-                raise self.refusal(f"has no column {self.options.columns[role]!r}", role)
+                if not self.options.borrowed:
+                    raise self.refusal(f"has no column {self.options.columns[role]!r}", role)
+                del named[role]
         if "answer" not in named:
             self.numbered = [name for name in self.sheet.columns if NUMBERED.fullmatch(name)]
         for role in NAMES:
@@ -104,14 +112,20 @@ class Columns:
     def categories(self, taken: set[str]) -> dict[str, list[str]]:
         """Each record's value in the columns that sort them into a few kinds, as first spelt."""
         named, found = self.options.columns.get("category"), {}
+        named = None if self.options.borrowed else named
         taken = taken | {*self.numbered, *(n for r, n in self.roles.items() if r != "category")}
         free = [name for name in self.sheet.columns if name not in taken]
         for name in free if named is None else filter(None, [column_name(named)]):
             values, spelt = self.values(name), dict[str, str]()
-            distinct = {value: spelt.setdefault(value.lower(), value) for value in dict.fromkeys(values)}
-            few = 1 < len(spelt) <= min(MAX_CATEGORIES, len(values) / 2) and max(map(len, spelt)) < 60
+            distinct = {
+                value: spelt.setdefault(value.lower(), value) for value in dict.fromkeys(values)
+            }
+            few = (
+                1 < len(spelt) <= min(MAX_CATEGORIES, len(values) / 2) and max(map(len, spelt)) < 60
+            )
             if few or named or name in NAMES["category"]:
                 found[name] = [distinct[value] for value in values]
+        self.used_as_categories = [*found]
         return found
 
     def sides(self) -> list[str]:
@@ -121,8 +135,9 @@ class Columns:
             values = self.values(name)
             if other := [v for v in dict.fromkeys(values) if v and v.lower() not in SIDES]:
                 raise InputError(
-                    f"{self.sheet.path}: its column {name} holds {other[0]!r:.40}. Write train, val "
-                    f"or test; or add --column split= to ignore it, and --test-where '{name}=PATTERN'."
+                    f"{self.sheet.path}: its column {name} holds {other[0]!r:.40}. Write train, "
+                    "val or test; or add --column split= to ignore it, and "
+                    f"--test-where '{name}=PATTERN'."
                 )
             sides = [SIDES.get(value.lower(), "") for value in values]
         if self.options.test_where:
@@ -160,8 +175,8 @@ class Columns:
             if len(values) <= 10 and (marked or re.fullmatch(r"(is_)?(test|train|val)|fold", name)):
                 flag = f"--test-where '{self.sheet.columns[name]}={'test*' if marked else 'VALUE'}'"
                 self.warnings.append(
-                    f"{self.sheet.path}: its column {self.sheet.columns[name]} may mark a test set, "
-                    f"and is not read as one. If it does, add {flag}."
+                    f"{self.sheet.path}: its column {self.sheet.columns[name]} may mark a test "
+                    f"set, and is not read as one. If it does, add {flag}."
                 )
 
     def _ignores(self, name: str, role: str, reason: str) -> None:

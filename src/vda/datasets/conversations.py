@@ -22,7 +22,9 @@ def rounds_in(items: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
     for item in items:
         if not isinstance(item, dict):
             raise Fault('expected an object with "question". Write it as one')
-        item = {SPEAKERS.get(column_name(key), column_name(key)): cell for key, cell in item.items()}
+        item = {
+            SPEAKERS.get(column_name(key), column_name(key)): cell for key, cell in item.items()
+        }
         if not (speaker := str(item.get("role") or item.get("from") or "").lower()):
             rounds.append(item)
         elif speaker != "system":

@@ -65,7 +65,10 @@ class _Locator:
     def __call__(self, path: Path, collection: str, images: list[tuple[str, Any]]) -> list[str]:
         if self.index is None:
             return [f"{path.name}, {at}" if image is None else str(image) for at, image in images]
-        beside, known = PurePosixPath(path.relative_to(self.root)).parent.as_posix(), dict[Any, Any]()
+        beside, known = (
+            PurePosixPath(path.relative_to(self.root)).parent.as_posix(),
+            dict[Any, Any](),
+        )
         for place, image in images:
             if image not in known:
                 try:
@@ -74,7 +77,9 @@ class _Locator:
                     known[image] = fault
             if isinstance(known[image], Fault):
                 self.problems.add(path, place, known[image])
-        return [str(known[image]) if type(known[image]) is str else str(image) for _, image in images]
+        return [
+            str(known[image]) if type(known[image]) is str else str(image) for _, image in images
+        ]
 
 
 ABSENT = "Add its picture under the root, within the folders of data.images, or remove this record"
@@ -97,9 +102,14 @@ def read_dataset(
         found, remaining = [], iter(records)
         for side, file in read:
             own = [next(remaining) for _ in getattr(file, kind)]
-            places = [(r.place or f"{kind[:-1]} {getattr(r, 'id', n)}", r.image) for n, r in enumerate(own, 1)]
+            places = [
+                (r.place or f"{kind[:-1]} {getattr(r, 'id', n)}", r.image)
+                for n, r in enumerate(own, 1)
+            ]
             pictures = locate(file.path, file.collection, places)
-            found += [Example(r, p, r.side or side, file.path) for r, p in zip(own, pictures, strict=True)]
+            found += [
+                Example(r, p, r.side or side, file.path) for r, p in zip(own, pictures, strict=True)
+            ]
         if found and len(data.problems) == before:
             examples[kind], files[kind] = found, [file for _, file in read]
     with data.gathering_problems():
@@ -116,13 +126,17 @@ def read_dataset(
     data.sides = arrange(examples)
     for kind, sides in data.sides.items():
         for side, chosen in ("train", sides.train + sides.chosen_on), ("val", sides.reported):
-            first = next((f for f in files[kind] if chosen and f.path == chosen[0].path), files[kind][0])
+            first = next(
+                (f for f in files[kind] if chosen and f.path == chosen[0].path), files[kind][0]
+            )
             getattr(data, kind)[side] = first._replace(**{kind: [e.record for e in chosen]})
             data.pictures[kind, side] = [example.picture for example in chosen]
         if not locate.problems.first:
             with data.gathering_problems():
                 data.warnings += sides.check(kind)
-    data.warnings += [line for table in data.tables for line in (*table.sheet.warnings, *table.warnings)]
+    data.warnings += [
+        line for table in data.tables for line in (*table.sheet.warnings, *table.warnings)
+    ]
     _read_extras(root, data)
     return data
 
@@ -147,7 +161,9 @@ def _read_files(
                     else:
                         taken = (q.id for _, file in found for q in file.questions)
                         found.append((side, questions_in(table, max(taken, default=0) + 1)))
-                    if has_pictures and not any(r.image is not None for r in getattr(found[-1][1], kind)):
+                    if has_pictures and not any(
+                        r.image is not None for r in getattr(found[-1][1], kind)
+                    ):
                         found.pop()
                         raise table.refusal("names no picture, and the root has some", "image")
     return found

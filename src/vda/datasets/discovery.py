@@ -46,7 +46,9 @@ OK_VQA = {
 _SIDES = {"train": "train", "val": "val", "valid": "val", "dev": "val", "test": "test"}
 _PARALLEL = re.compile(rf"({'|'.join(_SIDES)})\.([a-z]{{2,3}}(?:[-_][a-z]{{2,4}})?)(?:\.gz)?")
 _GLOVE = re.compile(r"glove\..+\.(\d+)d\.txt(?:\.gz)?")
-_NO_LANGUAGES = re.compile("bin|csv|gif|gz|jpg|log|md|np[yz]|pkl|png|pt|py|sh|tar|tif|tsv|txt|xml|yml|zip")
+_NO_LANGUAGES = re.compile(
+    "bin|csv|gif|gz|jpg|log|md|np[yz]|pkl|png|pt|py|sh|tar|tif|tsv|txt|xml|yml|zip"
+)
 
 
 def discover(root: Path, tables: Sequence[str] = (), options: Options = NO_OPTIONS) -> Layout:
@@ -59,7 +61,9 @@ def discover(root: Path, tables: Sequence[str] = (), options: Options = NO_OPTIO
         layout = _with_neighbours(root, _by_name(root), options)
         if not any(layout.files(f"{side}_{kind}") for kind in KINDS for side in ("train", "val")):
             found = _of_tables(root, _tables_under(root, layout, options))
-            layout = replace(layout, **{role: paths for role, paths in vars(found).items() if paths})
+            layout = replace(
+                layout, **{role: paths for role, paths in vars(found).items() if paths}
+            )
     if lacking := layout.lacking():
         expected = _parallel_text(files_under(root))[1]
         expected |= {role: " or ".join(names[:2]) for role, names in NAMES.items()}
@@ -85,9 +89,14 @@ def _by_name(root: Path) -> Layout:
         candidates |= {role: named([name]) for role, name in OK_VQA.items()}
     if twice := {role: paths for role, paths in candidates.items() if paths[1:]}:
         raise InputError(
-            *(f"{a} and {b} could both be the {role}. Move one away." for role, (a, b, *_) in twice.items())
+            *(
+                f"{a} and {b} could both be the {role}. Move one away."
+                for role, (a, b, *_) in twice.items()
+            )
         )
-    found: Any = {r: paths[0].relative_to(root).as_posix() for r, paths in candidates.items() if paths}
+    found: Any = {
+        r: paths[0].relative_to(root).as_posix() for r, paths in candidates.items() if paths
+    }
     return Layout(**found)
 
 
@@ -104,7 +113,9 @@ def _with_neighbours(root: Path, layout: Layout, options: Options) -> Layout:
             known = layout.files(f"{side}_{kind}")
             new = [p for stem, p in sorted(by_stem.items()) if stem not in map(_stem, known)]
             new = [p for p in new if _stem(p) in SIDES or not known]
-            found = known + [p.relative_to(root).as_posix() for p in new if _is_answered(p, options)]
+            found = known + [
+                p.relative_to(root).as_posix() for p in new if _is_answered(p, options)
+            ]
             layout = replace(layout, **{f"{side}_{kind}": _one_or_all(found)})
     return layout
 
@@ -125,7 +136,11 @@ def _has_answers(table: Columns) -> bool:
 def _named_table(root: Path, name: str, options: Options) -> Columns:
     """By its path from the root, or from the working folder."""
     path = root / name
-    if Path(name).is_absolute() or ".." in Path(name).parts or (Path(name).exists() > path.exists()):
+    if (
+        Path(name).is_absolute()
+        or ".." in Path(name).parts
+        or (Path(name).exists() > path.exists())
+    ):
         real = Path(name).parent.resolve() / Path(name).name
         if not real.is_relative_to(root.resolve()):
             raise InputError(f"--table {name} is not under {root}. Put it there.")
@@ -149,7 +164,10 @@ def _tables_under(root: Path, layout: Layout, options: Options) -> list[Columns]
                 raise  # a damaged part of the data must not be left out unseen
             refusals.append((-path.stat().st_size, str(path), error))
         else:
-            is_predicted = {"dialog", "question_id"} & {*table.sheet.columns} and {"round", "score"} <= {*table.sheet.columns}
+            is_predicted = {"dialog", "question_id"} & {*table.sheet.columns} and {
+                "round",
+                "score",
+            } <= {*table.sheet.columns}
             found += [table] if _has_answers(table) and not is_predicted else []
     if not (found or layout.paths):
         if refusals:
@@ -174,7 +192,9 @@ def _tables_under(root: Path, layout: Layout, options: Options) -> list[Columns]
 def _may_be_a_table(path: Path, options: Options) -> bool:
     if suffix(path) != ".json" or not path.exists() or path.stat().st_size < LARGE:
         return path.exists()
-    keys = "|".join(["question", "conversations", "messages", *map(re.escape, options.columns.values())])
+    keys = "|".join(
+        ["question", "conversations", "messages", *map(re.escape, options.columns.values())]
+    )
     return bool(re.search(f'"({keys})'.encode(), read_bytes(path, start=2**20), re.IGNORECASE))
 
 
@@ -245,7 +265,9 @@ def _parallel_text(files: list[Path]) -> tuple[dict[str, list[Path]], dict[str, 
     """The files that could fill each role, and the name expected there. English is the target."""
     found = defaultdict(list)
     for path in files:
-        if (match := _PARALLEL.fullmatch(path.name.lower())) and not _NO_LANGUAGES.fullmatch(match[2]):
+        if (match := _PARALLEL.fullmatch(path.name.lower())) and not _NO_LANGUAGES.fullmatch(
+            match[2]
+        ):
             found[_SIDES[match[1]], match[2]].append(path)
     languages = sorted({code for _, code in found}, key=lambda c: (bool(re.match(r"eng?\b", c)), c))
     if len(languages) < 2:

@@ -92,4 +92,6 @@ def _opened(path: Path) -> Iterator[Any]:
                 raise InputError(f"{path} is past the limit of {MAX_ROWS:,} rows. Split it.")
             yield file
     except pyarrow.ArrowException as error:
-        raise InputError(f"{path} is no whole Parquet file ({error!s:.80}). Copy it again.") from None
+        raise InputError(
+            f"{path} is no whole Parquet file ({error!s:.80}). Copy it again."
+        ) from None

@@ -30,7 +30,9 @@ class Found(NamedTuple):
     boxes: np.ndarray | None  # (K, 4) from 0 to 1; None unless the file gives them and their scale
 
 
-def read_features(path: Path, ids: Path | None = None, skipped: list[int] | None = None) -> Iterator[Found]:
+def read_features(
+    path: Path, ids: Path | None = None, skipped: list[int] | None = None
+) -> Iterator[Found]:
     """`ids` is the pickle that maps ids to rows, if it does not lie beside the file.
 
     A damaged line of a TSV file is noted in `skipped`, if another line has its picture whole.
@@ -88,7 +90,9 @@ def _tsv(path: Path, skipped: list[int]) -> Iterator[Found]:
                 skipped.append(number)
                 if len(line) >= MAX_BYTES or len(skipped) > MOST_DAMAGED + len(whole):
                     break
-    if lost := [error for image, error in damaged.items() if image not in whole] or line and [*damaged.values()]:
+    if lost := [error for image, error in damaged.items() if image not in whole] or (
+        line and [*damaged.values()]
+    ):
         raise lost[0]
 
 

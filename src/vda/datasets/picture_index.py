@@ -22,6 +22,17 @@ def _is_id(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 20
 
 
+def _choice_between(one: str, other: str) -> str:
+    """The outermost folders in which they differ, so that all their pictures share one cure."""
+    if posixpath.dirname(one) == posixpath.dirname(other):
+        return "Remove or rename one of them"
+    depth = len(PurePosixPath(posixpath.commonpath([one, other])).parts) + 1
+    first, second = (
+        PurePosixPath(*PurePosixPath(key).parent.parts[:depth]) for key in (one, other)
+    )
+    return f"Choose between the folders {first} and {second} with --images, or in data.images"
+
+
 class PictureIndex:
     """Looks pictures up by path, by the end of their path, or by the number that ends their name.
 
@@ -72,12 +83,7 @@ class PictureIndex:
         if not matches:
             raise Fault(f"image {image!s:.200} is absent. {self._cure}")
         if len(matches) > 1:
-            one, other = (posixpath.dirname(match) or "." for match in matches[:2])
-            cure = "Remove or rename one of them"
-            if one != other:
-                start = len(posixpath.commonpath(matches[:2]).split("/")) if one.split("/")[0] == other.split("/")[0] else 0
-                one, other = ("/".join(folder.split("/")[: start + 1]) for folder in (one, other))
-                cure = f"Choose between the folders {one} and {other} with --images, or in data.images"
+            cure = _choice_between(*matches[:2])
             raise Fault(f"image {image} could be {matches[0]} or {matches[1]}. {cure}")
         if isinstance(image, int) and not PurePosixPath(matches[0]).suffix:
             self._require_no_collision(matches[0], image, collection)
@@ -98,7 +104,9 @@ class PictureIndex:
             return cased or ending
         if _is_id(key):
             return []
-        if re.match(r"/|\.\./|[A-Za-z]:/", key) and (found := self._within(key)):  # another machine's
+        if re.match(r"/|\.\./|[A-Za-z]:/", key) and (
+            found := self._within(key)
+        ):  # another machine's
             return self._meant_once(found, key)
         return self._imported(key) or self._by_stem.get(key.lower(), [])
 
@@ -112,8 +120,8 @@ class PictureIndex:
         folder = posixpath.dirname(name).partition("://")[2] or posixpath.dirname(name)
         if found and (other := self._folder_of.setdefault(found[0], folder)) != folder:
             raise Fault(
-                f"{found[0]} would stand for a picture of {folder} and for one of {other}. Give each "
-                "picture a name of its own, and write it one way"
+                f"{found[0]} would stand for a picture of {folder} and for one of {other}. Give "
+                "each picture a name of its own, and write it one way"
             )
         return found
 

@@ -52,7 +52,11 @@ def picture_files(root: Path, folders: Iterable[str]) -> list[str]:
     for folder in folders:
         if not (root / folder).is_dir():
             raise InputError(f"{root / folder} is missing. Put it back, or correct data.images.")
-        files = (p for p in files_under(root / folder) if p.suffix.lower() in endings or holds_pictures(p))
+        files = (
+            p
+            for p in files_under(root / folder)
+            if p.suffix.lower() in endings or holds_pictures(p)
+        )
         found |= {path.relative_to(root).as_posix() for path in files}
     return sorted(found)
 
@@ -70,14 +74,16 @@ def list_pictures(root: Path, folders: Iterable[str]) -> list[str]:
 
 
 def picture_exists(path: Path) -> bool:
-    return (path.parent if embedded_name(path) else path).is_file()
+    return os.path.isfile(path.parent if embedded_name(path) else path)  # noqa: PTH113 (any text)
 
 
 def open_picture(path: Path) -> Image.Image:
     """The picture, upright and in RGB."""
     try:
         source = io.BytesIO(embedded_bytes(path)) if embedded_name(path) else path
-        with Image.open(source, formats=sorted({*_formats().values()}, key=Image.ID.index)) as picture:
+        with Image.open(
+            source, formats=sorted({*_formats().values()}, key=Image.ID.index)
+        ) as picture:
             return upright_rgb(picture)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         reason = "not a picture" if isinstance(error, UnidentifiedImageError) else str(error)

@@ -12,7 +12,14 @@ from vda.datasets.records import Fault, parse_each, read_bytes, require_records
 from vda.datasets.sheets import read_sheet, suffix
 from vda.datasets.tables import open_table, picture_named
 from vda.datasets.visdial import dialogs_in, is_visdial, read_dialogs
-from vda.datasets.vqa import Annotation, Question, answer_type, questions_in, read_annotations
+from vda.datasets.vqa import (
+    Annotation,
+    Question,
+    answer_type,
+    by_ten_people,
+    questions_in,
+    read_annotations,
+)
 from vda.errors import InputError
 
 PREDICTED = ("prediction", "predicted_answer", "pred", "model_answer", "answer", "response", "text")
@@ -38,12 +45,18 @@ class Prediction(NamedTuple):
 def read_truth(path: Path, options: Options = NO_OPTIONS) -> Truth:
     """VQA's annotations, or any table of questions or of dialogs, whose rounds then count."""
     start = read_bytes(path, start=2**16).replace(b"\0", b"") if suffix(path) == ".json" else b""
-    if b'"answers"' in start and b'"question_id"' in start and not re.search(rb'"question"\s*:', start):
+    if (
+        b'"answers"' in start
+        and b'"question_id"' in start
+        and not re.search(rb'"question"\s*:', start)
+    ):
         notes = read_annotations(path)
-        questions = [Question(id_, None, "", note, name=str(id_)) for id_, note in notes.items()]
+        questions = [
+            Question(id_, note.image, "", note, name=str(id_)) for id_, note in notes.items()
+        ]
         return Truth(path, questions, [*range(len(questions))], by_ten_people(questions))
     table = None if is_visdial(path) else open_table(path, options)
-    if table and "conversation" not in table.roles:
+    if table and not {"conversation", "dialog"} & table.roles.keys():
         questions = questions_in(table).questions
     else:
         dialogs = (dialogs_in(table) if table else read_dialogs(path)).dialogs
@@ -55,12 +68,9 @@ def read_truth(path: Path, options: Options = NO_OPTIONS) -> Truth:
     if options.test_where and "test" not in sides:
         raise InputError(f"{path} has no row with {options.test_where}. Correct --test-where.")
     side = next((side for side in ("test", "val") if side in sides), None)
-    return Truth(path, questions, [n for n, q in enumerate(questions) if side in (None, q.side)], False)
-
-
-def by_ten_people(questions: list[Question]) -> bool:
-    """As the benchmarks are annotated. Anything else in their layout is a user's own."""
-    return 2 * sum(len(question.annotation.answers) == 10 for question in questions) > len(questions)
+    return Truth(
+        path, questions, [n for n, q in enumerate(questions) if side in (None, q.side)], False
+    )
 
 
 def read_predictions(path: Path) -> list[Prediction]:
@@ -93,7 +103,9 @@ def own_truth(path: Path, predictions: list[Prediction]) -> Truth:
     if not all(found.true_answer for found in predictions):
         raise InputError(f"{path} lacks true answers. Name their file with --annotations.")
     questions = [
-        Question(n, found.image or None, found.question or "", _note(found.true_answer), name=found.id)
+        Question(
+            n, found.image or None, found.question or "", _note(found.true_answer), name=found.id
+        )
         for n, found in enumerate(predictions, 1)
     ]
     return Truth(path, questions, [*range(len(questions))], False)
@@ -130,7 +142,7 @@ def _keys(
     truth: Truth, path: Path, sample: Prediction
 ) -> tuple[Callable[[Question], Hashable], Callable[[Prediction], Hashable]]:
     first = truth.questions[0]
-    both_show = bool(sample.image) and first.image is not None
+    both_show = bool(sample.image) and first.image is not None and not first.annotation.image
 
     def key(image: object, text: str | None) -> Hashable:
         return str(image or "") * both_show, " ".join((text or "").lower().split())

@@ -24,7 +24,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no tokeniz
 
 
 class Fault(Exception):
-    """What is wrong with one record, and then the cure. `parse_each` adds the file and the place."""
+    """What is wrong with one record, and the cure. `parse_each` adds the file and the place."""
 
 
 @dataclass
@@ -63,7 +63,9 @@ def readable(path: Path) -> Iterator[None]:
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path} is truncated or not gzip. Copy or download it again.") from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}. Name a file that you can read.") from None
+        raise InputError(
+            f"{path}: {error.strerror or error}. Name a file that you can read."
+        ) from None
 
 
 @contextmanager

@@ -143,7 +143,9 @@ def _workbook(path: Path, keys: Keys) -> Sheet:
         rows_there = ((f"{where}row {n}", cells) for n, cells in found[title][1])
         records += [(place, named | record) for place, record in _records(rows_there, names)]
     others = [title for title in found if title not in alike and found[title][1]]
-    warnings = [f"{path}: the sheet {title} has other columns, and is not read." for title in others]
+    warnings = [
+        f"{path}: the sheet {title} has other columns, and is not read." for title in others
+    ]
     columns = _spelt(names, header) | ({SHEET: SHEET} if alike[1:] else {})
     return Sheet(path, columns, records, tuple(warnings))
 

@@ -28,7 +28,8 @@ class Example(NamedTuple):
     @property
     def identity(self) -> Hashable:
         """Its picture and its questions. With no picture, all else that it says stands in."""
-        record, asked = self.record, " ".join(words_in(" ".join(self.questions).lower()))
+        record, asked = self.record, "".join("".join(self.questions).lower().split())
+        asked = asked.replace("?", "").replace("？", "").rstrip(".")
         if record.image is not None:
             return self.picture, asked
         if hasattr(record, "rounds"):
@@ -60,7 +61,9 @@ class Sides:
     def check(self, kind: str) -> list[str]:
         """Returns warnings."""
         if not self.train:
-            raise InputError(f"{self.reported[0].path} has no {kind} to train on. Mark some as train.")
+            raise InputError(
+                f"{self.reported[0].path} has no {kind} to train on. Mark some as train."
+            )
         if len({e.picture for e in self.train}) < 2 - bool(self.chosen_on) or not self.reported:
             raise InputError(
                 f"{self.train[0].path} is about fewer than {2 + self.held_out} images, which "
@@ -97,8 +100,8 @@ class Sides:
         if 2 * (count := sum(word in unknown for word in asked)) <= len(asked):
             return []
         return [
-            f"{sample[0].path}: {count / len(asked):.0%} of the words in the {self.name} {kind} are "
-            "unknown, since training has none of them. Check that both are in one language."
+            f"{sample[0].path}: {count / len(asked):.0%} of the words in the {self.name} {kind} "
+            "are unknown, since training has none of them. Check that both are in one language."
         ]
 
 
@@ -110,7 +113,9 @@ def arrange(examples: Mapping[str, list[Example]]) -> dict[str, Sides]:
     chosen, arranged = set(order[: round(VALIDATION_SHARE * len(order))]), {}
     for kind, some in examples.items():
         if kind not in whole:
-            by_side = {side: [e for e in some if e.side == side] for side in ("train", "val", "test")}
+            by_side = {
+                side: [e for e in some if e.side == side] for side in ("train", "val", "test")
+            }
             arranged[kind] = Sides(by_side["train"], by_side["val"], by_side["test"])
             continue
         distinct = {example.picture for example in some}

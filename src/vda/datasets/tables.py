@@ -37,6 +37,12 @@ def commonest(answers: tuple[str, ...]) -> str:
     return Counter(answers).most_common(1)[0][0]
 
 
+def by_column(rows: list[Categories]) -> dict[str, list[str]]:
+    """Empty where a row's table lacks the column."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name, "") for row in rows] for name in names}
+
+
 def open_table(path: Path, options: Options = NO_OPTIONS) -> Columns:
     return Columns(read_sheet(path, options.keys), options)
 

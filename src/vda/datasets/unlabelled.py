@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vda.datasets.columns import NO_OPTIONS, Options
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.records import field, numbered, parse_each, read_json, require_records
-from vda.datasets.columns import NO_OPTIONS, Options
 from vda.datasets.sheets import suffix
 from vda.datasets.visdial import Dialog, DialogFile, Round, is_visdial, read_dialogs
 from vda.datasets.vqa import new_id

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vda.datasets.answers import cell_list, cell_text
+from vda.datasets.columns import NO_OPTIONS, Columns, Options
+from vda.datasets.conversations import rounds_in
 from vda.datasets.records import (
     Fault,
     field,
     numbered,
     parse_each,
+    read_bytes,
     read_json,
     require_records,
-    read_bytes,
     text_list,
 )
-from vda.datasets.answers import cell_list, cell_text
-from vda.datasets.columns import NO_OPTIONS, Columns, Options
-from vda.datasets.conversations import rounds_in
 from vda.datasets.sheets import suffix
 from vda.datasets.tables import Categories, Row, open_table, picture_named, require_columns, rows_of
 from vda.errors import InputError
@@ -59,7 +59,9 @@ class DialogFile(NamedTuple):
 def is_visdial(path: Path) -> bool:
     """Whether it is in VisDial's own layout, which its name or its start shows."""
     start = read_bytes(path, start=4096).replace(b"\0", b"") if suffix(path) == ".json" else b""
-    return bool(re.search(rb'"data"\s*:\s*\{\s*"[a-z]', start)) or "visdial_1.0_" in path.name.lower()
+    return (
+        bool(re.search(rb'"data"\s*:\s*\{\s*"[a-z]', start)) or "visdial_1.0_" in path.name.lower()
+    )
 
 
 def read_dialogs(path: Path, answered: bool = True, options: Options = NO_OPTIONS) -> DialogFile:
@@ -80,7 +82,9 @@ def joined(files: Sequence[DialogFile]) -> DialogFile:
     for other in files[1:]:
         start = len(file.answers)
         moved = [
-            dialog._replace(rounds=[turn._replace(options=_past(start, turn)) for turn in dialog.rounds])
+            dialog._replace(
+                rounds=[turn._replace(options=_past(start, turn)) for turn in dialog.rounds]
+            )
             for dialog in other.dialogs
         ]
         file = file._replace(answers=file.answers + other.answers, dialogs=file.dialogs + moved)
@@ -154,7 +158,9 @@ def _single_rounds(table: Columns, answered: bool) -> DialogFile:
         if len(captions := {row.caption for row in rows} - {""}) > 1:
             raise Fault(f"dialog {first.dialog} has {len(captions)} captions. Keep one")
         if len(sides := {row.side for row in rows} - {""}) > 1:
-            raise Fault(f"dialog {first.dialog} is in {' and '.join(sorted(sides))}. Keep it in one")
+            raise Fault(
+                f"dialog {first.dialog} is in {' and '.join(sorted(sides))}. Keep it in one"
+            )
         if all(row.round.isdecimal() for row in _require_few(rows)):
             rows = sorted(rows, key=lambda row: (len(row.round), row.round))
         rounds = [Round(r.question, r.consensus, None, None, r.categories) for r in rows]
@@ -202,7 +208,9 @@ def _whole_dialogs(table: Columns, answered: bool) -> DialogFile:
             whole["image"] = named
         dialog = _dialog(whole, parse_round)
         kinds = {name: values[n] for name, values in categories.items()}
-        turns = [turn._replace(categories=kinds) for turn in dialog.rounds] if kinds else dialog.rounds
+        turns = (
+            [turn._replace(categories=kinds) for turn in dialog.rounds] if kinds else dialog.rounds
+        )
         name = cell_text("dialog_id", record.get(roles.get("dialog", "id")))
         return dialog._replace(rounds=turns, place=place, name=name, side=sides[n])
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vda.datasets.columns import Columns
 from vda.datasets.records import (
     Fault,
     field,
@@ -16,7 +17,6 @@ from vda.datasets.records import (
     require_records,
 )
 from vda.datasets.tables import Categories, Row, commonest, rows_of
-from vda.datasets.columns import Columns
 from vda.datasets.words import words_in
 from vda.errors import InputError
 
@@ -30,6 +30,7 @@ class Annotation(NamedTuple):
     answer_type: str
     consensus: str  # the files' multiple_choice_answer
     answers: tuple[str, ...]  # one per person
+    image: int | None = None  # where a file of annotations says so
 
 
 class Question(NamedTuple):
@@ -65,7 +66,8 @@ def read_annotations(path: Path) -> dict[int, Annotation]:
 
         consensus = given("multiple_choice_answer") or commonest(answers)
         kind = given("answer_type") or answer_type(consensus, "")
-        found[question_id] = Annotation(given("question_type"), kind, consensus, answers)
+        image = record["image_id"] if type(record.get("image_id")) is int else None
+        found[question_id] = Annotation(given("question_type"), kind, consensus, answers, image)
 
     parse_each(path, numbered("annotation", read_list(path, "annotations")), parse)
     return found
@@ -133,6 +135,13 @@ def answer_type(answer: str, stated: str) -> str:
     if (answer := answer.lower().rstrip(".!")) in ("yes", "no"):
         return "yes/no"
     return "number" if _NUMBER.fullmatch(answer) else "other"
+
+
+def by_ten_people(questions: list[Question]) -> bool:
+    """As the benchmarks are annotated. Anything else in their layout is a user's own."""
+    return 2 * sum(len(question.annotation.answers) == 10 for question in questions) > len(
+        questions
+    )
 
 
 def read_question_ids(path: Path) -> set[int]:

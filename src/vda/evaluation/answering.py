@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from vda.data.batches import QuestionBatches
-from vda.metrics.vqa import accuracy, summarize
+from vda.metrics.vqa import summarize
 from vda.nn import VqaModel
 from vda.progress import track
 from vda.training.precision import predicting
@@ -25,8 +25,7 @@ def answer(model: VqaModel, batches: QuestionBatches) -> Answered:
         chosen = torch.cat([model(batch).logits.argmax(dim=-1) for batch in every]).tolist()
     questions, answers = batches.questions, [batches.split.answers[n] for n in chosen]
     accuracies = [
-        accuracy(text, questions.human_answers(row))
-        for text, row in zip(answers, batches.rows, strict=True)
+        questions.accuracy(row, text) for text, row in zip(answers, batches.rows, strict=True)
     ]
     types = [questions.answer_types[row] for row in batches.rows]
     return Answered(answers, accuracies, summarize(accuracies, types))
@@ -36,4 +35,11 @@ def styles(model: VqaModel, batches: QuestionBatches) -> np.ndarray | None:
     """zs of each question, (N, D), if the model has one."""
     with predicting(model) as device:
         found = [model(batch).style for batch in batches.on(device)]
+    return None if found[0] is None else torch.cat(found).float().cpu().numpy()
+
+
+def region_weights(model: VqaModel, batches: QuestionBatches) -> np.ndarray | None:
+    """Of each question, (N, K), if the model attends to regions."""
+    with predicting(model) as device:
+        found = [model(batch).regions for batch in batches.on(device)]
     return None if found[0] is None else torch.cat(found).float().cpu().numpy()

@@ -13,6 +13,7 @@ from vda.data.dialogs import NOT_KNOWN, Dialogs
 from vda.data.noise import history_differs
 from vda.data.questions import another_picture
 from vda.datasets.rounds import CONTEXT_FREE
+from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
 from vda.evaluation.ranking import MAIN, Ranked, Scored, Scorer, free_answers, ranked
 from vda.files import save_json
 from vda.metrics.attention import mean_gate, on_needed, share_on_needed
@@ -79,6 +80,7 @@ def evaluate_dialog(
     save_json(folder / "shown.json", _shown(scored, clean[MAIN], batches), indent=1)
     by_round = _by_example(scored, clean[MAIN], noisy[MAIN], dialogs, model.attention_floor)
     np.savez_compressed(folder / "examples.npz", allow_pickle=False, **by_round)
+    _outcomes(scored, clean[MAIN], batches).save(folder / "outcomes")
     ranks = clean[MAIN].ranks[dialogs.asked].tolist()
     save_json(folder / "ranks.json", dialogs.records(dialogs.asked, ranks=ranks))
     if model.generative:
@@ -132,6 +134,17 @@ def _by_example(
     if scored.attention is not None:
         found["share"] = 100 * share_on_needed(scored.attention, dialogs.needs, floor)
     return {name: values[dialogs.asked] for name, values in found.items()}
+
+
+def _outcomes(scored: Scored, clean: Ranked, batches: DialogBatches) -> Outcomes:
+    dialogs = batches.dialogs
+    owners, rounds = np.nonzero(dialogs.asked)
+    shown, boxes = (owners[:SHOWN], rounds[:SHOWN]), None
+    if scored.regions is not None and batches.store.width:
+        boxes = heaviest(batches.pictures.boxes(shown[0]), scored.regions[shown])
+    answers = [dialogs.texts[row] for row in _firsts(clean, dialogs)[:SHOWN]]
+    turns = None if scored.attention is None else scored.attention[shown].astype(np.float16)
+    return Outcomes(owners, owners, 100 / clean.true_ranks[dialogs.asked], answers, boxes, turns)
 
 
 def _shown(scored: Scored, clean: Ranked, batches: DialogBatches) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from vda.data.dialogs import Dialogs
 from vda.data.questions import Questions
 from vda.data.split import Split
 from vda.metrics.ranking import ndcg, ranks_from_scores, retrieval, tie_breakers
-from vda.metrics.vqa import accuracy, summarize
+from vda.metrics.vqa import summarize
 
 
 def vqa_floor(questions: Questions, split: Split) -> dict[str, float | None]:
@@ -23,9 +23,7 @@ def vqa_floor(questions: Questions, split: Split) -> dict[str, float | None]:
     earned = earned[:, :-1]  # less the answers outside the vocabulary
     seen = np.bincount(kind[split.train], minlength=len(earned)) > 0
     best = np.where(seen, earned.argmax(axis=-1), earned.sum(axis=0).argmax())
-    accuracies = [
-        accuracy(split.answers[best[kind[row]]], questions.human_answers(row)) for row in split.test
-    ]
+    accuracies = [questions.accuracy(row, split.answers[best[kind[row]]]) for row in split.test]
     return summarize(accuracies, [questions.answer_types[row] for row in split.test])
 
 

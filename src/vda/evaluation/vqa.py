@@ -8,7 +8,8 @@ import numpy as np
 from vda.data.batches import QUESTIONS_AT_ONCE, QuestionBatches
 from vda.data.questions import Questions
 from vda.data.split import groups_of
-from vda.evaluation.answering import answer, styles
+from vda.evaluation.answering import answer, region_weights, styles
+from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
 from vda.files import save_json
 from vda.metrics.vqa import commonest_share
 from vda.nn import VqaModel
@@ -28,13 +29,14 @@ def evaluate_vqa(model: VqaModel, test: QuestionBatches, folder: Path) -> None:
             scores[name] = answer(model, test.over(rows, QUESTIONS_AT_ONCE)).scores["overall"]
     scores["commonest_answer"] = commonest_share(answers)
     results = zip(split.test, answers, strict=True)
-    predictions = [{"question_id": questions.ids[row], "answer": text} for row, text in results]
+    predictions = [_named(questions, row) | {"answer": text} for row, text in results]
     save_json(folder / "predictions.json", predictions)
     save_json(folder / "scores.json", scores, indent=1)
     groups = groups_of(questions)
     number = {group: n for n, group in enumerate(dict.fromkeys(groups))}
     group = [number[groups[row]] for row in split.test]
     np.savez_compressed(folder / "examples.npz", accuracy=accuracies, group=group)
+    _outcomes(model, test, answers, accuracies).save(folder / "outcomes")
 
     sample = _distinct_sample(questions, split.test)
     if (style := styles(model, test.over(sample, QUESTIONS_AT_ONCE))) is not None:
@@ -44,6 +46,26 @@ def evaluate_vqa(model: VqaModel, test: QuestionBatches, folder: Path) -> None:
             answer_types=[questions.answer_types[row] for row in sample],
             question_types=[questions.question_types[row] for row in sample],
         )
+
+
+def _named(questions: Questions, row: int) -> dict[str, object]:
+    """A table's question is known by its picture and its text, since its number is ours."""
+    named: dict[str, object] = {"question_id": questions.ids[row]}
+    if questions.images:
+        named |= {"image": questions.images[row], "question": questions.texts[row]}
+    return named
+
+
+def _outcomes(
+    model: VqaModel, test: QuestionBatches, answers: list[str], accuracies: list[float]
+) -> Outcomes:
+    shown, boxes = test.over(test.rows[:SHOWN], QUESTIONS_AT_ONCE), None
+    if test.store.width and (weights := region_weights(model, shown)) is not None:
+        boxes = heaviest(test.pictures.boxes(shown.rows), weights)
+    _, pictures = np.unique(
+        [test.questions.pictures[row] for row in test.rows], return_inverse=True
+    )
+    return Outcomes(test.rows, pictures, 100 * np.array(accuracies), answers[:SHOWN], boxes)
 
 
 def _distinct_sample(questions: Questions, rows: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from transformers.utils import logging
 
 from vda.errors import InputError
 from vda.extractors.extractor import Detections, Selection, by_size, fingerprint
+from vda.network import reach_hub
 
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 LONG_OVER_SHORT = 1333 / 800  # DETR's own cap on the long side
@@ -21,6 +22,7 @@ LONG_OVER_SHORT = 1333 / 800  # DETR's own cap on the long side
 def pretrained_detr(name: str) -> DetrForObjectDetection:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
+    reach_hub(name)
     try:
         return DetrForObjectDetection.from_pretrained(name, use_safetensors=True, use_kernels=False)
     except (OSError, ValueError) as error:

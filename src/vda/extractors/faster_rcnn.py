@@ -9,7 +9,11 @@ import torch
 from PIL.Image import Image
 from safetensors.torch import load_file, save
 from torch import Tensor
-from torchvision.models.detection import FasterRCNN, fasterrcnn_resnet50_fpn
+from torchvision.models.detection import (
+    FasterRCNN,
+    FasterRCNN_ResNet50_FPN_Weights,
+    fasterrcnn_resnet50_fpn,
+)
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d, batched_nms
 from torchvision.transforms.functional import to_tensor
@@ -18,6 +22,7 @@ from vda.errors import InputError
 from vda.extractors.extractor import Detections, Selection, by_size, fingerprint, native_roi_align
 from vda.extractors.small_detector import load_detector
 from vda.files import write_bytes
+from vda.network import is_out_of_reach
 
 NMS_IOU = 0.3
 THINNEST = 32  # a picture's length over its breadth
@@ -25,12 +30,18 @@ COCO_FILE = "coco.safetensors"
 
 
 def coco_detector(short_side: int) -> FasterRCNN:
+    url, cache = (
+        FasterRCNN_ResNet50_FPN_Weights.COCO_V1.url,
+        Path(torch.hub.get_dir(), "checkpoints"),
+    )
     try:
+        if not (cache / Path(url).name).exists() and is_out_of_reach(url):
+            raise URLError("no connection")
         return fasterrcnn_resnet50_fpn(weights="COCO_V1", min_size=short_side)
     except URLError as error:
         raise InputError(
             f"torchvision's COCO weights could not be downloaded ({error.reason}). Put "
-            f"fasterrcnn_resnet50_fpn_coco-258fb6c6.pth in {torch.hub.get_dir()}/checkpoints."
+            f"{Path(url).name} in {cache}."
         ) from None
 
 

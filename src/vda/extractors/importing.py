@@ -62,7 +62,9 @@ def import_features(
 
 def _survey(source: Path, ids: Path | None) -> Contents:
     contents = Contents()
-    for image, features, boxes in track(read_features(source, ids, contents.skipped), f"check {source.name}"):
+    for image, features, boxes in track(
+        read_features(source, ids, contents.skipped), f"check {source.name}"
+    ):
         if len(features):
             if not features.any():
                 contents.failed.append(image)

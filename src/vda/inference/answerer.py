@@ -86,8 +86,8 @@ class Answerer:
         seen, model = self.look(picture), self._model
         boxes = seen.regions.boxes[0].tolist() if seen.width else []
         if isinstance(model, VqaModel):
-            scores = self._classify(model, self._batch(seen, question, "", []), candidates)
-            return Reply(next(iter(scores)), scores, None, boxes, None)
+            scores, looks = self._classify(model, self._batch(seen, question, "", []), candidates)
+            return Reply(next(iter(scores)), scores, None, boxes, looks if seen.width else None)
 
         texts = self._answers if candidates is None else list(candidates)
         batch = self._batch(seen, question, caption, history)
@@ -118,15 +118,18 @@ class Answerer:
 
     def _classify(
         self, model: VqaModel, asked: DialogBatch, candidates: Sequence[str] | None
-    ) -> Scores:
+    ) -> tuple[Scores, list[float] | None]:
+        """And the weight of each region."""
         batch = QuestionBatch.of_first_rounds(asked, self._answers)
         with predicting(model) as device:
-            scores = _best_first(self._answers, model(batch.to(device)).logits[0])
+            found = model(batch.to(device))
+        scores = _best_first(self._answers, found.logits[0])
+        looks = None if found.regions is None else found.regions[0].tolist()
         if candidates is None:
-            return scores
+            return scores, looks
         if unknown := [text for text in candidates if text not in scores]:
             raise InputError(f"This VQA model has no answer {unknown[0]!r}. Leave it out.")
-        return {text: score for text, score in scores.items() if text in candidates}
+        return {text: score for text, score in scores.items() if text in candidates}, looks
 
     def _table(self, model: DialogModel, texts: Sequence[str]) -> Any:
         sentences = SentenceTable(encode(self._tokenizer, texts), texts, self._extras)

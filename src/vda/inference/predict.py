@@ -16,13 +16,12 @@ from vda.datasets.pictures import list_pictures, require_readable
 from vda.datasets.unlabelled import Unlabelled, locate
 from vda.datasets.visdial import Dialog
 from vda.errors import InputError
-from vda.files import require_room, write_bytes
+from vda.files import as_text, require_room, write_bytes
 from vda.inference.answerer import Answerer
 from vda.inference.pictures import Seen
 from vda.progress import track
 
 OUTPUTS = (".csv", ".jsonl")
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 COLUMNS = [
     [name, "image", "round", "question", "answer", "score"] for name in ("dialog", "question_id")
 ]
@@ -78,7 +77,8 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
         outside = (path for path in named if path.is_absolute() or ".." in path.parts)
         found = [path.as_posix() for path in outside if (images / path).is_file()]
         cure = f"Put it under {images.absolute()}, or name its folder with --images"
-        keys = locate(asked, PictureIndex(list_pictures(images, ["."]) + found, cure))
+        beside = Path(os.path.relpath(asked.file.path.parent, images)).as_posix()
+        keys = locate(asked, PictureIndex(list_pictures(images, ["."]) + found, cure), beside)
         require_readable(images / key for key in dict.fromkeys(keys))
         pictures = [images / key for key in keys]
     look, records = lru_cache(1024)(model.look), []
@@ -89,6 +89,9 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
         name = {"question_id": asked.ids[number]} if asked.ids else name
         rounds = _answered(model, dialog, look(picture), asked.file.answers)
         records += [name | {"image": dialog.image} | record for record in rounds]
+    truths = [turn.answer for dialog in dialogs for turn in dialog.rounds]
+    if any(truths):
+        records = [r | {"true_answer": truth} for r, truth in zip(records, truths, strict=True)]
     _require_replaceable(output)  # again, since hours may have passed
     write_bytes(output.resolve(), content := _encoded(records, output))
     write_bytes(_seal(output), f"{hashlib.sha256(content).hexdigest()}\n".encode())
@@ -120,9 +123,3 @@ def _encoded(records: list[Record], path: Path) -> bytes:
     writer.writerow(records[0])
     writer.writerows(map(as_text, record.values()) for record in records)
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel would not read UTF-8
-
-
-def as_text(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
-    risky = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
-    return f"'{cell}" if risky else cell

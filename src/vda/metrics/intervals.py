@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import t
+from scipy.stats import norm, t
 
 LEVEL = 0.95
 
@@ -34,6 +34,22 @@ def paired_interval(differences: np.ndarray, clusters: np.ndarray) -> Interval:
     freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
     margin = float(t.ppf((1 + LEVEL) / 2, freedom) * variance**0.5)
     return Interval(effect, effect - margin, effect + margin)
+
+
+def score_interval(scores: np.ndarray, clusters: np.ndarray) -> Interval:
+    """Of the mean of percentages, (seeds, examples), which stays within 0 and 100.
+
+    It is Wilson's, for as many independent examples as the variance shows. So three right answers
+    out of three do not claim certainty.
+    """
+    mean, _, high = paired_interval(scores / 100, clusters)
+    spread, margin = mean * (1 - mean), high - mean
+    if min(spread, margin) > 1e-9:
+        k = margin**2 / spread  # z² / n
+    else:
+        k = norm.ppf((1 + LEVEL) / 2) ** 2 / len(np.unique(clusters))
+    centre, half = (mean + k / 2) / (1 + k), max(0, k * spread + k**2 / 4) ** 0.5 / (1 + k)
+    return Interval(100 * mean, 100 * max(0, centre - half), 100 * min(1, centre + half))
 
 
 def verdict(interval: Interval, seeds: int) -> str:

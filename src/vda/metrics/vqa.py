@@ -1,4 +1,4 @@
-"""VQA accuracy, as the official scorer has computed it since March 2021."""
+"""VQA accuracy, as the official scorer has computed it since March 2021, and on own answers."""
 
 import re
 from collections import Counter
@@ -12,6 +12,8 @@ COLUMNS = {"yes/no": "yes_no", "number": "number", "other": "other"}
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 _ARTICLES = {"a", "an", "the"}
 _NUMBERS = "zero one two three four five six seven eight nine ten"
+_TEENS = "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
+_DIGITS = {word: str(value) for value, word in enumerate(f"{_NUMBERS} {_TEENS}".split())}
 _CONTRACTIONS = """
     ain't aren't can't could've couldn't couldn't've didn't doesn't don't hadn't hadn't've hasn't
     haven't he'd he'd've he's how'd how'll how's isn't it'd it'd've it'll ma'am might've mightn't
@@ -49,21 +51,33 @@ def normalize(answer: str) -> str:
     return " ".join(_SPELLINGS.get(word, word) for word in words if word not in _ARTICLES)
 
 
-def accuracy(prediction: str, answers: Sequence[str]) -> float:
+@lru_cache(maxsize=2**18)
+def plain(answer: str) -> str:
+    """Without what carries no meaning: case, spaces, a closing stop, and how a number is written.
+
+    The official `normalize` would also merge A+ with A-, and vitamin A with vitamin.
+    """
+    text = re.sub(r"(?<=[^.\s])\s*[.。]$", "", answer.strip())
+    return " ".join(_DIGITS.get(word, word) for word in text.lower().split())
+
+
+def accuracy(prediction: str, answers: Sequence[str], *, official: bool = True) -> float:
     """The mean, over leaving each person out, of min(1, agreeing people / 3)."""
     prediction, answers = _tidy(prediction), [_tidy(answer) for answer in answers]
-    if len(set(answers)) > 1 or len(answers) == 1:  # a lone answer is no official case
-        prediction, answers = normalize(prediction), [normalize(answer) for answer in answers]
+    if not official or len(set(answers)) > 1 or len(answers) == 1:
+        meaning = normalize if official else plain
+        prediction, answers = meaning(prediction), [meaning(answer) for answer in answers]
     return float(credit(np.array(answers.count(prediction)), np.array(len(answers))))
 
 
 def credit(votes: np.ndarray, people: np.ndarray) -> np.ndarray:
     """The accuracy of an answer with so many votes: of ten, 0, 0.3, 0.6, 0.9, then 1.
 
-    A lone answer has nobody to be checked against, and counts in full.
+    Where fewer than three people remain, all of them are enough. A lone answer counts in full.
     """
-    one_voter_out = votes * np.clip((votes - 1) / 3, 0, 1)
-    another_out = (people - votes) * np.minimum(votes / 3, 1)
+    enough = np.clip(people - 1, 1, 3)
+    one_voter_out = votes * np.clip((votes - 1) / enough, 0, 1)
+    another_out = (people - votes) * np.minimum(votes / enough, 1)
     return np.where(people > 1, (one_voter_out + another_out) / people, votes)
 
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from vda.errors import InputError
+from vda.network import reach_hub
 from vda.nn.batches import Text
 from vda.ops.attention import pool
 from vda.ops.host_copies import send
@@ -32,6 +33,7 @@ def from_hub(part: str, name: str, **options: Any) -> Any:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    reach_hub(name)
     try:
         return getattr(transformers, part).from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:

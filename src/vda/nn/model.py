@@ -67,6 +67,7 @@ class Model(nn.Module, Generic[Batch]):
 class Answers(NamedTuple):
     logits: Tensor  # (B, A)
     style: Tensor | None = None  # zs, (B, D), from a model that has one
+    regions: Tensor | None = None  # (B, K), the weight of each region of a question's picture
 
 
 class VqaModel(Model[QuestionBatch]):

@@ -15,7 +15,15 @@ PACKAGE = Path(__file__).resolve().parents[1]
 ROOTS = (OWN, Path())  # of the user's helpers
 # These decide which job runs and how it is reported, never what it computes.
 NOT_FOLLOWED = (
-    *("vda.errors", "vda.files", "vda.progress", "vda.read_ahead", "vda.runs", "vda.settings"),
+    *(
+        "vda.errors",
+        "vda.files",
+        "vda.network",
+        "vda.progress",
+        "vda.read_ahead",
+        "vda.runs",
+        "vda.settings",
+    ),
     *("vda.pipeline", "vda.models.catalog", "vda.extractors.catalog"),
 )
 

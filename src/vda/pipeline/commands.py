@@ -23,7 +23,7 @@ TYPES: dict[str, Any] = {"seed": int, "shard": int, "gamma": float | None}  # th
 DEFAULTS = {"seed": 0, "gamma": None, "kind": "words"}
 SHARED = {  # the help of commands that serve several modules
     "evaluate": "Score a trained model.",
-    "report": "Write a table, a figure, the claims or the page (index) into reports/.",
+    "report": "Write a table, a figure, claims, categories, mistakes or index into reports/.",
 }
 OUTDATED = f"This project was made by an earlier vda. {UPGRADE}"
 WORDS = {stage.command.split()[0] for stage in STAGES}

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vda.datasets.pictures import files_under, list_pictures
+from vda.datasets.pictures import files_under, picture_files
 from vda.extractors.catalog import MODULES
 from vda.pipeline.folders import IMPORTED
 from vda.pipeline.stage import Job
@@ -85,7 +85,7 @@ def imported_files(plan: "Plan", job: Job) -> list[Path]:
 
 def pictures(plan: "Plan", job: Job) -> list[str]:
     """Only these, since the text may lie among them."""
-    return list_pictures(Path(plan.settings.data.root), plan.settings.data.images)
+    return picture_files(Path(plan.settings.data.root), plan.settings.data.images)
 
 
 def text_files(plan: "Plan", job: Job) -> list[str]:
@@ -94,7 +94,7 @@ def text_files(plan: "Plan", job: Job) -> list[str]:
 
 def unlabelled_files(plan: "Plan", job: Job) -> list[str]:
     unlabelled = plan.settings.unlabelled
-    found = list_pictures(Path(plan.settings.data.root), unlabelled.images)
+    found = picture_files(Path(plan.settings.data.root), unlabelled.images)
     return [str(unlabelled.file(job.entries["task"])), *found]
 
 

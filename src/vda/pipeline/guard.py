@@ -89,7 +89,8 @@ def _inputs(plan: Plan) -> Iterator[tuple[str, Path]]:
     settings = plan.settings
     data, regions, model = settings.data, settings.regions, settings.model
     yield "data.root", Path(data.root)
-    under_the_root = [(f"data.files.{role}", path) for role, path in vars(data.files).items()]
+    under_the_root: list[tuple[str, str | None]]
+    under_the_root = [(f"data.files.{r}", p) for r in vars(data.files) for p in data.files.files(r)]
     under_the_root += [("data.images", folder) for folder in data.images]
     under_the_root += [("unlabelled", settings.unlabelled.file(task)) for task in ("vqa", "dialog")]
     under_the_root += [("unlabelled.images", folder) for folder in settings.unlabelled.images]

@@ -8,6 +8,7 @@ from vda.datasets.pictures import require_readable_under
 from vda.extractors.detectron_process import interpreter
 from vda.pipeline.derived import has_picture_files, imported_stores
 from vda.pipeline.dvc_file import require_current
+from vda.pipeline.estimate import note_due
 from vda.pipeline.folders import CORPUS, PICTURES, SCENES
 from vda.pipeline.guard import require_safe
 from vda.pipeline.plan import Plan
@@ -40,7 +41,8 @@ def preflight(plan: Plan, stale: Collection[Job]) -> None:
     if CORPUS in changed and SCENES not in changed:
         root = Path(source.root)
         keys = picture_keys(root, source.images, imported_stores(plan))
-        data = read_dataset(root, source.files, keys)
+        data = read_dataset(root, source.files, keys, source.options)
         if PICTURES in changed and keys and has_picture_files(plan) and not data.problems:
             require_readable_under(root, keys)
         data.require_sound()
+    note_due(stale)

@@ -2,6 +2,7 @@
 
 import inspect
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -14,6 +15,7 @@ from filelock import FileLock
 from vda.errors import InputError
 from vda.files import hash_of, save_json
 from vda.pipeline.derived import declared_files
+from vda.pipeline.estimate import note_done
 from vda.pipeline.folders import DETECTORS, OWN, PREPARED, RESUME, SCORES, SCRATCH
 from vda.pipeline.guard import contents, list_written, require_safe, scratch_for, short_name
 from vda.pipeline.plan import Plan
@@ -25,13 +27,14 @@ from vda.progress import say
 from vda.settings.loading import PARAMS
 
 
-def run_job(plan: Plan, job: Job) -> None:
+def run_job(plan: Plan, job: Job, tracker: Tracker | None = None) -> None:
+    started, tracker = time.time(), tracker or Tracker(plan)
     require_safe(plan, [job])
     if job.stage.runs_a_network:  # the long jobs, which load torch in any case
         from vda.pipeline.model_checks import check_models
 
         check_models(plan)
-    recipe, out, tracker = _recipe_with_whole_inputs(plan, job), scratch_for(job), Tracker(plan)
+    recipe, out = _recipe_with_whole_inputs(plan, job), scratch_for(job)
     SCRATCH.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{out}.lock"):  # a job can outlive a killed runner, and meet its own successor
         shutil.rmtree(out, ignore_errors=True)
@@ -50,6 +53,8 @@ def run_job(plan: Plan, job: Job) -> None:
         _drop_unfinished(_resume(job, recipe))
     tracker.track([job])
     say(f"wrote {(job.exports or [job.folder])[0]}")
+    if line := note_done(job, started):
+        say(line)
 
 
 def offered(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> dict[str, Callable[[], Any]]:

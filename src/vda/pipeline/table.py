@@ -19,6 +19,7 @@ from vda.pipeline.stage import Derived, Stage
 SEEDS = {"seed": "sweep.seeds"}
 MODEL_INPUTS = {"corpus": CORPUS, "stores": REGIONS}
 ON_REGIONS: dict[str, str | Derived] = {"regions": "regions.in_use", "runtime": "runtime"}
+OF_THE_TABLES: dict[str, str | Derived] = {"files": "data.files", "options": "data.options"}
 TABLE, FIGURE = "reports/{name}.csv", "reports/figures/{name}.png"
 PAGE_FILES = ("index.html", "tables.tex", "metrics.json", "plots/gamma.csv", "plots/noise.csv")
 
@@ -71,6 +72,12 @@ def report(name: str, names: str, export: str, inputs: dict, **settings: str | D
         exports=(export,),
         tracked=export == TABLE,
     )
+
+
+def by_example(name: str) -> Stage:
+    """A report on the single questions and rounds, which comes with the page."""
+    stage = report(name, "stages.pages", "", {"corpus": CORPUS, "scores": SCORES})
+    return replace(stage, folder=f"data/reports/{name}", arguments=name)
 
 
 PRETRAIN = training(
@@ -144,7 +151,7 @@ STAGES = (  # each after those that it waits for
         "data/corpus",
         inputs={"pictures": PICTURES},
         settings={
-            "files": "data.files",
+            **OF_THE_TABLES,
             "text": "text",
             "vector_width": derived.vector_width,
             "has_files": derived.has_picture_files,
@@ -207,7 +214,7 @@ STAGES = (  # each after those that it waits for
         "{task}",
         over={"task": "stages.writing"},
         inputs={"pictures": PICTURES},
-        settings={"files": "data.files", "pairs": "pairs"},
+        settings={**OF_THE_TABLES, "pairs": "pairs"},
         raw=derived.text_files,
     ),
     Stage(
@@ -257,6 +264,8 @@ STAGES = (  # each after those that it waits for
         models=derived.of_every_model,
         references="data.files.val_references",
     ),
+    replace(by_example("categories"), exports=("reports/categories.csv",)),
+    replace(by_example("mistakes"), exports=("reports/mistakes.html",), raw=derived.pictures),
     Stage(
         "page",
         "report",

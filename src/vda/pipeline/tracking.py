@@ -48,8 +48,9 @@ def _forgiving(
 class Tracker:
     """Every method can be repeated: only what the store lacks is sent."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, trial: tuple[Job, str] | None = None) -> None:
+        """A `trial` is a training apart from the sweep, with a label. It has no test scores."""
+        self.plan, self._trial = plan, trial
         self.failed = False
         self._ids: dict[Run, str] = {}
         self._last_step: dict[tuple[str, str], int] = {}
@@ -87,7 +88,8 @@ class Tracker:
     @_forgiving
     def enter(self, run: Run) -> None:
         """Bring a trained model's run up to date with its saved curves and scores."""
-        folder, scores = MODELS / run.path, SCORES / run.path
+        trial = self._trial_of(run)
+        folder, scores = trial[0].folder if trial else MODELS / run.path, SCORES / run.path
         if not (folder / RECEIPT).exists():
             return
         run_id = self._id(run, recipe := _recipe(folder))
@@ -98,11 +100,16 @@ class Tracker:
             self._client.log_figure(run_id, draw_curves(curves, run.name), "curves.png")
         if (entry := self._client.get_run(run_id)).info.status != "FINISHED":
             self._client.set_terminated(run_id)
-        scored = (scores / RECEIPT).exists() and _recipe(scores)["inputs"][folder.as_posix()]
+        scored = (scores / RECEIPT).exists() and _recipe(scores)["inputs"].get(folder.as_posix())
         if scored == hash_of_file(folder / RECEIPT):  # and not an earlier model in its place
             final = _flat(load_json(scores / "scores.json"), "/", "test/").items()
             logged = entry.data.metrics
             self._send(run_id, [(k, 0, v) for k, v in final if v not in (None, logged.get(k))])
+
+    @_forgiving
+    def log_result(self, run: Run, name: str, value: float) -> None:
+        if self._client.get_run(self._ids[run]).data.metrics.get(name) != value:
+            self._send(self._ids[run], [(name, 0, value)])
 
     @_forgiving
     def add_figure(self, run: Run, figure: Path) -> None:
@@ -115,6 +122,9 @@ class Tracker:
         update = self._client.update_run if status == "RUNNING" else self._client.set_terminated
         update(self._id(run, recipe), status)
 
+    def _trial_of(self, run: Run) -> tuple[Job, str] | None:
+        return self._trial if self._trial and self._trial[0].run == run else None
+
     def _id(self, run: Run, recipe: Recipe) -> str:
         if run not in self._ids:
             client, digest = self._client, hash_of(recipe)
@@ -123,7 +133,7 @@ class Tracker:
             if start:
                 links["pretraining_run"] = self._id(start, _recipe(MODELS / start.path))
             with _lock():
-                experiment = self._experiment(run.task)
+                experiment = self._experiment(run.task + "-tuning" * bool(self._trial_of(run)))
                 if _uri() in (_own_uri(), f"sqlite:///{STORE}"):
                     _make_portable(experiment)
                 found = client.search_runs([experiment], f"tags.recipe = '{digest}'")
@@ -141,7 +151,8 @@ class Tracker:
             "data": self.plan.settings.data.name
         }
         identity = {key: str(value) for key, value in facts.items() if value is not None}
-        created = self._client.create_run(experiment, tags=identity | tags, run_name=run.name)
+        name = f"{run.name} {trial[1]}" if (trial := self._trial_of(run)) else run.name
+        created = self._client.create_run(experiment, tags=identity | tags, run_name=name)
         settings = identity | _flat(recipe["settings"], ".")
         params = [Param(key, str(value)) for key, value in settings.items()]
         self._client.log_batch(created.info.run_id, params=params)

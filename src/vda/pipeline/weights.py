@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML, YAMLError
 
+from vda.network import reach_hub
 from vda.settings.schema import Regions
 
 SUFFIXES = (".json", ".safetensors", ".txt", ".model")
@@ -21,6 +22,7 @@ def model_files(name: str) -> list[Path]:
     if Path(name).is_dir():
         files = (path for path in Path(name).iterdir() if path.suffix in SUFFIXES)
         return sorted(path for path in files if path.is_file() and not path.name.startswith("."))
+    reach_hub(name)
     if not (config := _download(name, "config.json")):
         return []
 

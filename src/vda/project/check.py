@@ -1,44 +1,57 @@
-"""`vda check`: what lies under a data root, and what is wrong with it."""
+"""`vda check`: how the data under a root is understood, and what is wrong with it."""
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import Any
 
-from vda.datasets.dataset import Dataset, read_dataset
-from vda.datasets.layout import Layout
-from vda.datasets.pictures import list_pictures
+from vda.datasets.columns import Columns
+from vda.datasets.discovery import discover, table_files
+from vda.datasets.layout import KINDS, SIDES
+from vda.datasets.pictures import require_readable_under
+from vda.datasets.sides import Example
+from vda.errors import InputError
+from vda.project.survey import Choices, Survey, survey
 
-
-def survey(root: Path, layout: Layout) -> tuple[Dataset, list[str]]:
-    """The data under `root`, and the folders of the pictures that it is about."""
-    keys = list_pictures(root, ["."])
-    data = read_dataset(root, layout, keys or None)
-    named = (root / name for name in set(chain(*data.pictures.values())) if "." in name)
-    if not keys and (unread := next(filter(Path.is_file, named), None)):
-        data.problems.append(f"{unread} is no JPEG, PNG, WebP or BMP file. Convert the pictures.")
-    found = keys if data.problems else chain(*data.pictures.values())  # a faulty file may mean any
-    used = {PurePosixPath(key).parent for key in found}
-    outermost = (folder for folder in used if not used.intersection(folder.parents))
-    return data, sorted(map(str, outermost)) if keys else []
+ROWS, FILES = 3, 5  # that are shown
 
 
-def describe(root: Path, data: Dataset, folders: list[str]) -> Iterator[str]:
-    """A line of counts for each file and folder."""
+def check(root: Path, choices: Choices) -> tuple[list[str], dict[str, Any]]:
+    """The lines to print, and the same for a program."""
+    summary: dict[str, Any] = {kind: dict.fromkeys(SIDES, 0) for kind in KINDS}
+    try:
+        found = survey(root, discover(root, choices.tables, choices.options), choices)
+    except InputError as error:
+        return [], summary | {"pictures": 0, "problems": [*error.problems], "warnings": []}
+    with (data := found.data).gathering_problems():
+        require_readable_under(root, found.pictures)
+    for kind, sides in data.sides.items():
+        summary[kind] = {side: len(getattr(sides, side)) for side in SIDES}
+    summary |= {"pictures": len(found.pictures), "problems": data.problems}
+    lines = [*describe(found), *_samples(found)]
+    return lines, summary | {"warnings": data.warnings, "not_read": _other_tables(found)}
 
-    def where(path: Path, side: str, val_file: str | None) -> str:
-        return f"{'in' if side == 'train' or val_file else 'held out of'} {path.relative_to(root)}"
 
-    for side, asked in data.questions.items():
-        images = len({question.image for question in asked.questions})
-        place = where(asked.path, side, data.layout.val_questions)
-        yield f"{side} questions: {len(asked.questions):,} about {images:,} images, {place}"
+def describe(found: Survey) -> Iterator[str]:
+    """A line for each table, each side and each folder."""
+    root, data = found.root, found.data
+    for table in data.tables:
+        yield f"{table.sheet.path.relative_to(root)}: {_columns(table)}"
+    if others := _other_tables(found):
+        more = f" and {len(others) - FILES:,} more" if others[FILES:] else ""
+        yield f"not read: {', '.join(others[:FILES])}{more}"
+    for kind, sides in data.sides.items():
+        for side in (side for side in SIDES if getattr(sides, side)):
+            examples = getattr(sides, side)
+            paths = [
+                str(path.relative_to(root)) for path in dict.fromkeys(e.path for e in examples)
+            ]
+            place = "held out of" if sides.held_out and side == "val" else "in"
+            use = "; these are reported" if side == sides.name else "; these choose the epoch"
+            counts = f"{side} {kind}: {len(examples):,} {_sizes(kind, examples)}"
+            yield f"{counts}, {place} {', '.join(paths[:FILES])}{use * (side != 'train')}"
     if data.cp_test:
         yield f"official VQA-CP: {len(data.cp_test):,} of the questions are on its test side"
-    for side, held in data.dialogs.items():
-        rounds = sum(len(dialog.rounds) for dialog in held.dialogs)
-        options = "candidates given" if held.option_counts else "candidates to be built"
-        place = where(held.path, side, data.layout.val_dialogs)
-        yield f"{side} dialogs: {len(held.dialogs):,} with {rounds:,} rounds, {options}, {place}"
     for side, relevance in data.relevance.items():
         yield f"{side} dense relevance: {len(relevance):,} rounds"
     for side, written in data.captions.items():
@@ -46,7 +59,45 @@ def describe(root: Path, data: Dataset, folders: list[str]) -> Iterator[str]:
     for side, pairs in data.parallel.items():
         source, target = (getattr(data.layout, f"{side}_{part}") for part in ("source", "target"))
         yield f"{side} sentences: {len(pairs):,}, from {source} into {target}"
-    for folder in folders:
-        yield f"pictures: {len(list_pictures(root, [folder])):,} in {folder}"
-    if data.pictures and not folders and not data.problems:
-        yield "pictures: none, so the models train blind"
+    for folder in found.folders:
+        count = sum(folder == "." or key.startswith(f"{folder}/") for key in found.pictures)
+        yield f"pictures: {count:,} in {root if folder == '.' else folder}"
+
+
+def _columns(table: Columns) -> str:
+    spelt = table.sheet.columns
+    roles = [
+        role if role == name else f"{role} in {spelt[name]!r}"
+        for role, name in table.roles.items()
+        if role != "category"
+    ]
+    said = f"read {', '.join([*roles, *table.numbered])}"
+    if table.used_as_categories:
+        said += f"; as categories {', '.join(spelt[name] for name in table.used_as_categories)}"
+    read = {*table.roles.values(), *table.numbered, *table.used_as_categories}
+    rest = [f"{name!r:.40}" for key, name in spelt.items() if key not in read]
+    return said + (f"; not {', '.join(rest[:20])}" if rest else "")
+
+
+def _sizes(kind: str, examples: list[Example]) -> str:
+    if kind == "questions":
+        return f"about {len({e.record.image for e in examples} - {None}):,} images"
+    given = Counter(turn.options is not None for e in examples for turn in e.record.rounds)
+    return f"with {given.total():,} rounds, candidates {'given' if given[True] else 'to be built'}"
+
+
+def _samples(found: Survey) -> Iterator[str]:
+    """Quoted, so that no cell can steer the terminal."""
+    for kind, sides in found.data.sides.items():
+        yield f"the first {kind}:"
+        for example in sides.train[:ROWS]:
+            record = example.record
+            answer = record.annotation.consensus if kind == "questions" else record.rounds[0].answer
+            picture = f"{example.picture!r:.80}: " if found.pictures else ""
+            yield f"  {picture}{example.questions[0]!r:.80} -> {answer!r:.60}"
+
+
+def _other_tables(found: Survey) -> list[str]:
+    read = {*found.data.layout.paths}
+    every = (path.relative_to(found.root).as_posix() for path in table_files(found.root))
+    return [name for name in every if name not in read]

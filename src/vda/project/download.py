@@ -28,17 +28,22 @@ from vda.datasets.official import DEFAULT_GROUPS, GROUPS, PUBLISHED, Published
 from vda.datasets.pictures import files_under
 from vda.errors import InputError
 from vda.files import load_json, save_json
+from vda.network import in_time
 from vda.progress import say, track
 
 UNFINISHED = ".unfinished"  # hidden, so that nothing in it is taken for data
 NO_SOURCE = {"url": None, "size": None, "version": None}  # a note from which nothing resumes
 MEGABYTE = 2**20
 ATTEMPTS = 3  # in a row that bring nothing new
-TIMEOUT = 60
+TIMEOUT = 60  # seconds without a byte, once a host has answered
 
 
 class Failure(Exception):
     """Why one file could not be had."""
+
+
+class Silence(Failure):
+    """A host leaves the request unanswered."""
 
 
 class InTheWay(Exception):
@@ -73,6 +78,12 @@ def download(
                     f"{item.file}: {place} is in the way, and vda download did not write it. Move "
                     f"it out of {root}, and run this again."
                 )
+            except Silence as failure:  # most often a firewall, which would hold up every file
+                raise InputError(
+                    *problems,
+                    f"{item.file}: {failure}. Check the network, or set HTTPS_PROXY. Or add "
+                    f"--mirror URL, or put a whole copy at {root / item.file}, and run this again.",
+                ) from None
             except Failure as failure:
                 problems.append(
                     f"{item.file}: {failure}. Put a whole copy at {root / item.file} and run this "
@@ -167,6 +178,8 @@ def _fetch(url: str, path: Path) -> None:
                         file.truncate(file.seek(offset))
                     file.write(chunk)
             return
+        except Silence:
+            raise
         except Failure:
             failures = 0 if path.stat().st_size > before else failures + 1
             if failures == ATTEMPTS:
@@ -183,7 +196,7 @@ def _chunks(url: str, path: Path) -> Iterator[tuple[int, bytes]]:
     if offset and known["version"]:
         headers["If-Range"] = known["version"]
     try:
-        with urlopen(Request(url, headers=headers), timeout=TIMEOUT) as reply:
+        with _opened(Request(url, headers=headers)) as reply:
             size = reply.length
             if reply.status != 206:
                 offset = 0
@@ -206,6 +219,13 @@ def _chunks(url: str, path: Path) -> Iterator[tuple[int, bytes]]:
         raise Failure(f"{url} failed ({getattr(error, 'reason', error)})") from None
     if size is not None and offset != size:
         raise Failure(f"{urlsplit(url).hostname} stopped after {offset:,} of {size:,} bytes")
+
+
+def _opened(request: Request) -> Any:
+    try:
+        return in_time(partial(urlopen, request, timeout=TIMEOUT))
+    except TimeoutError as error:
+        raise Silence(f"{urlsplit(request.full_url).hostname} gave {error}") from None
 
 
 def _verify(path: Path, fragment: str) -> None:

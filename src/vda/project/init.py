@@ -16,6 +16,7 @@ from vda.pipeline.stage import PLACEHOLDER
 from vda.pipeline.table import STAGES
 from vda.project.own_data import use_data, use_glove
 from vda.project.presets import TEMPLATE, dumped, preset_params
+from vda.project.survey import Choices
 from vda.settings.loading import PARAMS, read_yaml
 from vda.settings.schema import Settings
 
@@ -37,13 +38,17 @@ def project_files() -> dict[Path, bytes]:
     return files | dict.fromkeys(KEPT, b"") | {DVC_FILE: dvc_text().encode()}
 
 
-def create_project(folder: Path, preset: str, root: Path | None) -> list[str]:
+def create_project(folder: Path, preset: str, root: Path | None, choices: Choices) -> list[str]:
     """Returns what was found under `root`. Nothing is written unless all is well."""
     _require_free_names(folder)
     if preset in ("small", "paper") and root is None:
         raise InputError(f"The {preset} preset is for real data. Add --data ROOT.")
+    if root is None and choices != Choices():
+        raise InputError(
+            "--table, --column, --test-where and --images describe data. Add --data ROOT."
+        )
     params = preset_params(preset, own_data=root is not None)
-    found = use_data(params, root.resolve(), folder.resolve()) if root else []
+    found = use_data(params, root.resolve(), folder.resolve(), choices, preset) if root else []
     if root and (params["stages"]["splits"] or params["stages"]["noise"]):
         found += use_glove(params, root.resolve(), expected=preset == "paper")
     text = dumped(params)

@@ -5,16 +5,33 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vda.datasets.layout import discover, discover_glove, discover_unlabelled
+import numpy as np
+
+from vda.datasets.dataset import Dataset
+from vda.datasets.discovery import discover, discover_glove, discover_unlabelled
+from vda.datasets.words import words_in
 from vda.errors import InputError
-from vda.project.check import describe, survey
+from vda.project.check import describe
 from vda.project.presets import merge, read_preset
+from vda.project.survey import Choices, survey
 
 OPTIONAL = ("train_captions", "val_captions", "train_relevance")  # no default job needs them
 FEW = 2000  # training questions or rounds; with fewer, no word and no answer is too rare to keep
+LONGEST = 100  # tokens, to which text.max_tokens may rise
+# Under `small`, tables get a floor, a baseline and the paper's model, and no test of its claims.
+FOR_TABLES = {
+    "sweep": {
+        "gammas": [0.5],
+        "vqa_models": ["prior", "updn"],
+        "from_scratch": ["lf", "vda-plus"],
+        "transferred": ["vda"],
+    },
+    "stages": {"splits": ["v2"], "vqa_figures": ["tsne", "priors"], "claims": []},
+    "transfer": {"from": "v2/vda-0.5"},
+}
 
 
-def use_data(params: Any, root: Path, folder: Path) -> list[str]:
+def use_data(params: Any, root: Path, folder: Path, choices: Choices, preset: str) -> list[str]:
     """Point the settings at the files under `root`, and switch off what they cannot serve."""
     if folder.is_relative_to(root):
         raise InputError(
@@ -26,8 +43,8 @@ def use_data(params: Any, root: Path, folder: Path) -> list[str]:
             f"The pipeline fills {outputs}, which is within the data root. Move your files to "
             f"another folder, such as {folder / 'inputs'}, and name that with --data."
         )
-    layout = discover(root)
-    data, pictures = survey(root, layout)
+    layout = discover(root, choices.tables, choices.options)
+    data = (found := survey(root, layout, choices)).data
     faulty = {
         role: path
         for role in OPTIONAL
@@ -36,12 +53,17 @@ def use_data(params: Any, root: Path, folder: Path) -> list[str]:
     }
     if faulty:
         layout = replace(layout, **dict.fromkeys(faulty))
-        data, pictures = survey(root, layout)
+        data = (found := survey(root, layout, choices)).data
     data.require_sound()
+    pictures, options = found.folders, choices.options
     name = re.sub(r"^\W+|[^\w .+-]", "", root.name) or "data"
     merge(
         params["data"], {"name": name, "root": str(root), "images": pictures, "files": vars(layout)}
     )
+    merge(params["data"], {"columns": dict(options.columns), "test_where": options.test_where})
+    if layout.is_own:
+        merge(params, FOR_TABLES if preset == "small" else {})
+        params["text"]["max_tokens"] = max(params["text"]["max_tokens"], _usual_length(data))
     merge(params["unlabelled"], discover_unlabelled(root))
     if params["regions"]["weights"] == "scenes":
         merge(params["regions"], read_preset("small")["regions"])
@@ -71,7 +93,13 @@ def use_data(params: Any, root: Path, folder: Path) -> list[str]:
             {"claims": [], "pages": ["index"] if params["stages"]["writing"] else []},
         )
     left_out = [f"left out: {path}; `vda check` lists its problems" for path in faulty.values()]
-    return [*describe(root, data, pictures), *left_out]
+    return [*describe(found), *left_out, *(f"warning: {line}" for line in data.warnings)]
+
+
+def _usual_length(data: Dataset) -> int:
+    """Of 99% of the training questions. Where each character is a token, they are long."""
+    texts = [t for sides in data.sides.values() for e in sides.train[:FEW] for t in e.questions]
+    return min(LONGEST, round(np.quantile([len(words_in(text)) + 1 for text in texts], 0.99)))
 
 
 def use_glove(params: Any, root: Path, *, expected: bool) -> list[str]:

@@ -42,7 +42,7 @@ def merge(params: Any, changes: Mapping[str, Any]) -> None:
             params[key] = value
         elif isinstance(value, dict):
             merge(params[key], value)
-        elif isinstance(value, list):
+        elif isinstance(value, list) and isinstance(params[key], list):
             params[key][:] = value  # in place, to keep it on one line
         else:
             params[key] = value

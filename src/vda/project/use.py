@@ -1,14 +1,17 @@
 """`vda chat` and `vda predict`."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import vda
+from vda.datasets.columns import Options
 from vda.datasets.pictures import open_picture
 from vda.datasets.unlabelled import read_unlabelled
 from vda.errors import InputError
 from vda.pipeline.folders import MODELS
 from vda.progress import say
+from vda.project.naming import options_for, pictures_for
 
 PREFERRED = ("dialog/vda-plus", "dialog/vda", "dialog/*", "vqa/v2/vda*", "vqa/*/*")
 
@@ -31,12 +34,17 @@ def chat(folder: Path | None, image: Path | None, caption: str | None, port: int
         chat(model, picture, caption)
 
 
-def predict(folder: Path | None, file: Path, images: Path, output: Path) -> int:
+def predict(
+    folder: Path | None, file: Path, images: Path | None, output: Path, options: Options
+) -> int:
     from vda.inference.predict import predict, require_writable
 
     require_writable(output, file)
-    asked = read_unlabelled(file)
-    return predict(vda.load(folder or _default_model()), asked, images, output)
+    asked = read_unlabelled(
+        file, replace(options_for(file, options), test_where=options.test_where)
+    )
+    model = vda.load(folder or _default_model())
+    return predict(model, asked, images or pictures_for(file), output)
 
 
 def _default_model() -> Path:

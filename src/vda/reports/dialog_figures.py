@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from vda.datasets.pictures import open_picture
+from vda.datasets.pictures import open_picture, picture_exists
 from vda.files import load_json
 from vda.reports import history, regions
 from vda.reports.drawing import save_empty
@@ -40,7 +40,7 @@ class DialogFigures:
         shown, note = self._shown("regions")
         model = "vda" if "vda" in shown else next(iter(shown), "")
         files = [self.root / example["picture"] for example in shown.get(model, [])]
-        if not (files and all(file.is_file() for file in files)):
+        if not (files and all(map(picture_exists, files))):
             return save_empty(
                 regions.TITLE, "This needs pictures, and a model that keeps some.", path
             )
@@ -61,5 +61,5 @@ class DialogFigures:
         seed, data = self.runs[0].seed, self.data
         runs = (run for run in self.runs if run.seed == seed)
         shown = {run.model: load_json(self.scores / run.name / "shown.json") for run in runs}
-        note = f"{data}: early validation dialogs, seed {seed}"
+        note = f"{data}: the first reported dialogs, seed {seed}"
         return {model: found for model, found in shown.items() if having in found[0]}, note

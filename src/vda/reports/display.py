@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from vda.reports.doubts import HEADLINES, floor_of, label
+from vda.reports.doubts import HEADLINES, floor_of, has_cp, label
 
 TITLES = {
     "table1": "Table 1. VQA accuracy, on the ordinary split (v2) and under changing priors (CP)",
@@ -46,7 +46,10 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
         return mean if pd.isna(spread) else f"{mean} ± {spread:.2f}"
 
     rows = [[label(row), *(cell(row, c) for c in columns)] for _, row in table.iterrows()]
-    return Display(TITLES[name], ["model", *(headers[column] for column in columns)], rows)
+    title = TITLES[name]
+    if name == "table1" and not has_cp(table):
+        title, headers = "Table 1. Accuracy", headers | {"v2_overall": "all"}
+    return Display(title, ["model", *(headers[column] for column in columns)], rows)
 
 
 def latex(tables: Iterable[Display], note: str) -> str:

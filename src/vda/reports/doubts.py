@@ -33,6 +33,10 @@ def label(row: pd.Series) -> str:
     return row["model"] + ("" if pd.isna(row.get("gamma")) else f", γ = {row['gamma']}")
 
 
+def has_cp(table: pd.DataFrame) -> bool:
+    return "cp_overall" in table and table["cp_overall"].notna().any()
+
+
 def floor_of(table: pd.DataFrame, column: str) -> float:
     """NaN where there is none."""
     return table.loc[table["model"] == FLOOR, column].max()
@@ -69,4 +73,5 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
                 for _, row in models[doubted].iterrows()
             ]
             if named:
-                yield f"{headline.place}. {verdict}: {'; '.join(named)}."
+                place = headline.place if has_cp(table) else headline.place.removesuffix(", v2")
+                yield f"{place}. {verdict}: {'; '.join(named)}."

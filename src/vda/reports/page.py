@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
+from vda.reports.categories import Breakdown
 from vda.reports.departures import Departure
 from vda.reports.display import CONTROLS, display
 from vda.reports.quoted import QUOTED
@@ -36,8 +37,10 @@ def render(
     facts: Mapping[str, str],
     params: str,
     departures: Sequence[Departure] = (),
+    breakdowns: Sequence[Breakdown] = (),
+    is_own: bool = False,
 ) -> str:
-    """All of the text is escaped."""
+    """All of the text is escaped. The paper's figures say nothing of a user's own data."""
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
         files("vda.reports").joinpath("page.html").read_text("utf-8")
     )
@@ -47,14 +50,16 @@ def render(
         tables=[display(name, table, with_controls=True) for name, table in tables.items()],
         controls=CONTROLS,
         doubts=doubts,
-        quoted=[display(name, QUOTED[name]) for name in tables if name in QUOTED],
+        quoted=[display(name, QUOTED[name]) for name in tables if name in QUOTED and not is_own],
+        has_floor=any(name in QUOTED for name in tables),
+        breakdowns=breakdowns,
         claims=[] if claims is None else claims.astype(object).fillna("").to_dict("records"),
         figures=[
             (text, b64encode(figures[name].read_bytes()).decode())
             for name, text in FIGURES.items()
             if name in figures
         ],
-        departures=departures,
+        departures=() if is_own else departures,
         facts=facts,
         params=params,
     )

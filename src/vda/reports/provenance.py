@@ -11,6 +11,7 @@ from dulwich import porcelain
 from dulwich.errors import NotGitRepository
 from dulwich.repo import Repo
 
+from vda.datasets.layout import Layout
 from vda.files import load_json
 
 
@@ -22,7 +23,7 @@ def facts(
     machines = [reports / name / "hardware.json" for name in tables]
     trained_on = sorted({name for path in machines if path.exists() for name in load_json(path)})
     has_cp = "table1" in tables and "cp" in settings["stages"]["splits"]
-    files = ", ".join(Path(path).name for path in data["files"].values() if path)
+    files = ", ".join(Path(path).name for path in Layout(**data["files"]).paths)
     found = {
         "Data": f"{data['name']}: {files}",
         "VQA-CP split": tables["table1"]["cp_split"][0] if has_cp else "",

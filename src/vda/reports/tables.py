@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from vda.files import atomic, load_json, save_json
+from vda.files import as_text, atomic, load_json, save_json
 from vda.reports.doubts import FLOOR
 
 SPLITS = ("v2", "cp")
@@ -24,16 +24,20 @@ class Result(NamedTuple):
     scores: Mapping[str, float | None]  # by column
 
 
-def table1(results: Sequence[Result], data: str, official_cp: bool) -> pd.DataFrame:
-    """Scores are named SPLIT_METRIC."""
+def table1(
+    results: Sequence[Result], data: str, official_cp: bool, reported: str = "val"
+) -> pd.DataFrame:
+    """Scores are named SPLIT_METRIC. `reported` names the set that the split v2 reports."""
     main = [f"{split}_{accuracy}" for split in SPLITS for accuracy in ACCURACIES]
     table = _table(results, ["model", "gamma", *main], data)
-    return table.assign(cp_split="official" if official_cp else "rebuilt")
+    return table.assign(cp_split="official" if official_cp else "rebuilt", reported=reported)
 
 
-def dialog_table(results: Sequence[Result], data: str) -> pd.DataFrame:
+def dialog_table(results: Sequence[Result], data: str, reported: str = "val") -> pd.DataFrame:
     """Table 2 or Table 3."""
-    return _table(results, ["model", *RANKING], data).drop(columns="gamma")
+    return (
+        _table(results, ["model", *RANKING], data).drop(columns="gamma").assign(reported=reported)
+    )
 
 
 def writer_table(results: Sequence[Result], data: str) -> pd.DataFrame:
@@ -43,11 +47,17 @@ def writer_table(results: Sequence[Result], data: str) -> pd.DataFrame:
 
 def save_table(table: pd.DataFrame, path: Path) -> None:
     with atomic(path) as partial:
-        table.to_csv(partial, index=False, float_format="%.2f", lineterminator="\n")
+        texts = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
+        table.assign(**texts).to_csv(partial, index=False, float_format="%.2f", lineterminator="\n")
 
 
 def load_table(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"gamma": str})
+    return pd.read_csv(
+        path,
+        keep_default_na=False,
+        na_values=[""],
+        dtype=dict.fromkeys(["gamma", "category", "value"], str),
+    )
 
 
 def _table(results: Sequence[Result], leading: list[str], data: str) -> pd.DataFrame:

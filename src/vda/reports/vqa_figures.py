@@ -8,7 +8,7 @@ import pandas as pd
 
 from vda.data.questions import Questions
 from vda.data.split import Split
-from vda.datasets.pictures import open_picture
+from vda.datasets.pictures import open_picture, picture_exists
 from vda.files import load_json
 from vda.reports import answers
 from vda.reports.drawing import save_empty
@@ -82,7 +82,7 @@ class VqaFigures:
             row = test.index[n]
             file = self.root / questions.pictures[row]
             return answers.Change(
-                open_picture(file) if file.is_file() else None,
+                open_picture(file) if picture_exists(file) else None,
                 questions.texts[row],
                 test["answer"][row],
                 prior.get(test["type"][row], "none"),

@@ -5,15 +5,19 @@ data:
   name: scenes              # labels every table row and MLflow run
   root: data/scenes
   images: [images]          # folders under the root; [] for data with no pictures
-  files:                    # under the root; null for what the data lacks
+  columns: {}               # of your tables, where their names are unusual, such as {image: scan}
+  test_where: null          # the rows of your tables that are the test set, such as fold=test*
+  files:                    # under the root; null for what the data lacks; tables may be a list
     train_questions: vqa/v2_OpenEnded_mscoco_train2014_questions.json
     train_annotations: vqa/v2_mscoco_train2014_annotations.json
     val_questions: vqa/v2_OpenEnded_mscoco_val2014_questions.json
     val_annotations: vqa/v2_mscoco_val2014_annotations.json
+    test_questions: null    # a table; with it, val only chooses the epoch
     cp_train_questions: null  # the official VQA-CP v2; without them the split is rebuilt
     cp_test_questions: null
     train_dialogs: visdial/visdial_1.0_train.json
     val_dialogs: visdial/visdial_1.0_val.json
+    test_dialogs: null
     val_relevance: visdial/visdial_1.0_val_dense_annotations.json
     val_references: visdial/visdial_1.0_val_references.json
     train_relevance: visdial/visdial_1.0_train_dense_sample.json
@@ -52,7 +56,7 @@ stages:                     # one job for each entry, so [] switches a stage off
   vqa_figures: [tsne, gamma, answers, priors]
   dialog_figures: [attention, regions, noise]
   claims: [claims]
-  pages: [index]
+  pages: [index]            # with it come categories.csv and mistakes.html
   writing: []               # captions, translation
   tests: []                 # vqa, dialog: the unlabelled splits to extract and tokenize
   submissions: []           # folders under data/models, such as dialog/vda/seed0

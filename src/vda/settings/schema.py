@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from vda.datasets.columns import Options
 from vda.datasets.layout import Layout
+from vda.errors import InputError
 from vda.models.ablations import ABLATIONS
 
 T = TypeVar("T")
@@ -45,10 +47,20 @@ class Data(Section):
     name: str = Field(pattern=r"^\w[\w .+-]*$")  # never a spreadsheet formula
     root: str
     images: Entries[str]
+    columns: dict[str, str]
+    test_where: str | None
     files: Layout
+
+    @property
+    def options(self) -> Options:
+        return Options(self.columns, self.test_where)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        try:
+            Options(self.columns, self.test_where)
+        except InputError as error:
+            raise ValueError(str(error).removesuffix(".")) from None
         if lacking := self.files.lacking():
             raise ValueError(f"files.{lacking[0]} is null, but another file needs it. Name it")
         for path in self.files.paths + self.images:

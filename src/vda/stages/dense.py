@@ -37,7 +37,7 @@ def run(
     dialogs = Dialogs.load(sources.corpus / "train_dialogs")
 
     annotated, rounds = dialogs.dense.T
-    held = hold_out(dialogs.pictures, held_out)[annotated]  # as in transfer
+    held = hold_out(dialogs.pictures, held_out, given=dialogs.chosen_on)[annotated]
     if held.all() or not held.any():
         raise InputError(
             f"Of the {len(held):,} rounds in data.files.train_relevance, {held.sum():,} are held "

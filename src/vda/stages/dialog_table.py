@@ -23,9 +23,8 @@ def run(
         return Result(run.model, None, run.seed, found["clean" if name == "table2" else "noisy"])
 
     def floor() -> dict[str, float | None]:
-        return dialog_floor(
-            *(Dialogs.load(corpus / f"{side}_dialogs") for side in ("train", "val"))
-        )
+        return dialog_floor(Dialogs.load(corpus / "train_dialogs"), reported)
 
-    save_table(dialog_table(with_floor([*map(result, runs)], floor), data), *exports)
+    reported = Dialogs.load(corpus / "val_dialogs")
+    save_table(dialog_table(with_floor([*map(result, runs)], floor), data, reported.side), *exports)
     save_hardware((scores / run.name for run in runs), out)

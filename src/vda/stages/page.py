@@ -3,9 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from vda.datasets.layout import Layout
 from vda.datasets.records import read_text
 from vda.files import load_json, save_json, write_bytes
 from vda.progress import say
+from vda.reports.categories import ALL, breakdowns
 from vda.reports.departures import departures
 from vda.reports.display import TITLES, display, latex, metrics_of
 from vda.reports.doubts import doubts
@@ -34,7 +38,8 @@ def run(
     figures = {path.stem: path for path in exported if path.suffix == ".png"}
     tables = {name: table for name, table in read.items() if name in TITLES}
     data, seeds, doubted = shown["data"]["name"], shown["sweep"]["seeds"], doubts(tables)
-    note = f"Data: {data}. " + (
+    categories = read["categories"]
+    note = f"Data: {data}{_reported(categories)}. " + (
         f"Mean ± standard deviation over the seeds {', '.join(map(str, seeds))}."
         if len(seeds) > 1
         else f"Seed {seeds[0]} alone, so small differences show nothing."
@@ -52,6 +57,8 @@ def run(
         departures=departures(shown, by_task, sizes),
         facts=facts(shown, tables, reports),
         params=read_text(params),
+        breakdowns=breakdowns(categories),
+        is_own=Layout(**shown["data"]["files"]).is_own,
     )
     page, tex, metrics, *plots = exports
     write_bytes(page, html.encode())
@@ -64,3 +71,12 @@ def run(
         )
     for doubt in doubted:
         say(doubt)
+
+
+def _reported(categories: pd.DataFrame) -> str:
+    totals = categories[categories["category"] == ALL].drop_duplicates("task").to_dict("records")
+    sets = [
+        f"{t['count']:,} {t['reported']} {'questions' if t['task'] == 'vqa' else 'rounds'}"
+        for t in totals
+    ]
+    return f", scored on its {' and '.join(sets)}" if sets else ""

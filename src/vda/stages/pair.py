@@ -7,14 +7,17 @@ from vda.data.examples import Example, captions, translations
 from vda.data.holdout import hold_out
 from vda.data.pairs import build_subwords, tokenize_pairs
 from vda.data.tokenizer import save_tokenizer
+from vda.datasets.columns import Options
 from vda.datasets.dataset import read_dataset
 from vda.datasets.layout import Layout
 from vda.files import load_json
 from vda.settings.schema import Pairs
 
 
-def run(out: Path, root: Path, pictures: Path, task: str, files: Layout, pairs: Pairs) -> None:
-    data = read_dataset(root, files, load_json(pictures / "keys.json"))
+def run(
+    out: Path, root: Path, pictures: Path, task: str, files: Layout, options: Options, pairs: Pairs
+) -> None:
+    data = read_dataset(root, files, load_json(pictures / "keys.json"), options)
     data.require_sound()
     translating = task == "translation"
     sides = translations(data) if translating else captions(data)

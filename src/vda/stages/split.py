@@ -12,9 +12,10 @@ def run(out: Path, corpus: Path, name: str, split: schema.Split) -> None:
     questions = Questions.load(corpus / "questions")
     made = make_split(questions, name, **split.model_dump())
     made.save(out / "split")
+    side = questions.reported if name == "v2" else "test"
     say(
         f"{name}: {len(made.train):,} questions to train on, {len(made.held_out):,} held out, "
-        f"{len(made.shifted):,} shifted, {len(made.test):,} to test; "
+        f"{len(made.shifted):,} shifted, {len(made.test):,} reported as {side}; "
         f"{len(made.answers):,} answers"
     )
     parts = made.train, made.held_out, made.shifted, made.test

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from vda.data.corpus import save_dialogs, save_questions, save_word_vectors, training_texts
 from vda.data.tokenizer import build_tokenizer, save_tokenizer
+from vda.datasets.columns import Options
 from vda.datasets.copies import same_as
 from vda.datasets.dataset import read_dataset
 from vda.datasets.layout import Layout
 from vda.files import load_json
+from vda.progress import say
 from vda.settings.schema import Text
 
 
@@ -16,12 +18,15 @@ def run(
     root: Path,
     pictures: Path,
     files: Layout,
+    options: Options,
     text: Text,
     vector_width: int | None,
     has_files: bool,
 ) -> None:
-    data = read_dataset(root, files, load_json(pictures / "keys.json"))
+    data = read_dataset(root, files, load_json(pictures / "keys.json"), options)
     data.require_sound()
+    for warning in data.warnings:
+        say(f"warning: {warning}")
     tokenizer = build_tokenizer(training_texts(data), text.min_word_count, text.max_tokens)
     save_tokenizer(tokenizer, out / "tokenizer.json")
     if files.word_vectors and vector_width:

@@ -45,10 +45,8 @@ def run(
         pretrained = find("vqa", load_card(start).model, own)
         carry_over(load_model(start, pretrained, store.extractor), network)
     extras = sources.extras(place(network, device, runtime.precision), card.architecture)
-    held, store = (
-        hold_out(dialogs.pictures, transfer["held_out"]),
-        resident_if_it_fits(store, device),
-    )
+    held = hold_out(dialogs.pictures, transfer["held_out"], given=dialogs.chosen_on)
+    store = resident_if_it_fits(store, device)
     train = DialogBatches(
         np.flatnonzero(~held), transfer["batch_size"], dialogs, store, extras, transfer["negatives"]
     )

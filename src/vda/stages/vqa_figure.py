@@ -19,4 +19,5 @@ def run(
 ) -> list[Run] | None:
     split = "cp" if any(run.split == "cp" for run in runs) else "v2"
     draw = getattr(VqaFigures(root, corpus, splits, scores, out), name)
-    return draw([run for run in runs if run.split == split], f"{data}, {split} split", *exports)
+    note = f"{data}, cp split" if split == "cp" else data
+    return draw([run for run in runs if run.split == split], note, *exports)

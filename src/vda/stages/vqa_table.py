@@ -26,12 +26,13 @@ def run(
         return Result(run.model, run.gamma, run.seed, by_split)
 
     def floor() -> dict[str, float | None]:
-        questions = Questions.load(corpus / "questions")
         return {
             f"{name}_{metric}": value
             for name in dict.fromkeys(str(run.split) for run in runs)
             for metric, value in vqa_floor(questions, Split.load(splits / name / "split")).items()
         }
 
-    save_table(table1(with_floor([*map(result, runs)], floor), data, bool(cp)), *exports)
+    questions = Questions.load(corpus / "questions")
+    results = with_floor([*map(result, runs)], floor)
+    save_table(table1(results, data, bool(cp), questions.reported), *exports)
     save_hardware((scores / run.name for run in runs), out)

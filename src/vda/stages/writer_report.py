@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from vda.datasets.pictures import open_picture
+from vda.datasets.pictures import open_picture, picture_exists
 from vda.files import load_json
 from vda.reports.attention import draw_alignments, draw_glances
 from vda.reports.tables import Result, save_table, writer_table
@@ -27,7 +27,7 @@ def run(
     if name == "captions":
         paths = [root / example["picture"] for example in examples]
         blank = Image.new("RGB", (1, 1), "white")  # imported regions come without their pictures
-        pictures = [open_picture(path) if path.is_file() else blank for path in paths]
+        pictures = [open_picture(path) if picture_exists(path) else blank for path in paths]
         draw_glances(examples, pictures, note, figure)
     else:
         draw_alignments(examples, note, figure)

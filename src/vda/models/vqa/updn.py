@@ -37,16 +37,20 @@ class UpDn(VqaModel):
         self.classifier = classifier(width, answers, dropout)
 
     def joint(self, q: Tensor, batch: QuestionBatch) -> Tensor:
-        """h = f(v) * f(q), where v is the regions as q attends to them: (B, D) -> (B, D)."""
+        return self.look(q, batch)[0]
+
+    def look(self, q: Tensor, batch: QuestionBatch) -> tuple[Tensor, Tensor]:
+        """h = f(v) * f(q), and the weights by which q makes v of the regions: (B, D), (B, K)."""
         regions = with_boxes(batch.regions)
         keys = self.region_key(regions).index_select(0, batch.picture)  # (B, K, D)
         logits = self.attend(keys * self.question_key(q)[:, None]).squeeze(-1)
         weights = masked_softmax(logits, batch.regions.mask[batch.picture])
         v = pool(weights, regions.index_select(0, batch.picture))
-        return self.region_value(v) * self.question_value(q)
+        return self.region_value(v) * self.question_value(q), weights
 
     def forward(self, batch: QuestionBatch) -> Answers:
-        return Answers(self.classifier(self.joint(self.encoder(batch.question), batch)))
+        h, weights = self.look(self.encoder(batch.question), batch)
+        return Answers(self.classifier(h), regions=weights)
 
     def objective(self, batch: QuestionBatch, progress: float) -> Objective:
         return Objective({"answer": Term(binary_loss(self(batch).logits, batch.targets))})

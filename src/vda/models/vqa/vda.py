@@ -33,19 +33,21 @@ class Vda(HasCore, VqaModel):
         z = self.core.disentangler(self.core.encoder(batch.question))
         return z, self.core.see(batch.regions)
 
-    def look(self, z: Factors, regions: Tensor, mask: Tensor, picture: Tensor) -> Tensor:
-        """What the classifier reads when each question is put to its `picture`: (B, D)."""
+    def look(
+        self, z: Factors, regions: Tensor, mask: Tensor, picture: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Put each question to its `picture`: the logits (B, A), and the gate's weights (B, K)."""
         regions = regions.index_select(0, picture)
         kept = self.core.gate(z.content[:, None], regions, mask[picture])
-        return self.head((kept @ regions)[:, 0], z)
+        return self.classifier(self.head((kept @ regions)[:, 0], z)), kept[:, 0]
 
     def head(self, seen: Tensor, z: Factors) -> Tensor:
         return self.core.head(seen, z)
 
     def forward(self, batch: QuestionBatch) -> Answers:
         z, regions = self.encode(batch)
-        features = self.look(z, regions, batch.regions.mask, batch.picture)
-        return Answers(self.classifier(features), z.style)
+        logits, kept = self.look(z, regions, batch.regions.mask, batch.picture)
+        return Answers(logits, z.style, kept)
 
     def answer_terms(
         self, logits: Tensor, z: Factors, regions: Tensor, batch: QuestionBatch, progress: float
@@ -55,7 +57,7 @@ class Vda(HasCore, VqaModel):
     def objective(self, batch: QuestionBatch, progress: float) -> Objective:
         """Eq. 7: −log p(y | x, image) + β · I_dis + R_H."""
         z, regions = self.encode(batch)
-        logits = self.classifier(self.look(z, regions, batch.regions.mask, batch.picture))
+        logits, _ = self.look(z, regions, batch.regions.mask, batch.picture)
         style_logits = self.style_classifier(self.core.style_head(z.style))
         ramp = min(1, progress / self.beta_ramp) if self.beta_ramp else 1
         beta = self.beta * (BETA_START + (1 - BETA_START) * ramp)

@@ -32,7 +32,7 @@ class VdaPlus(Vda):
         terms = super().answer_terms(logits, z, regions, batch, progress)
         if len(regions) > 1 and batch.regions.features.shape[-1]:  # blind, all pictures are one
             other = (batch.picture + 1) % len(regions)
-            guess = self.classifier(self.look(z, regions, batch.regions.mask, other))
+            guess, _ = self.look(z, regions, batch.regions.mask, other)
             chance = (guess.float().softmax(dim=-1) * batch.targets).sum(dim=-1).mean()
             terms["other_picture"] = Term(chance, self.penalty * min(1, progress / RAMP))
         return terms

@@ -1,0 +1,39 @@
+"""What a model made of each reported question or round, for the reports that go below the mean."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from vda.errors import InputError
+from vda.files import Stored
+
+SHOWN = 10_000  # the first examples, of which the answers and the attention are kept
+BOXES = 3  # the heaviest regions of each
+
+
+@dataclass(frozen=True)
+class Outcomes(Stored):
+    """N examples, of which S are shown."""
+
+    rows: np.ndarray  # (N,), of the questions; or a round's dialog
+    clusters: np.ndarray  # (N,), equal for those that share a picture or a dialog
+    scores: np.ndarray  # (N,), the accuracy or the reciprocal rank, in percent
+    answers: list[str]  # S of them
+    boxes: np.ndarray | None  # (S, BOXES, 5): x1, y1, x2, y2 and the weight
+    turns: np.ndarray | None = None  # (S, H), the weight of each entry of the history
+
+    @classmethod
+    def of(cls, scores: Path) -> Self:
+        """From the folder of an evaluation."""
+        if not (scores / "outcomes.json").exists():
+            raise InputError(f"{scores} is missing, or is of an earlier vda. Run the pipeline.")
+        return cls.load(scores / "outcomes")
+
+
+def heaviest(boxes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(S, K, 4), (S, K) -> (S, BOXES, 5)."""
+    both = np.concatenate([boxes, weights[..., None]], axis=-1)
+    order = (-weights).argsort(axis=-1, kind="stable")[:, :BOXES]
+    return np.take_along_axis(both, order[..., None], axis=1).astype(np.float16)

@@ -1,0 +1,57 @@
+"""Connecting with a deadline. A socket's own timeout holds for each of a host's addresses."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cache
+from pathlib import Path
+from socket import gaierror
+from threading import Thread
+from typing import TypeVar
+from urllib.request import Request, urlopen
+
+from vda.progress import say
+
+T = TypeVar("T")
+
+DEADLINE = 15  # seconds
+
+
+def in_time(connect: Callable[[], T]) -> T:
+    """Raises TimeoutError past the deadline."""
+    result = Future[T]()
+
+    def attempt() -> None:
+        try:
+            result.set_result(connect())
+        except Exception as error:
+            result.set_exception(error)
+
+    (thread := Thread(target=attempt, daemon=True)).start()
+    thread.join(DEADLINE)
+    if not result.done():
+        raise TimeoutError(f"no answer within {DEADLINE} seconds")
+    return result.result()
+
+
+@cache
+def is_out_of_reach(url: str) -> bool:
+    """Any answer counts, even a refusal of the request."""
+    try:
+        in_time(lambda: urlopen(Request(url, method="HEAD")).close())
+    except (OSError, ValueError) as error:
+        return isinstance(
+            getattr(error, "reason", error), TimeoutError | ConnectionError | gaierror
+        )
+    return False
+
+
+def reach_hub(name: str) -> None:
+    """Before loading a model by name. With no hub, this run and its jobs use the cache alone."""
+    from huggingface_hub import constants
+
+    if not (Path(name).is_dir() or constants.HF_HUB_OFFLINE) and is_out_of_reach(
+        constants.ENDPOINT
+    ):
+        say(f"{constants.ENDPOINT} is out of reach, so only models in the cache can be loaded.")
+        constants.HF_HUB_OFFLINE, os.environ["HF_HUB_OFFLINE"] = True, "1"

@@ -1,0 +1,60 @@
+"""How many of a run's jobs are done, and about how long the others will take."""
+
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+from filelock import FileLock
+
+from vda.files import load_json, save_json
+from vda.pipeline.folders import SCRATCH
+from vda.pipeline.stage import Job
+
+FILE = SCRATCH / "progress.json"
+SHORT = 5  # seconds, for a job that runs no network, until one such has been timed
+
+Entry = dict[str, Any]  # a job's stage, its kind, and once it is done its start and its end
+
+
+def note_due(jobs: Collection[Job]) -> None:
+    def kind(job: Job) -> str:
+        stage = job.stage
+        return f"train {stage.trains}" if stage.trains else "network" * stage.runs_a_network
+
+    save_json(FILE, {str(job.folder): {"stage": job.stage.name, "kind": kind(job)} for job in jobs})
+
+
+def note_done(job: Job, started: float) -> str | None:
+    """The line to show. None for a job that no runner has announced."""
+    with suppress(OSError, ValueError, LookupError, TypeError), FileLock(f"{FILE}.lock"):
+        jobs = load_json(FILE)
+        if "end" not in (entry := jobs[str(job.folder)]):
+            entry.update(start=started, end=time.time())
+            save_json(FILE, jobs)
+            return progress([*jobs.values()])
+    return None
+
+
+def progress(jobs: list[Entry]) -> str:
+    """A job is taken to last as long as the finished ones that are most like it."""
+    done, left = ([job for job in jobs if ("end" in job) == ended] for ended in (True, False))
+    count = f"{len(done)} of {len(jobs)} jobs done"
+
+    def seconds(job: Entry) -> float | None:
+        for key in "stage", "kind":
+            if alike := [other["end"] - other["start"] for other in done if other[key] == job[key]]:
+                return fmean(alike)
+        return None if job["kind"] else SHORT
+
+    guesses = [*map(seconds, left)]
+    work = sum(job["end"] - job["start"] for job in done)
+    elapsed = max(job["end"] for job in done) - min(job["start"] for job in done)
+    minutes = round(sum(filter(None, guesses)) / max(1, work / (elapsed or 1)) / 60)
+    spelt = f"{minutes // 60} h {minutes % 60} min".removeprefix("0 h ")
+    if None in guesses:  # a kind of job of which none has ended
+        return f"{count}, at least {spelt} left" if minutes else count
+    return (
+        f"{count}, about {spelt} left" if minutes else count + ", under a minute left" * bool(left)
+    )

@@ -1,0 +1,143 @@
+"""`vda compare`: the paired difference of two models, or of two files of predictions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vda.datasets.columns import Options
+from vda.datasets.predictions import read_truth
+from vda.datasets.rounds import read_ranks
+from vda.datasets.visdial import read_dialogs
+from vda.errors import InputError
+from vda.evaluation.outcomes import Outcomes
+from vda.metrics.intervals import paired_interval
+from vda.pipeline.folders import CORPUS, SCORES, SPLITS
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import recorded
+from vda.project.naming import runs_named
+from vda.project.score import mark, true_ranks
+from vda.runs import Run
+from vda.settings.loading import PARAMS, load_settings
+
+FEWEST_DIFFERING = 6  # pictures or dialogs; with fewer, even a clean sweep has a chance above 5%
+
+
+class Paired(NamedTuple):
+    measure: str
+    a: np.ndarray  # (seeds, examples), in percent
+    b: np.ndarray
+    clusters: np.ndarray  # (examples,)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    measure: str
+    a: float
+    b: float
+    difference: float  # a − b
+    low: float
+    high: float
+    within_noise: bool
+    examples: int
+    clusters: int
+    seeds: int
+
+    def lines(self, a: str, b: str) -> list[str]:
+        units = ("questions", "pictures") if self.measure == "accuracy" else ("rounds", "dialogs")
+        verdict = f"{a if self.difference > 0 else b} is better, beyond the noise."
+        return [
+            f"{self.measure} on {self.examples:,} {units[0]}: {a} {self.a:.2f}, {b} {self.b:.2f}",
+            f"difference {self.difference:+.2f}, with a 95% interval of {self.low:+.2f} to "
+            f"{self.high:+.2f} over {self.clusters:,} {units[1]}"
+            + (f" and {self.seeds} seeds" if self.seeds > 1 else ""),
+            ("The difference is within the noise." if self.within_noise else verdict)
+            + " This leaves out how far trainings with other seeds differ." * (self.seeds == 1),
+        ]
+
+
+def compare(
+    a: str, b: str, annotations: Path | None, dialogs: Path | None, options: Options
+) -> Comparison:
+    if dialogs:
+        paired = _of_ranks(_file(a, "ranks.json"), _file(b, "ranks.json"), dialogs)
+    elif annotations or Path(a).is_file() or Path(b).is_file():
+        files = (_file(name, "predictions.json") for name in (a, b))
+        paired = _of_predictions(next(files), next(files), annotations, options)
+    else:
+        paired = _of_models(a, b)
+    differences = paired.a - paired.b
+    interval = paired_interval(differences, paired.clusters)
+    differing = np.unique(paired.clusters[differences.any(axis=0)])
+    return Comparison(
+        paired.measure,
+        float(paired.a.mean()),
+        float(paired.b.mean()),
+        *interval,
+        within_noise=interval.low <= 0 <= interval.high or len(differing) < FEWEST_DIFFERING,
+        examples=len(paired.clusters),
+        clusters=len(np.unique(paired.clusters)),
+        seeds=len(differences),
+    )
+
+
+def _of_models(a: str, b: str) -> Paired:
+    plan = _plan(a)
+    ours, theirs = runs_named(plan, a), runs_named(plan, b)
+    if len(ours) != len(theirs):
+        raise InputError(
+            f"{a} has {len(ours)} seeds, and {b} {len(theirs)}. Name one of each, or all."
+        )
+    outcomes = [[Outcomes.of(SCORES / run.path) for run in runs] for runs in (ours, theirs)]
+    if len({_scored_on(plan, run) for run in ours + theirs}) > 1:
+        raise InputError(
+            f"{a} and {b} were scored on different examples. Name two models of one task and one "
+            "split, and run the pipeline if the data has changed."
+        )
+    first, second = (np.stack([found.scores for found in seeds]) for seeds in outcomes)
+    return Paired(
+        "accuracy" if ours[0].task == "vqa" else "MRR", first, second, outcomes[0][0].clusters
+    )
+
+
+def _scored_on(plan: Plan, run: Run) -> tuple[object, ...]:
+    inputs = (recorded(plan, plan.job(SCORES / run.path)) or {}).get("inputs", {})
+    return run.task, inputs.get(CORPUS.as_posix()), inputs.get(f"{SPLITS}/{run.split}")
+
+
+def _of_predictions(a: Path, b: Path, annotations: Path | None, options: Options) -> Paired:
+    truth, ours = mark(a, read_truth(annotations, options) if annotations else None)
+    images = (truth.questions[n].image for n in truth.scored)
+    clusters = [f"row {n}" if image is None else f"image {image}" for n, image in enumerate(images)]
+    return Paired(
+        "accuracy",
+        100 * np.array([ours]),
+        100 * np.array([mark(b, truth).accuracies]),
+        np.array(clusters),
+    )
+
+
+def _of_ranks(a: Path, b: Path, dialogs: Path) -> Paired:
+    file = read_dialogs(dialogs)
+    ours, theirs = (100 / true_ranks(read_ranks(path, file), file)[None] for path in (a, b))
+    lengths = [len(dialog.rounds) for dialog in file.dialogs]
+    return Paired("MRR", ours, theirs, np.repeat(np.arange(len(lengths)), lengths))
+
+
+def _file(name: str, kept: str) -> Path:
+    """That file, or the one that the evaluation of that model's first seed has kept."""
+    return (
+        Path(name)
+        if Path(name).is_file()
+        else SCORES / runs_named(_plan(name), name)[0].path / kept
+    )
+
+
+def _plan(name: str) -> Plan:
+    if not PARAMS.exists():
+        raise InputError(
+            f"{name} is no file. Name one that `vda predict` wrote, or compare models in their "
+            "project."
+        )
+    return Plan(load_settings())

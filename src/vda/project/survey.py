@@ -1,0 +1,80 @@
+"""What lies under a data root: its text, and the pictures that the text is about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from vda.datasets.columns import NO_OPTIONS, Options
+from vda.datasets.dataset import Dataset, read_dataset
+from vda.datasets.layout import Layout
+from vda.datasets.pictures import UNREAD, files_under, list_pictures
+from vda.errors import InputError
+
+MOST_UNUSED = 0.25  # of a root's pictures; with more, only the folders in use are extracted
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says about the data, where it is not plain."""
+
+    tables: Sequence[str] = ()
+    options: Options = NO_OPTIONS
+    images: Sequence[str] = ()  # folders
+
+
+@dataclass(frozen=True)
+class Survey:
+    root: Path
+    data: Dataset
+    folders: list[str]  # for data.images
+    pictures: list[str]  # all that lie in them
+
+
+def survey(root: Path, layout: Layout, choices: Choices) -> Survey:
+    named = [_under(root, folder) for folder in choices.images]
+    is_blind = choices.options.columns.get("image") == ""
+    keys = [] if is_blind else list_pictures(root, named or ["."])
+    if named and not (keys or is_blind):
+        raise InputError(f"{root / named[0]} holds no pictures. Correct --images.")
+    data = read_dataset(root, layout, keys or None, choices.options)
+    used = set(chain(*data.pictures.values()))
+    if not is_blind and (data.problems or not keys):
+        _require_a_known_format(root, used - {*keys})
+    if data.pictures and not keys:
+        data.warnings.append(f"No picture under {root} is read, so the models train blind.")
+    if named or not keys:
+        return Survey(root, data, named if keys else [], keys)
+    if data.problems or (layout.is_own and len(used) >= (1 - MOST_UNUSED) * len(keys)):
+        return Survey(root, data, ["."], keys)  # which also holds the folders that are added later
+    parents = {PurePosixPath(key.partition(".parquet/")[0]).parent for key in used}
+    folders = sorted(str(folder) for folder in parents if not parents.intersection(folder.parents))
+    return Survey(root, data, folders, list_pictures(root, folders))
+
+
+def _under(root: Path, folder: str) -> str:
+    """From its path from the root, or from the working folder."""
+    for path in root / folder, Path(folder):
+        if path.is_dir():
+            if path.is_relative_to(root) and ".." not in path.relative_to(root).parts:
+                return path.relative_to(root).as_posix()
+            if path.resolve().is_relative_to(root.resolve()):
+                return path.resolve().relative_to(root.resolve()).as_posix()
+    raise InputError(f"--images {folder} is no folder under {root}. Name one, or link it there.")
+
+
+def _require_a_known_format(root: Path, unmatched: set[str]) -> None:
+    """Such files must not pass for absent, or for data with no pictures."""
+    names = {PureWindowsPath(name).name.lower() for name in unmatched}
+
+    def is_meant(path: Path) -> bool:
+        stem = path.name.lower().removesuffix(".gz").rpartition(".")
+        return path.name.lower() in names or (f".{stem[2]}" in UNREAD and stem[0] in names)
+
+    files = [path for path in files_under(root) if is_meant(path)]
+    if files and (unread := sorted({*files} - {root / key for key in list_pictures(root, ["."])})):
+        others = f", nor are {len(unread) - 1:,} more" if unread[1:] else ""
+        raise InputError(
+            f"{unread[0]} is not in a format that Pillow reads{others}. Convert the pictures to "
+            "PNG or JPEG, and keep their names but for the ending."
+        )

@@ -1,0 +1,95 @@
+"""`vda tune`: one model, trained with several values of a setting. No test data is scored."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from ruamel.yaml import YAMLError
+
+from vda.errors import InputError
+from vda.files import hash_of, load_json
+from vda.pipeline.folders import MODELS, RECIPES, TRIALS
+from vda.pipeline.model_checks import check_models
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import recorded, stale_jobs, with_inputs
+from vda.pipeline.runner import run_job
+from vda.pipeline.stage import Job
+from vda.pipeline.tracking import Tracker
+from vda.project.naming import runs_named
+from vda.runs import Run
+from vda.settings.loading import PARAMS, load_settings, read_yaml
+
+
+def tune(name: str, key: str, texts: Sequence[str]) -> Iterator[str]:
+    """Yields the lines to print."""
+    plan = Plan(load_settings())
+    runs = runs_named(plan, name)
+    if runs[0].model != (design := runs[0].design):
+        raise InputError(
+            f"{name} is trained by the settings under dense. Change those in {PARAMS}."
+        )
+    design = design.removesuffix("-gen")
+    values = {text: _value(text) for text in [t for text in texts for t in text.split(",") if t]}
+    plans = {text: _with_override(plan, design, key, value) for text, value in values.items()}
+    for trial in plans.values():
+        check_models(trial)
+    if key not in {k for part in _read_by(next(iter(plans.values())), runs[0]) for k in part}:
+        raise InputError(f"{name} does not read {key}. Name a setting of its own.")
+    _run_what_is_needed(plan, [plan.job(MODELS / run.path) for run in runs])
+
+    scores = {
+        text: fmean(_trial(plans[text], run, key, values[text]) for run in runs) for text in plans
+    }
+    best = max(scores, key=scores.__getitem__)
+    yield f"{key:<20}held-out {'accuracy' if runs[0].task == 'vqa' else 'MRR'}"
+    yield from (f"{text:<20}{score:.2f}" for text, score in scores.items())
+    yield f"The best is {best}. To use it, set model.overrides.{design}.{key} to it in {PARAMS}."
+    yield f"`mlflow ui` shows the runs side by side, in the experiment {runs[0].task}-tuning."
+
+
+def _value(text: str) -> Any:
+    try:
+        return read_yaml(text)
+    except (YAMLError, ValueError):
+        raise InputError(f"{text!r} is no value. Write it as in {PARAMS}.") from None
+
+
+def _with_override(plan: Plan, model: str, key: str, value: Any) -> Plan:
+    overrides = plan.settings.model.overrides
+    overrides = overrides | {model: overrides.get(model, {}) | {key: value}}
+    section = plan.settings.model.model_copy(update={"overrides": overrides})
+    return Plan(plan.settings.model_copy(update={"model": section}))
+
+
+def _read_by(plan: Plan, run: Run) -> list[dict[str, Any]]:
+    job = plan.job(MODELS / run.path)
+    return [plan.settings_of(job)[part] for part in ("model", job.stage.trains)]
+
+
+def _run_what_is_needed(plan: Plan, jobs: list[Job]) -> None:
+    needed = set(jobs)
+    for job in reversed(plan.jobs):
+        needed.update(plan.upstream(job) if job in needed else ())
+    for job in filter(((needed - {*jobs}) & stale_jobs(plan)).__contains__, plan.jobs):
+        run_job(plan, job)
+
+
+def _trial(plan: Plan, run: Run, key: str, value: Any) -> float:
+    """The held-out score of the epoch that it keeps. A finished trial is not trained again."""
+    place = Path(run.path, f"{key}-{hash_of(value)[:8]}")
+    job = replace(
+        plan.job(MODELS / run.path),
+        folder=TRIALS / place,
+        recipe_file=RECIPES.with_name("trials") / f"{place}.json",
+    )
+    tracker = Tracker(plan, trial=(job, f"{key}={value}"))
+    if recorded(plan, job) == with_inputs(plan, job):
+        tracker.track([job])
+    else:
+        run_job(plan, job, tracker)
+    epoch = load_json(job.folder / "model.json")["epoch"]
+    score = load_json(job.folder / "curves.json")["held_out"][epoch - 1][1]
+    tracker.log_result(run, "kept_held_out", score)
+    return score

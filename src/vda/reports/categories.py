@@ -1,0 +1,67 @@
+"""Scores by the data's own categories, such as closed and open questions."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vda.metrics.intervals import score_interval
+from vda.reports.examples import Examples
+
+COLUMNS = (
+    *("task", "category", "value", "count", "model", "score", "low", "high"),
+    *("measure", "seeds", "reported", "data"),
+)
+ALL, EMPTY = "all", "(empty)"
+MOST_VALUES = 100  # of a category; the rarer ones are left out
+
+
+class Breakdown(NamedTuple):
+    """One category as the page shows it. A cell is a score and its interval."""
+
+    title: str
+    models: list[str]
+    rows: list[tuple[str, int, list[tuple[str, str]]]]  # a value, its count and its cells
+
+
+def by_category(every: Iterable[Examples], data: str) -> pd.DataFrame:
+    return pd.DataFrame([row for found in every for row in _rows(found, data)], columns=COLUMNS)
+
+
+def values_of(values: list[str]) -> list[str]:
+    """The commonest first, and numbers in their order."""
+    found = [value for value, _ in Counter(values).most_common(MOST_VALUES)]
+    return sorted(found, key=lambda v: (len(v), v)) if all(map(str.isdecimal, found)) else found
+
+
+def _rows(examples: Examples, data: str) -> Iterator[tuple[object, ...]]:
+    scores = {name: np.stack([o.scores for o in seeds]) for name, seeds in examples.models.items()}
+    clusters = next(iter(examples.models.values()))[0].clusters
+    for category, values in [(ALL, [ALL] * len(clusters)), *examples.categories.items()]:
+        cells = np.array(values, object)
+        for value in values_of(values):
+            within = cells == value
+            about = examples.task, category, value or EMPTY, int(within.sum())
+            for model, of_seeds in scores.items():
+                interval = score_interval(of_seeds[:, within], clusters[within])
+                facts = examples.measure, len(of_seeds), examples.reported, data
+                yield *about, model, *interval, *facts
+
+
+def breakdowns(table: pd.DataFrame) -> list[Breakdown]:
+    """Of the categories with more than one value."""
+    found = []
+    for (measure, category), part in table.groupby(["measure", "category"], sort=False):
+        rows = [
+            (
+                value.removeprefix("'"),
+                int(cells["count"].iloc[0]),
+                [(f"{c.score:.1f}", f"{c.low:.0f}–{c.high:.0f}") for c in cells.itertuples()],
+            )
+            for value, cells in part.groupby("value", sort=False)
+        ]
+        title = f"{'Accuracy' if measure == 'accuracy' else 'Dialog MRR'} by {category}"
+        found += [Breakdown(title, [*part["model"].unique()], rows)] if rows[1:] else []
+    return found

@@ -1,0 +1,84 @@
+"""The reported questions or rounds of a task, beside what each model made of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vda.data.dialogs import Dialogs
+from vda.data.questions import Questions
+from vda.evaluation.outcomes import SHOWN, Outcomes
+from vda.runs import Run
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The lists of texts are those of the examples that are shown."""
+
+    task: str
+    reported: str  # the name of their set
+    categories: dict[str, list[str]]  # of all of them
+    models: dict[str, list[Outcomes]]  # a seed each
+    pictures: list[str]
+    questions: list[str]
+    truths: list[list[str]]  # one for each person
+    histories: list[list[str]]  # the caption, then the earlier turns
+
+    @property
+    def measure(self) -> str:
+        return "accuracy" if self.task == "vqa" else "mrr"
+
+
+def reported_examples(corpus: Path, scores: Path, runs: Sequence[Run]) -> Iterator[Examples]:
+    """Of questions, those of the data's own split, unless only cp is trained."""
+
+    def outcomes(task: str, split: str | None = None) -> dict[str, list[Outcomes]]:
+        found = defaultdict(list)
+        for run in (run for run in runs if (run.task, run.split) == (task, split)):
+            found[run.variant].append(Outcomes.of(scores / run.path))
+        return found
+
+    if models := (ordinary := outcomes("vqa", "v2")) or outcomes("vqa", "cp"):
+        questions = Questions.load(corpus / "questions")
+        yield _of_questions(questions, questions.reported if ordinary else "cp test", models)
+    if models := outcomes("dialog"):
+        yield _of_dialogs(Dialogs.load(corpus / "val_dialogs"), models)
+
+
+def _of_questions(questions: Questions, name: str, models: dict[str, list[Outcomes]]) -> Examples:
+    rows = next(iter(models.values()))[0].rows
+    columns, shown = {"answer_type": questions.answer_types} | questions.categories, rows[:SHOWN]
+    return Examples(
+        "vqa",
+        name,
+        {column: [values[row] for row in rows] for column, values in columns.items()},
+        models,
+        pictures=[questions.pictures[row] for row in shown],
+        questions=[questions.texts[row] for row in shown],
+        truths=[questions.human_answers(row) for row in shown],
+        histories=[[] for _ in shown],
+    )
+
+
+def _of_dialogs(dialogs: Dialogs, models: dict[str, list[Outcomes]]) -> Examples:
+    places, texts = np.argwhere(dialogs.asked).tolist(), dialogs.texts
+    shown = places[:SHOWN]
+
+    def history(d: int, r: int) -> list[str]:
+        turns = (
+            f"{texts[question]} → {texts[answer]}" for question, answer in dialogs.turns[d, :r]
+        )
+        return [texts[dialogs.caption[d]], *turns]
+
+    return Examples(
+        "dialog",
+        dialogs.side,
+        dialogs.categories | {"round": [str(r + 1) for _, r in places]},
+        models,
+        pictures=[dialogs.pictures[d] for d, _ in shown],
+        questions=[texts[dialogs.question[d, r]] for d, r in shown],
+        truths=[[texts[dialogs.turns[d, r, 1]]] for d, r in shown],
+        histories=[history(d, r) for d, r in shown],
+    )

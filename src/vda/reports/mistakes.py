@@ -1,0 +1,83 @@
+"""One self-contained page on which to look through each model's answers."""
+
+import io
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+
+from vda.datasets.pictures import open_picture, picture_exists
+from vda.evaluation.outcomes import Outcomes
+from vda.progress import track
+from vda.reports.categories import values_of
+from vda.reports.examples import Examples
+
+SIDE, SMALL_SIDE, MANY = 256, 128, 2000  # pixels of a thumbnail; with many pictures, fewer
+
+
+def render(every: Sequence[Examples], root: Path, data: str) -> str:
+    """The page holds the examples as JSON, and draws only those that are in view."""
+    keys = sorted({key for examples in every for key in examples.pictures})
+    side, number = SMALL_SIDE if len(keys) > MANY else SIDE, {k: n for n, k in enumerate(keys)}
+    thumbnails = [_thumbnail(root / key, side) for key in track(keys, "thumbnails", len(keys))]
+    content = {"names": keys, "thumbnails": thumbnails, "tasks": [_task(e, number) for e in every]}
+    environment = Environment(autoescape=True, undefined=StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    template = files("vda.reports").joinpath("mistakes.html").read_text("utf-8")
+    return environment.from_string(template).render(data=data, content=content)
+
+
+def _task(examples: Examples, number: dict[str, int]) -> dict[str, Any]:
+    shown = len(examples.questions)
+    categories = {name: values[:shown] for name, values in examples.categories.items()}
+    entries = {
+        text: n for n, text in enumerate(dict.fromkeys(t for h in examples.histories for t in h))
+    }
+    return {
+        "task": examples.task,
+        "reported": examples.reported,
+        "count": len(next(iter(examples.models.values()))[0].scores),
+        "pictures": [number[key] for key in examples.pictures],
+        "questions": examples.questions,
+        "truths": [_truth(answers) for answers in examples.truths],
+        "entries": [*entries],
+        "histories": [[entries[text] for text in history] for history in examples.histories],
+        "categories": [(name, values_of(values), values) for name, values in categories.items()],
+        "models": [_model(name, seeds[0]) for name, seeds in examples.models.items()],
+    }
+
+
+def _model(name: str, outcomes: Outcomes) -> dict[str, Any]:
+    def in_percent(values: np.ndarray | None) -> Any:
+        return (
+            None
+            if values is None
+            else (100 * np.nan_to_num(values.astype(float))).round().astype(int).tolist()
+        )
+
+    return {
+        "name": name,
+        "answers": outcomes.answers,
+        "scores": outcomes.scores[: len(outcomes.answers)].round(3).tolist(),
+        "boxes": in_percent(outcomes.boxes),
+        "turns": in_percent(outcomes.turns),
+    }
+
+
+def _truth(answers: list[str]) -> str:
+    counts = Counter(answers).most_common()
+    return ", ".join(f"{text} ×{times}" for text, times in counts) if answers[1:] else answers[0]
+
+
+def _thumbnail(path: Path, side: int) -> str:
+    """Empty where there is no file, as with imported regions."""
+    if not picture_exists(path):
+        return ""
+    (picture := open_picture(path)).thumbnail((side, side))
+    picture.save(content := io.BytesIO(), "JPEG", quality=70)
+    return b64encode(content.getvalue()).decode()

@@ -1,0 +1,267 @@
+"""What a user with a table gets back: categories, mistakes, scores, comparisons and tuning."""
+
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy.stats import binomtest, ttest_rel
+
+from vda.evaluation.outcomes import Outcomes
+from vda.metrics.intervals import score_interval
+from vda.pipeline.estimate import progress
+from vda.reports.examples import Examples
+from vda.reports.mistakes import render
+
+from helpers import assert_refused, copy_project, edit_params, rows, sh
+
+MARKUP = "</script><b>bold</b><img src=x onerror=alert(1)>"
+UPDN = "data/models/vqa/v2/updn/seed0"
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, small_detr):
+    """Questions and dialogs about coloured squares, with a test set that shares their pictures."""
+    (root := (base := tmp_path_factory.mktemp("own")) / "clinic").mkdir()
+    asked, talks = [], []
+    for n in range(24):
+        colour = ["red", "lime", "blue"][n % 3]
+        Image.new("RGB", (40, 32 + n), colour).save(root / f"{n}.png")
+        kinds = [
+            ("Is it red?", "Yes." if colour == "red" else "no", "CLOSED"),
+            ("Which blood type?", "A+" if n % 2 else "A-", "OPEN"),
+            (f"What colour {MARKUP}?", colour, "=1+1"),
+            ("What is the sum?", "=1+1", "open "),
+        ]
+        for k, (question, answer, kind) in enumerate(kinds):
+            row = {"scan": f"{n}.png", "question": question, "answer": answer, "answer_type": kind}
+            asked.append(row | {"fold": "test_a" if (n + k) % 4 == 0 else "free"})
+            talks.append(row | {"dialog": n, "fold": "test_b" if n > 21 else "free"})
+    pd.DataFrame(asked).to_csv(root / "asked.csv", index=False)
+    pd.DataFrame(talks).to_csv(root / "talks.csv", index=False)
+    flags = ["--column", "image=scan", "--test-where", "fold=test_*"]
+    sh(base, "vda", "init", project := base / "p", "--data", root, *flags)
+    changes = {"regions.weights": str(small_detr), "regions.short_side": 32, "regions.least": 2}
+    changes |= {"regions.most": 4, "stages.shards": [0], "sweep.from_scratch": []}
+    changes |= {"stages.vqa_figures": [], "stages.dialog_figures": []}
+    changes |= {"model.width": 16, "model.embedding": 8, "pretrain.learning_rate": 0.03}
+    changes |= {
+        f"{part}.{key}": 12 for part in ("pretrain", "transfer") for key in ("epochs", "min_steps")
+    }
+    edit_params(project, changes)
+    (base / "log").write_text(sh(project, "snakemake", "--cores", 2))
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path, monkeypatch):
+    monkeypatch.chdir(copy := copy_project(finished, tmp_path))
+    return copy
+
+
+def overall(project, model):
+    [row] = [row for row in rows(project, "table1.csv") if row["model"] == model]
+    return pytest.approx(float(row["v2_overall"]), abs=0.005)
+
+
+def test_the_reports_name_their_set_and_not_the_benchmark(finished):
+    assert [(r["model"], r["reported"]) for r in rows(finished, "table1.csv")] == [
+        (model, "test") for model in ("prior", "updn", "vda")
+    ]
+    shown = (finished / "reports/index.html").read_text().partition("<summary>params.yaml")[0]
+    assert "24 test questions and 8 test rounds" in shown
+    assert "Accuracy by answer_type" in shown
+    assert not re.search(r"\bv2\b", re.sub(r'"data:[^"]+"', "", shown))
+    total = re.findall(r"(\d+) of (\d+) jobs done", (finished.parent / "log").read_text())
+    assert sorted(int(done) for done, _ in total) == [*range(1, int(total[0][1]) + 1)]
+
+
+def test_categories_add_up_to_the_tables(finished):
+    found = [
+        r
+        for r in rows(finished, "categories.csv")
+        if (r["model"], r["category"]) == ("updn", "answer_type")
+    ]
+    assert {r["value"]: r["count"] for r in found} == {"CLOSED": "6", "OPEN": "12", "'=1+1": "6"}
+    mean = sum(float(r["score"]) * int(r["count"]) for r in found) / 24
+    assert mean == pytest.approx(overall(finished, "updn").expected, abs=0.01)
+    assert all(0 <= float(r["low"]) <= float(r["score"]) <= float(r["high"]) <= 100 for r in found)
+    [dialog] = [
+        r
+        for r in rows(finished, "categories.csv")
+        if (r["task"], r["category"]) == ("dialog", "all")
+    ]
+    assert dialog["score"] == rows(finished, "table2.csv")[0]["mrr"]
+
+
+def test_an_interval_is_wilsons_and_widens_with_shared_pictures():
+    for right, count in (0, 3), (40, 40), (300, 1000):
+        scores = 100.0 * (np.arange(count) < right)[None]
+        wilson = binomtest(right, count).proportion_ci(method="wilson")
+        assert score_interval(scores, np.arange(count))[1:] == pytest.approx(
+            100 * np.array(wilson), abs=0.01
+        )
+    alone, repeated = (
+        score_interval(scores, np.arange(1000)),
+        score_interval(scores.repeat(5, axis=1), np.arange(5000) // 5),
+    )
+    assert repeated == pytest.approx(alone)
+
+
+def test_the_mistakes_are_filtered_in_a_browser(finished, browser_page):
+    from playwright.sync_api import expect
+
+    page, faults = browser_page, []
+    page.on("pageerror", faults.append)
+    page.goto((finished / "reports/mistakes.html").as_uri())
+    for row in rows(finished, "categories.csv"):
+        if (row["task"], row["category"]) == ("vqa", "answer_type"):
+            page.select_option("#model", row["model"])
+            page.select_option("#category", f"answer_type={row['value'].lstrip(chr(39))}")
+            right = round(float(row["score"]) * int(row["count"]) / 100)
+            for outcome, count in ("right", right), ("wrong", int(row["count"]) - right):
+                page.select_option("#outcome", outcome)
+                expect(page.locator(f"article tr.lit .{outcome}")).to_have_count(count)
+                expect(page.locator("article")).to_have_count(count)
+    page.select_option("#outcome", "all")
+    page.select_option("#category", "")
+    page.fill("#search", "bold")
+    expect(page.locator("article h2")).to_have_text([f"What colour {MARKUP}?"] * 6)
+    expect(page.locator("article .box").first).to_be_visible()
+    assert page.locator("article img").first.evaluate("image => image.naturalWidth") == 40
+    page.select_option("#task", "dialog")
+    expect(page.locator("article").first.locator("li")).to_have_text([re.compile(r"\d\.\d\d")] * 3)
+    assert not faults
+
+
+def test_the_page_draws_few_of_ten_thousand_rows(tmp_path, browser_page):
+    from playwright.sync_api import expect
+
+    n = np.arange(10_000)
+    texts, outcomes = (
+        [f"q{k}" for k in n],
+        Outcomes(n, n, 100.0 * (n % 4 > 0), ["a"] * len(n), None),
+    )
+    examples = Examples(
+        "vqa", "val", {}, {"m": [outcomes]}, texts, texts, [["b"]] * len(n), [[]] * len(n)
+    )
+    (tmp_path / "m.html").write_text(render([examples], tmp_path, "many"))
+    browser_page.goto((tmp_path / "m.html").as_uri())
+    expect(browser_page.locator("#count")).to_have_text("2,500 of 10,000")
+    browser_page.click("#more")
+    expect(browser_page.locator("article")).to_have_count(80)
+
+
+@pytest.mark.parametrize("output", ["p.csv", "p.jsonl"])
+def test_predict_and_score_give_the_figure_of_the_tables(project, finished, vda, output):
+    table = finished.parent / "clinic/asked.csv"
+    assert vda("predict", table, "--model", UPDN, "--output", output)[0] == 0
+    for predictions in output, f"{UPDN.replace('models', 'scores')}/predictions.json":
+        status, out, _ = vda("score", "vqa", predictions, "--annotations", table, "--json")
+        assert (status, json.loads(out)["overall"]) == (0, overall(project, "updn"))
+    assert (
+        vda(
+            "predict",
+            table,
+            "--model",
+            UPDN,
+            "--output",
+            output,
+            "--test-where",
+            "fold=test*",
+            "--column",
+            "image=scan",
+        )[0]
+        == 0
+    )
+    assert json.loads(vda("score", "vqa", output, "--json")[1])["overall"] == overall(
+        project, "updn"
+    )
+    if output == "p.csv":
+        written = [*csv.DictReader(Path(output).read_text("utf-8-sig").splitlines())]
+        assert {"'=1+1", "A-"} & {row["true_answer"] for row in written} >= {"'=1+1"}
+
+
+@pytest.mark.parametrize("left_out", ["answer_type", "multiple_choice_answer", "question_type"])
+def test_annotations_need_only_their_answers(tmp_path, vda, left_out):
+    notes = [
+        {
+            "question_id": n,
+            "answer_type": "unanswerable",
+            "multiple_choice_answer": "the cat",
+            "question_type": "what",
+        }
+        | {"answers": [{"answer": "the cat" if k < votes else "dog"} for k in range(10)]}
+        for n, votes in enumerate([9, 1])
+    ]
+    notes = [{key: value for key, value in note.items() if key != left_out} for note in notes]
+    (tmp_path / "a.json").write_text(json.dumps({"annotations": notes}))
+    (tmp_path / "p.tsv").write_text("question_id\tanswer\n1\tcat\n0\tCat!\n")
+    out = vda("score", "vqa", tmp_path / "p.tsv", "--annotations", tmp_path / "a.json", "--json")[1]
+    assert json.loads(out)["overall"] == pytest.approx((100 + 30) / 2)
+
+
+def test_two_files_are_compared_as_by_a_paired_t_test(tmp_path, vda, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    right = np.random.default_rng(0).random((3, 200)) < [[0.8], [0.5], [0.8]]
+    truth = pd.DataFrame({"image": range(200), "question": "Is it?", "answer": "yes"})
+    truth.to_csv("truth.csv", index=False)
+    for name, marks in zip("abc", right, strict=True):
+        truth.assign(answer=np.where(marks, "Yes", "no")).sample(frac=1, random_state=0).to_csv(
+            f"{name}.csv", index=False
+        )
+    for other, marks, within in ("b.csv", right[1], False), ("c.csv", right[2], True):
+        found = json.loads(
+            vda("compare", "a.csv", other, "--annotations", "truth.csv", "--json")[1]
+        )
+        expected = ttest_rel(100.0 * right[0], 100.0 * marks).confidence_interval()
+        assert (found["low"], found["high"], found["within_noise"]) == pytest.approx(
+            (*expected, within)
+        )
+    assert "a.csv is better" in vda("compare", "b.csv", "a.csv", "--annotations", "truth.csv")[1]
+    assert_refused(vda("compare", "a.csv", "b.csv"), "Name their file with --annotations")
+
+
+def test_two_models_are_compared_on_the_same_examples(project, vda):
+    found = json.loads(vda("compare", UPDN, "prior", "--json")[1])
+    assert (found["a"], found["b"]) == (overall(project, "updn"), overall(project, "prior"))
+    assert "within the noise" in vda("compare", "dialog/vda", "dialog/vda")[1]
+    assert_refused(vda("compare", "updn", "vda"), "Choose from vqa/v2/vda-0.5, dialog/vda")
+    assert_refused(vda("compare", "updn", "dialog/vda"), "scored on different examples")
+
+
+def test_tuning_chooses_on_held_out_data_and_leaves_the_sweep_alone(project, vda):
+    from mlflow import MlflowClient
+
+    before = (project / UPDN / "receipt.json").read_text()
+    shutil.rmtree("data/splits")
+    status, out, _ = vda("tune", "updn", "learning_rate", "1e-9", "0.03")
+    assert status == 0
+    assert "The best is 0.03" in out
+    assert (project / UPDN / "receipt.json").read_text() == before
+    assert vda("tune", "updn", "learning_rate", "1e-9", "0.03") == (0, out, "")
+    client = MlflowClient(f"sqlite:///{project}/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name("vqa-tuning").experiment_id])
+    kept = {
+        run.data.params["pretrain.learning_rate"]: run.data.metrics["kept_held_out"] for run in runs
+    }
+    scores = json.loads((project / UPDN.replace("models", "scores") / "scores.json").read_text())
+    assert (len(runs), kept["0.03"]) == (2, pytest.approx(scores["held_out"]))
+    assert not any(name.startswith("test/") for run in runs for name in run.data.metrics)
+    assert_refused(vda("tune", "updn", "learning_rat", "1"), "learning_rat is not a setting")
+
+
+def test_the_time_left_follows_the_jobs_that_are_alike():
+    done = [{"stage": "a", "kind": "train", "start": 0, "end": 600}] * 2  # side by side
+    assert (
+        progress(done + [{"stage": "b", "kind": "train"}] * 14)
+        == "2 of 16 jobs done, about 1 h 10 min left"
+    )
+    assert progress(
+        [*done, {"stage": "a", "kind": "train"}, {"stage": "c", "kind": "network"}]
+    ).endswith("at least 5 min left")
