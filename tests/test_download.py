@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+import socket
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -216,3 +217,29 @@ def test_an_empty_folder_is_filled(download, tmp_path):
     (folder := tmp_path / "root/visdial_1.0_train").mkdir(parents=True)
     assert download("visdial")[0] == 0
     assert (folder / "visdial_1.0_train.json").exists()
+
+
+@pytest.fixture
+def silent(monkeypatch):
+    """A host that takes a connection, and says nothing."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("vda.network.DEADLINE", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as host:
+        yield f"http://127.0.0.1:{host.getsockname()[1]}"
+
+
+def test_a_silent_host_ends_the_download_with_one_cure(silent, vda, tmp_path):
+    assert_refused(vda("download", tmp_path, "--mirror", silent), "set HTTPS_PROXY")
+
+
+def test_a_silent_hub_counts_as_offline(silent, monkeypatch):
+    from vda.errors import InputError
+    from vda.extractors.detr import pretrained_detr
+
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", silent)
+    template = silent + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+    with pytest.raises(InputError, match="Check the network, or set regions.weights"):
+        pretrained_detr("nobody/nothing")

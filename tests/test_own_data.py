@@ -66,7 +66,7 @@ SAVED = {
     "packed.csv.gz": gzip.compress(table().encode("utf-8-sig")),
     "windows.csv": table(delimiter=";", lineterminator="\r\n").encode("cp1252"),
     "list.json": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS]).encode(),
-    "nested.json": f'{{"version": 1, "data": [{as_lines().replace("}" + chr(10), "},")}]}}'.encode(),
+    "nested.json": f'{{"version": 1, "data": [{",".join(as_lines().splitlines())}]}}'.encode(),
     "columns.json": pd.DataFrame(ROWS, columns=HEADER).to_json().encode(),
     "clean.parquet": pd.DataFrame(ROWS, columns=HEADER).to_parquet(),
     "upper.parquet": pd.DataFrame(
@@ -265,7 +265,8 @@ def test_scans_and_animations_look_the_same(tmp_path):
         Image.fromarray(((2**bits - 1) * ramp).astype(np.uint16)).save(
             tmp_path / f"{bits}.{ending}"
         )
-    assert len(names := list_pictures(tmp_path, ["."])) == 5
+    names = list_pictures(tmp_path, ["."])
+    assert len(names) == 5
     for name in names:
         assert np.abs(np.array(open_picture(tmp_path / name)) - 255 * ramp[..., None]).max() < 2, (
             name

@@ -23,8 +23,9 @@ class Mine(HistoryAttention):
         return ((query[:, :, None] * keys).sum(dim=-1) + OFFSET).sigmoid()
 """
 PAGE = {"reports/index.html"}
-VQA_REPORTS = PAGE | {"reports/table1.csv", "reports/figures/gamma.png", "reports/claims.csv"}
-DIALOG_REPORTS = PAGE | {"reports/table3.csv", "reports/claims.csv"}
+OF_ALL = PAGE | {"reports/claims.csv", "reports/categories.csv", "reports/mistakes.html"}
+VQA_REPORTS = OF_ALL | {"reports/table1.csv", "reports/figures/gamma.png"}
+DIALOG_REPORTS = OF_ALL | {"reports/table3.csv"}
 
 
 def jobs_of(*runs):

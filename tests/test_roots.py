@@ -60,7 +60,8 @@ def with_column(name, cells, rows=ROWS):
 def check(vda):
     def run(root, *flags):
         status, out, _ = vda("check", root, "--json", *flags)
-        assert status == 2 * bool((found := json.loads(out))["problems"])
+        found = json.loads(out)
+        assert status == 2 * bool(found["problems"])
         return found
 
     return run

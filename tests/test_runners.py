@@ -27,6 +27,7 @@ SNAKEMAKE, DVC = ("snakemake", "--cores", "8"), ("dvc", "repro")
 ONE_MORE_GAMMA = {
     *(f"data/{k}/vqa/{s}/vda-0.3/seed0" for k in ("models", "scores") for s in ("v2", "cp")),
     *("reports/table1.csv", "reports/claims.csv", "reports/index.html"),
+    *("reports/categories.csv", "reports/mistakes.html"),
     *(f"reports/figures/{name}.png" for name in ("tsne", "gamma", "answers", "priors")),
 }
 
@@ -135,6 +136,8 @@ def test_a_truncated_output_is_made_again(done):
         "reports/table2.csv",
         "reports/table3.csv",
         "reports/claims.csv",
+        "reports/categories.csv",
+        "reports/mistakes.html",
         "reports/index.html",
     }
     dependent |= {f"reports/figures/{name}.png" for name in ("attention", "regions", "noise")}
