@@ -246,3 +246,10 @@ def test_visdials_published_features_serve_a_whole_run(own_scenes, vda, tmp_path
     edit_params(project, {"regions.stores": ["val"]})
     assert vda("index")[0] == 0
     assert_refused(vda("tokenize"), "image 1 is absent")
+
+
+def test_a_cut_line_is_skipped_if_its_picture_comes_again(project, vda, tmp_path):
+    lines = (path := bottom_up(tmp_path)[0]).read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join([lines[0], lines[1][:-20] + b"\n", lines[2], lines[1]]))
+    assert "whole: line 2" in vda("import-features", path)[1]
+    assert sorted(open_store("genome").keys) == sorted(map(str, IDS))

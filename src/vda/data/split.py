@@ -77,11 +77,8 @@ def make_split(
         among = [groups[row] for row in source]
         moved[source] = shifted_priors(among, share, seed, 0 if official else crossover)
     training_side = np.flatnonzero(free & ~in_test & ~moved)
-    given = (
-        questions.chosen_on[training_side]
-        if name == "v2" and questions.chosen_on is not None
-        else None
-    )
+    chosen_on = questions.chosen_on if name == "v2" else None
+    given = None if chosen_on is None else chosen_on[training_side]
     held = hold_out([questions.pictures[row] for row in training_side], held_out, seed, given)
     train = training_side[~held]
 

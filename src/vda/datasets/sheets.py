@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
+from warnings import catch_warnings
 
 from vda.datasets.embedded import parquet_records
 from vda.datasets.records import MAX_BYTES, Fault, parse_each, read_bytes, readable
@@ -110,7 +111,8 @@ def _workbook(path: Path, keys: Keys) -> Sheet:
     import openpyxl
 
     def load(*, data_only: bool) -> dict[str, list[tuple[Any, ...]]]:
-        with path.open("rb") as file:
+        # openpyxl warns of what it would lose on saving.
+        with path.open("rb") as file, catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=data_only)
             shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             for sheet in shown:
