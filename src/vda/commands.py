@@ -28,7 +28,11 @@ app.add_typer(score, name="score")
 
 Trained = Annotated[
     Path | None,
-    Option(metavar="FOLDER", help="A trained model. In a project, by default its vda-plus or vda."),
+    Option(
+        metavar="FOLDER_OR_NAME",
+        help="A trained model, or a pretrained one of Hugging Face. By default a project's "
+        "vda-plus or vda, and elsewhere SmolVLM.",
+    ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
 Tables = Annotated[
@@ -167,12 +171,17 @@ def chat(
     model: Trained = None,
     caption: Annotated[str | None, Option(help="By default the model writes one.")] = None,
     web: Annotated[bool, Option("--web", help="In a browser, on this machine alone.")] = False,
-    port: Annotated[int, Option(min=1, max=65535, help="Of the page.")] = 7860,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="Of the page; it implies --web.")
+    ] = None,
+    save: Annotated[Path, Option(metavar="FOLDER", help="For saved dialogs.")] = Path(
+        "saved-dialogs"
+    ),
 ) -> None:
     """Talk with a trained model about a picture, and see which turns each answer used."""
     from vda.project.use import chat
 
-    chat(model, image, caption, port if web else None)
+    chat(model, image, caption, save, port or (7860 if web else None))
 
 
 @app.command()

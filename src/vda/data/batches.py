@@ -20,6 +20,7 @@ from vda.read_ahead import read_ahead
 
 Batch = TypeVar("Batch", bound=Tensors)
 QUESTIONS_AT_ONCE, DIALOGS_AT_ONCE = 512, 32  # in evaluation, where the size changes no score
+SLOW_QUESTIONS, SLOW_DIALOGS = 64, 1  # the same for a slow model, which a kill loses
 NO_EXTRAS = Extras()
 
 
@@ -81,9 +82,10 @@ class Batches(Generic[Batch]):
         """In order, with their answers."""
         return (self.batch(rows, None) for rows in self._chunks(self.rows))
 
-    def on(self, device: torch.device) -> Iterator[Batch]:
+    def on(self, device: torch.device, start: int = 0) -> Iterator[Batch]:
         """The same without their answers, each read and sent while the one before is at work."""
-        return read_ahead(lambda rows: self.unanswered(rows).to(device), self._chunks(self.rows))
+        chunks = self._chunks(self.rows)[start:]
+        return read_ahead(lambda rows: self.unanswered(rows).to(device), chunks)
 
     def unanswered(self, rows: np.ndarray) -> Batch:
         """What a model is shown in evaluation."""

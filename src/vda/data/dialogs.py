@@ -56,6 +56,20 @@ class Dialogs(Stored):
             for n, (d, r) in enumerate(np.argwhere(where).tolist())
         ]
 
+    def first(self, count: int | None) -> Self:
+        """All of them for None."""
+        if count is None or count >= len(self.pictures):
+            return self
+        names = "images pictures seed caption question turns options target needs".split()  # noqa: SIM905
+        annotated, rounds = self.dense[:, 0] < count, self.asked[:count].sum()
+        return replace(
+            self,
+            **{name: getattr(self, name)[:count] for name in names},
+            dense=self.dense[annotated],
+            relevance=self.relevance[annotated],
+            categories={name: values[:rounds] for name, values in self.categories.items()},
+        )
+
     def without_history(self) -> Self:
         """The same dialogs with the caption and every earlier turn blanked out."""
         blank_turns = np.where(self.turns == NOTHING, NOTHING, BLANK)

@@ -21,3 +21,12 @@ def hold_out(
         )
     held = np.clip(round(share * len(distinct)), 1, len(distinct) - 1)
     return np.random.default_rng(seed).permutation(len(distinct))[picture] < held
+
+
+def at_most(most: int | None, rows: np.ndarray, pictures: Sequence[str]) -> np.ndarray:
+    """A fixed sample of `rows`, by whole pictures, since a picture is what costs the most."""
+    if most is None or len(rows) <= most:
+        return rows
+    _, picture = np.unique([pictures[row] for row in rows], return_inverse=True)
+    turn = np.random.default_rng(0).permutation(picture.max() + 1)[picture]
+    return np.sort(rows[turn.argsort(kind="stable")[:most]])

@@ -1,14 +1,16 @@
 """Running a VQA model over questions, and scoring its answers."""
 
+from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from vda.data.batches import QuestionBatches
+from vda.evaluation.resuming import each_batch
 from vda.metrics.vqa import summarize
 from vda.nn import VqaModel
-from vda.progress import track
 from vda.training.precision import predicting
 
 
@@ -18,12 +20,16 @@ class Answered(NamedTuple):
     scores: dict[str, float | None]
 
 
-def answer(model: VqaModel, batches: QuestionBatches) -> Answered:
+def answer(model: VqaModel, batches: QuestionBatches, kept: Path | None = None) -> Answered:
     """A question whose true answer is outside the vocabulary counts like any other."""
-    with predicting(model) as device:
-        every = track(batches.on(device), "answer", len(batches))
-        chosen = torch.cat([model(batch).logits.argmax(dim=-1) for batch in every]).tolist()
-    questions, answers = batches.questions, [batches.split.answers[n] for n in chosen]
+    questions = batches.questions
+    if model.generative:
+        answers = [*chain(*each_batch(model, batches, model.write_answers, "answer", kept))]
+    else:
+        chosen = each_batch(
+            model, batches, lambda b: model(b).logits.argmax(dim=-1), "answer", kept
+        )
+        answers = [batches.split.answers[n] for n in torch.cat(chosen).tolist()]
     accuracies = [
         questions.accuracy(row, text) for text, row in zip(answers, batches.rows, strict=True)
     ]

@@ -32,48 +32,58 @@ def evaluate_dialog(
     kinds: Sequence[str],
     amounts: Sequence[int],
     folder: Path,
+    resume: Path,
 ) -> None:
-    """`noise` holds the same dialogs with each of the `kinds` of noise, in each amount."""
+    """`noise` holds the same dialogs with each of the `kinds` of noise, in each amount.
+
+    A slow model runs three passes: clean, noisy, and with another picture.
+    """
     dialogs = batches.dialogs
     scorer = Scorer(model, batches.candidates)
 
-    def rank(version: Dialogs) -> dict[str, Ranked]:
+    def rank(version: Dialogs, name: str) -> dict[str, Ranked]:
         other = replace(batches, dialogs=version)
-        return ranked(scorer(other).scores, other)
+        return ranked(scorer(other, resume / name).scores, other)
+
+    def with_noise(name: str) -> Dialogs:
+        return Dialogs.load(noise / name).first(len(dialogs.pictures))
 
     def mrr_under(name: str) -> float | None:
-        return rank(Dialogs.load(noise / name))[MAIN].retrieval()["mrr"]
+        return rank(with_noise(name), name)[MAIN].retrieval()["mrr"]
 
-    scored, corrupted = scorer(batches), Dialogs.load(noise / "words/val_dialogs")
-    clean, noisy = ranked(scored.scores, batches), rank(corrupted)
-    blank = rank(dialogs.without_history())
+    scored, corrupted = scorer(batches, resume / "clean"), with_noise("words/val_dialogs")
+    clean, noisy = ranked(scored.scores, batches), rank(corrupted, "noisy")
+    blank = None if model.is_slow else rank(dialogs.without_history(), "blank")[MAIN]
     others = [*map(another_picture(dialogs.pictures).__getitem__, dialogs.pictures)]
-    shuffled = rank(replace(dialogs, pictures=others)) if batches.pictures.matter else None
+    shuffled = rank(replace(dialogs, pictures=others), "other") if batches.pictures.matter else None
     needs_history, changed = dialogs.needs >= 0, history_differs(dialogs, corrupted)
+    label = {"pretrained": 1} if model.has_outside_data else {}
     scores = {
         "clean": _scores(clean, dialogs)
         | {
-            "mrr_no_history": blank[MAIN].retrieval()["mrr"],
+            "mrr_no_history": blank.retrieval()["mrr"] if blank else None,
             "r1_follow_ups": clean[MAIN].retrieval(needs_history)["r1"],
-            "r1_follow_ups_no_history": blank[MAIN].retrieval(needs_history)["r1"],
+            "r1_follow_ups_no_history": blank.retrieval(needs_history)["r1"] if blank else None,
             "mrr_context_free": clean[MAIN].retrieval(dialogs.needs == CONTEXT_FREE)["mrr"],
         }
         | _gates(scored.attention, dialogs)
         | {
             "mrr_shuffled_regions": shuffled[MAIN].retrieval()["mrr"] if shuffled else None,
             "commonest_answer": commonest_share(_firsts(clean[MAIN], dialogs)),
-        },
+        }
+        | label,
         "noisy": _scores(noisy, dialogs)
         | {
             "mrr_changed": noisy[MAIN].retrieval(changed)["mrr"],
             "mrr_changed_when_clean": clean[MAIN].retrieval(changed)["mrr"],
-            "mrr_foreign_turns": mrr_under("turns/val_dialogs"),
-        },
+            "mrr_foreign_turns": None if model.is_slow else mrr_under("turns/val_dialogs"),
+        }
+        | label,
     }
     curves = {
         kind: [(0, scores["clean"]["mrr"])]
         + [(n, mrr_under(f"{kind}/amount{n}")) for n in sorted(amounts)]
-        for kind in kinds
+        for kind in ([] if model.is_slow else kinds)
     }
     save_json(folder / "scores.json", scores, indent=1)
     save_json(folder / "noise.json", curves)

@@ -4,13 +4,14 @@ from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import torch
 from torch import Tensor
 
 from vda.data.batches import Batches
 from vda.errors import InputError
-from vda.nn import DialogBatch, DialogModel, QuestionBatch, Text
+from vda.nn import DialogBatch, DialogModel, QuestionBatch, Text, VqaModel
 from vda.nn.batches import UNKNOWN
 from vda.nn.model import Model
 from vda.ops.devices import device_of, same_draws
@@ -46,7 +47,13 @@ def peeks_at(model: Model[Any], batch: QuestionBatch | DialogBatch) -> str | Non
 def _outputs(model: Model[Any], batch: QuestionBatch | DialogBatch) -> Tensor:
     """In float32, whose rounding cannot be taken for a leak."""
     with torch.no_grad(), same_draws(model):
-        found = model.eval()(batch := batch.to(device_of(model)))
+        batch = batch.to(device_of(model))
+        if isinstance(model, VqaModel) and model.generative:
+            assert isinstance(batch, QuestionBatch)
+            return torch.tensor(
+                [crc32(t.encode()) % 997.0 for t in model.eval().write_answers(batch)]
+            )
+        found = model.eval()(batch)
         if isinstance(batch, QuestionBatch):
             return found.logits.cpu()
         assert isinstance(model, DialogModel)

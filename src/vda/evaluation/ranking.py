@@ -1,7 +1,7 @@
 """Running a dialog model over dialogs, and ranking their candidates."""
 
-from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from torch import Tensor
 
 from vda.data.batches import DialogBatches
 from vda.errors import VdaError
+from vda.evaluation.resuming import each_batch
 from vda.metrics.ranking import ranks_from_scores, retrieval, tie_breakers
-from vda.nn import DialogModel, Text
+from vda.nn import DialogBatch, DialogModel, Text
 from vda.progress import track
 from vda.training.precision import predicting
 
@@ -48,21 +49,24 @@ class Scorer:
         with predicting(model) as device:
             self.candidates = model.candidate_table(table.to(device))
 
-    def __call__(self, batches: DialogBatches) -> Scored:
+    def __call__(self, batches: DialogBatches, kept: Path | None = None) -> Scored:
         """Their options must be rows of this table."""
-        scores, weights = defaultdict(list), defaultdict(list)
-        with predicting(self.model) as device:
-            for batch in track(batches.on(device), "rank", len(batches)):
-                reading = self.model(batch)
-                for name, output in ({MAIN: reading.output} | reading.variants).items():
-                    scores[name].append(self.model.score_candidates(output, self.candidates, batch))
-                for name in ("attention", "regions"):
-                    if (found := getattr(reading, name)) is not None:
-                        weights[name].append(found)
-        return Scored(
-            {name: _gathered(parts) for name, parts in scores.items()},
-            *(_gathered(weights[n]) if weights[n] else None for n in ("attention", "regions")),
+        scores, weights = zip(
+            *each_batch(self.model, batches, self._read, "rank", kept), strict=True
         )
+        attention, regions = (
+            None if parts[0] is None else _gathered([*parts])
+            for parts in zip(*weights, strict=True)
+        )
+        return Scored({n: _gathered([s[n] for s in scores]) for n in scores[0]}, attention, regions)
+
+    def _read(self, batch: DialogBatch) -> tuple[dict[str, Tensor], tuple[Tensor | None, ...]]:
+        reading = self.model(batch)
+        scores = {
+            name: self.model.score_candidates(output, self.candidates, batch)
+            for name, output in ({MAIN: reading.output} | reading.variants).items()
+        }
+        return scores, (reading.attention, reading.regions)
 
 
 def _gathered(parts: list[Tensor]) -> np.ndarray:

@@ -17,17 +17,18 @@ from vda.nn import VqaModel
 STYLE_SAMPLE = 1000
 
 
-def evaluate_vqa(model: VqaModel, test: QuestionBatches, folder: Path) -> None:
+def evaluate_vqa(model: VqaModel, test: QuestionBatches, folder: Path, resume: Path) -> None:
     questions, split = test.questions, test.split
-    answers, accuracies, scores = answer(model, test)
+    answers, accuracies, scores = answer(model, test, resume / "test")
     scores["shuffled_regions"] = None
     if test.pictures.matter:
         shuffled = replace(test, questions=questions.with_shuffled_pictures(split.test))
-        scores["shuffled_regions"] = answer(model, shuffled).scores["overall"]
+        scores["shuffled_regions"] = answer(model, shuffled, resume / "other").scores["overall"]
     for name, rows in ("held_out", split.held_out), ("shifted", split.shifted):
-        if len(rows):
+        if len(rows) and not model.is_slow:
             scores[name] = answer(model, test.over(rows, QUESTIONS_AT_ONCE)).scores["overall"]
     scores["commonest_answer"] = commonest_share(answers)
+    scores |= {"pretrained": 1} if model.has_outside_data else {}
     results = zip(split.test, answers, strict=True)
     predictions = [_named(questions, row) | {"answer": text} for row, text in results]
     save_json(folder / "predictions.json", predictions)
@@ -39,7 +40,10 @@ def evaluate_vqa(model: VqaModel, test: QuestionBatches, folder: Path) -> None:
     _outcomes(model, test, answers, accuracies).save(folder / "outcomes")
 
     sample = _distinct_sample(questions, split.test)
-    if (style := styles(model, test.over(sample, QUESTIONS_AT_ONCE))) is not None:
+    if (
+        not model.generative
+        and (style := styles(model, test.over(sample, QUESTIONS_AT_ONCE))) is not None
+    ):
         np.savez(
             folder / "style.npz",
             style=style,
@@ -60,7 +64,11 @@ def _outcomes(
     model: VqaModel, test: QuestionBatches, answers: list[str], accuracies: list[float]
 ) -> Outcomes:
     shown, boxes = test.over(test.rows[:SHOWN], QUESTIONS_AT_ONCE), None
-    if test.store.width and (weights := region_weights(model, shown)) is not None:
+    if (
+        test.store.width
+        and not model.generative
+        and (weights := region_weights(model, shown)) is not None
+    ):
         boxes = heaviest(test.pictures.boxes(shown.rows), weights)
     _, pictures = np.unique(
         [test.questions.pictures[row] for row in test.rows], return_inverse=True

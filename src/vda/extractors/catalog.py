@@ -7,7 +7,11 @@ Each module has `open_extractor`, and `save_weights` for `vda export`.
 from importlib import import_module
 from types import ModuleType
 
-MODULES = {"detr": "vda.extractors.detr", "torchvision": "vda.extractors.faster_rcnn"}
+MODULES = {
+    "detr": "vda.extractors.detr",
+    "grid": "vda.extractors.grid",
+    "torchvision": "vda.extractors.faster_rcnn",
+}
 
 
 def find(name: str) -> ModuleType:

@@ -1,54 +1,35 @@
 """What `vda.load` returns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
-import numpy as np
-import torch
-from tokenizers import Tokenizer
-
-from vda.data.batches import DialogBatches, SentenceTable
-from vda.data.dialogs import tokenize_dialogs
-from vda.data.prepared import live_extras
-from vda.data.tokenizer import encode
-from vda.datasets.visdial import MAX_OPTIONS, MAX_ROUNDS, Dialog, DialogFile, Round
+from vda.datasets.visdial import MAX_OPTIONS, MAX_ROUNDS
 from vda.errors import InputError
+from vda.inference.in_batches import InBatches
+from vda.inference.in_words import InWords
 from vda.inference.pictures import Picture, PictureReader, Seen
-from vda.metrics.ranking import ranks_from_scores, tie_breakers
-from vda.nn import DialogBatch, DialogModel, QuestionBatch, VqaModel
-from vda.training.precision import predicting
-
-Scores = dict[str, float]
-
-
-@dataclass(frozen=True)
-class Reply:
-    answer: str
-    scores: Scores  # of each candidate, the best first
-    history_weights: list[float] | None  # of the caption, then of each earlier turn
-    boxes: list[list[float]]  # x1, y1, x2, y2 of each region, from 0 to 1
-    region_weights: list[float] | None
+from vda.inference.replies import Reply, Request
+from vda.nn import DialogModel
+from vda.nn.batches import Asked
 
 
 class Answerer:
-    """A trained model. `task` is "vqa" or "dialog"."""
+    """A trained model. `task` is "vqa" or "dialog", and `about` says what it knows."""
 
     def __init__(
         self,
-        model: VqaModel | DialogModel,
-        answers: list[str],
-        tokenizer: Tokenizer,
+        replies: InBatches | InWords,
         reader: PictureReader,
         captioner: Callable[[Seen], str] | None,
+        data: str,
     ) -> None:
-        self.task = "dialog" if isinstance(model, DialogModel) else "vqa"
-        self.sees = reader.sees
-        self._model, self._answers, self._tokenizer = model, answers, tokenizer
-        self._reader, self._extras, self._captioner = reader, live_extras(model), captioner
-        if isinstance(model, DialogModel):
-            self._usual = self._table(model, answers)
+        self.task = "dialog" if isinstance(replies.model, DialogModel) else "vqa"
+        self.sees, self.has_regions, self.replies = reader.sees, reader.has_regions, replies
+        self.about = f"This model was trained on {data}. " * bool(data) + replies.knowledge()
+        self._reader, self._captioner = reader, captioner
+
+    def unknown_words(self, text: str) -> list[str]:
+        """Those that its training lacked, and that it cannot tell apart."""
+        return self.replies.unknown_words(_whole(text, "The text"))
 
     def look(self, picture: Picture) -> Seen:
         """The picture's regions. Pass them in its place, and they are not extracted again."""
@@ -83,58 +64,9 @@ class Answerer:
         question, caption = _whole(question, "The question"), _whole(caption or "", "The caption")
         if candidates is not None:
             candidates = [_whole(text, "A candidate") for text in candidates]
-        seen, model = self.look(picture), self._model
-        boxes = seen.regions.boxes[0].tolist() if seen.width else []
-        if isinstance(model, VqaModel):
-            scores, looks = self._classify(model, self._batch(seen, question, "", []), candidates)
-            return Reply(next(iter(scores)), scores, None, boxes, looks if seen.width else None)
-
-        texts = self._answers if candidates is None else list(candidates)
-        batch = self._batch(seen, question, caption, history)
-        with predicting(model) as device:
-            reading = model(batch.to(device))
-            if model.generative and candidates is None:
-                [words] = model.write_answers(reading.output[0, -1:]).tokens.tolist()
-                texts = [self._tokenizer.decode([word for word in words if word])]
-            table = self._usual if texts is self._answers else self._table(model, texts)
-            options = torch.zeros(1, len(history) + 1, len(texts), dtype=torch.long)
-            options[0, -1] = torch.arange(len(texts))  # only the last round is asked
-            batch = replace(batch, options=options).to(device)
-            scores = _best_first(texts, model.score_candidates(reading.output, table, batch)[0, -1])
-        turns, regions = (
-            None if weights is None else weights[0, -1].tolist()
-            for weights in (reading.attention, reading.regions if seen.width else None)
-        )
-        return Reply(next(iter(scores)), scores, turns, boxes, regions)
-
-    def _batch(
-        self, seen: Seen, question: str, caption: str, history: Sequence[tuple[str, str]]
-    ) -> DialogBatch:
-        rounds = [Round(q, a, np.zeros(1, np.int32), 0) for q, a in [*history, (question, "")]]
-        file = DialogFile(Path(), "", ["", *(a for _, a in history)], [Dialog("", caption, rounds)])
-        dialogs = tokenize_dialogs(file, [""], self._tokenizer, {}, {})
-        extras = replace(self._extras, pictures=seen.picture)
-        return next(iter(DialogBatches(np.arange(1), 1, dialogs, seen, extras)))
-
-    def _classify(
-        self, model: VqaModel, asked: DialogBatch, candidates: Sequence[str] | None
-    ) -> tuple[Scores, list[float] | None]:
-        """And the weight of each region."""
-        batch = QuestionBatch.of_first_rounds(asked, self._answers)
-        with predicting(model) as device:
-            found = model(batch.to(device))
-        scores = _best_first(self._answers, found.logits[0])
-        looks = None if found.regions is None else found.regions[0].tolist()
-        if candidates is None:
-            return scores, looks
-        if unknown := [text for text in candidates if text not in scores]:
-            raise InputError(f"This VQA model has no answer {unknown[0]!r}. Leave it out.")
-        return {text: score for text, score in scores.items() if text in candidates}, looks
-
-    def _table(self, model: DialogModel, texts: Sequence[str]) -> Any:
-        sentences = SentenceTable(encode(self._tokenizer, texts), texts, self._extras)
-        with predicting(model) as device:
-            return model.candidate_table(sentences[np.arange(len(texts))].to(device))
+        return self.replies(
+            [Request(self.look(picture), Asked(question, caption, history), candidates)]
+        )[0]
 
 
 def _turn(turn: object) -> tuple[str, str]:
@@ -150,9 +82,3 @@ def _whole(text: object, what: str) -> str:
     if not isinstance(text, str):
         raise InputError(f"{what} is {text!r:.40}. Pass text.")
     return text.encode(errors="replace").decode()
-
-
-def _best_first(texts: Sequence[str], scores: torch.Tensor) -> Scores:
-    values = scores.float().cpu().numpy()
-    order = ranks_from_scores(values, tie_breakers(texts)).argsort()
-    return {texts[n]: float(values[n]) for n in order}

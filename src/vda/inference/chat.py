@@ -1,61 +1,68 @@
-"""A conversation about one picture, and its form in a terminal."""
+"""The chat in a terminal."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from pathlib import Path
 
-from vda.datasets.visdial import MAX_ROUNDS
-from vda.inference.answerer import Answerer, Reply
-from vda.inference.pictures import Picture, Seen
+from PIL.Image import Image
+
+from vda.errors import InputError
+from vda.inference.answerer import Answerer
+from vda.inference.conversation import Conversation, doubt_about
 
 BAR = 10  # characters
 USED = 0.1  # the weight from which a turn is shown as used
+COMMANDS = "/fix TURN ANSWER, /remove TURN, /add QUESTION = ANSWER and /save"
 
 
-@dataclass
-class Conversation:
-    seen: Seen
-    caption: str
-    note: str  # where the caption comes from
-    turns: list[tuple[str, str]] = field(default_factory=list)
-
-    @classmethod
-    def about(cls, model: Answerer, picture: Picture, caption: str | None) -> "Conversation":
-        seen = model.look(picture)
-        if model.task == "vqa":
-            return cls(seen, "", "This is a VQA model, so it answers each question by itself.")
-        if caption:
-            return cls(seen, caption, f"Caption: {caption}")
-        if (written := model.caption(seen)) is None:
-            return cls(seen, "", "This model has no captioner, so it goes on without a caption.")
-        return cls(seen, written, f"The model's caption: {written}")
-
-    def ask(self, model: Answerer, question: str) -> tuple[Reply, list[tuple[str, float | None]]]:
-        """The reply, and each entry of the history that it had, with its weight."""
-        history = self.turns[1 - MAX_ROUNDS :]
-        reply = model.ask(self.seen, question, caption=self.caption, history=history)
-        first = len(self.turns) - len(history) + 1
-        entries = [f"caption: {self.caption or '(none)'}"]
-        entries += [f"{n}. {q} → {a}" for n, (q, a) in enumerate(history, first)]
-        self.turns.append((question, reply.answer))
-        weights: Sequence[float | None] = reply.history_weights or [None for _ in entries]
-        return reply, list(zip(entries, weights, strict=True))
-
-
-def chat(model: Answerer, picture: Picture, caption: str | None) -> None:
+def chat(model: Answerer, picture: Image | None, caption: str | None, saved: Path) -> None:
     conversation = Conversation.about(model, picture, caption)
     if not model.sees:
         _show("This model was trained without pictures, so it does not look at yours.")
     _show(conversation.note)
-    _show("Ask a question. An empty line ends the chat.")
-    for question in _questions():
-        reply, entries = conversation.ask(model, question)
-        _show(reply.answer)
-        used = [(text, weight) for text, weight in entries if weight and weight >= USED]
-        for text, weight in used:
-            _show(f"  used {'#' * round(BAR * weight):<{BAR}} {weight:.2f}  {text}")
-        if reply.history_weights and not used:
-            _show("  used no earlier turn")
+    _show(model.about)
+    _show(f"Ask a question. An empty line ends the chat. There are also {COMMANDS}.")
+    for line in _questions():
+        try:
+            said = (
+                _obey(conversation, line, saved)
+                if line[0] == "/"
+                else _ask(conversation, model, line)
+            )
+        except InputError as error:
+            said = [str(error)]
+        for text in said:
+            _show(text)
+
+
+def _ask(conversation: Conversation, model: Answerer, question: str) -> list[str]:
+    reply, entries = conversation.ask(model, question)
+    said = [
+        f"  used {'#' * round(BAR * weight):<{BAR}} {weight:.2f}  {text}"
+        for text, weight in entries
+        if weight and weight >= USED
+    ]
+    if reply.history_weights and not said:
+        said = ["  used no earlier turn"]
+    return [
+        reply.answer,
+        *said,
+        *([f"  {doubt}"] if (doubt := doubt_about(model, question)) else []),
+    ]
+
+
+def _obey(conversation: Conversation, line: str, saved: Path) -> list[str]:
+    if line == "/save":
+        return [f"Saved in {conversation.save(saved)}."]
+    if found := re.fullmatch(r"/fix (\d{1,9}) (.+)", line):
+        conversation.correct(int(found[1]), found[2])
+    elif found := re.fullmatch(r"/remove (\d{1,9})", line):
+        conversation.remove(int(found[1]))
+    elif found := re.fullmatch(r"/add (.+?)=(.+)", line):
+        conversation.add(found[1], found[2])
+    else:
+        return [f"The commands are {COMMANDS}."]
+    return [f"  {entry}" for entry in conversation.entries()]
 
 
 def _questions() -> Iterator[str]:

@@ -9,7 +9,7 @@ from vda.extractors.catalog import MODULES, find
 from vda.files import atomic_folder, require_room
 from vda.inference.loading import answering_card, find_captioner, open_answerer
 from vda.models.pretrained import from_hub
-from vda.training.model_folder import CAPTIONER, EXTRACTOR, TEXT_ENCODER
+from vda.training.model_folder import CAPTIONER, EXTRACTOR, TEXT_ENCODER, VLM
 
 LEFT_OUT = shutil.ignore_patterns("receipt.json", "curves.json", ".written.json")
 
@@ -27,6 +27,8 @@ def export(folder: Path, destination: Path, code: Path = Path("models")) -> list
         if encoder and not (copy / TEXT_ENCODER).exists():
             for part in ("AutoTokenizer", "AutoModel"):
                 from_hub(part, encoder).save_pretrained(copy / TEXT_ENCODER)
+        if (base := card.architecture.get(VLM)) and not (copy / VLM).exists():
+            _copy_base(base, card.architecture.get("revision"), copy / VLM)
         if card.extractor != "none" and not (copy / EXTRACTOR).exists():
             _save_extractor(regions.get("extractor"), regions.get("weights", ""), copy / EXTRACTOR)
         if (captioner := find_captioner(folder, card)) and not (copy / CAPTIONER).exists():
@@ -37,7 +39,17 @@ def export(folder: Path, destination: Path, code: Path = Path("models")) -> list
 def _save_extractor(name: str | None, weights: str, folder: Path) -> None:
     if name not in MODULES:
         raise InputError(
-            f"The model's regions are {name}, and only the detr and torchvision extractors can be "
+            f"The model's regions are {name}, and only the detr, grid and torchvision extractors can be "
             "exported. Copy its folder as it is."
         )
     find(name).save_weights(weights, folder)
+
+
+def _copy_base(name: str, revision: str | None, folder: Path) -> None:
+    """The files that loading it has just put in the cache."""
+    from huggingface_hub import try_to_load_from_cache
+
+    source = Path(name)
+    if not source.is_dir():
+        source = Path(str(try_to_load_from_cache(name, "config.json", revision=revision))).parent
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns(".*", "*.py"))

@@ -13,24 +13,37 @@ from tokenizers import Tokenizer
 from vda.datasets.records import read_text
 from vda.errors import InputError
 from vda.inference.answerer import Answerer
+from vda.inference.in_batches import InBatches
+from vda.inference.in_words import InWords
 from vda.inference.pictures import PictureReader, Seen
 from vda.models import text
 from vda.models.catalog import find
+from vda.models.names import DEFAULT_VLM
 from vda.nn import DialogModel, VqaModel
-from vda.training.model_folder import CAPTIONER, TEXT_ENCODER, Card, load_card, rebuild
+from vda.training.model_folder import CAPTIONER, TEXT_ENCODER, VLM, Card, load_card, rebuild
 from vda.training.precision import place
 
 BEAM, CAPTION_TOKENS = 5, 30
 
 
-def open_answerer(folder: Path, device_name: str, code: Path) -> Answerer:
+def open_answerer(folder: Path, device_name: str, code: Path, task: str = "dialog") -> Answerer:
+    """`task` is for a pretrained model that no project has stored."""
     if device_name not in ("auto", "cpu", *["cuda"] * torch.cuda.is_available()):
         raise InputError(f"There is no device {device_name!r} here. Choose auto or cpu.")
+    if task not in ("vqa", "dialog"):
+        raise InputError(f"There is no task {task!r}. Choose vqa or dialog.")
     device = torch.device("cuda" if device_name != "cpu" and torch.cuda.is_available() else "cpu")
+    if name := _pretrained_name(folder):
+        model = place(
+            find(task, "vlm", Path(__file__)).build({"vlm": name, "tiles": False}), device, "auto"
+        )
+        return Answerer(
+            InWords(model, name), PictureReader(model, folder, Card("vlm", {}, "none")), None, ""
+        )
     card = answering_card(folder)
-    if (folder / TEXT_ENCODER).is_dir():
-        own = {"text_encoder": str(folder / TEXT_ENCODER)}
-        card = replace(card, architecture=card.architecture | own)
+    base = card.architecture.get(VLM)
+    for part in (part for part in (TEXT_ENCODER, VLM) if (folder / part).is_dir()):  # of an export
+        card = replace(card, architecture=card.architecture | {part: str(folder / part)})
     blueprint = find(card.task, card.model, code)
     if "question types" in blueprint.kind.asks_for:
         raise InputError(f"{folder} is a floor that reads annotated question types. Name another.")
@@ -40,15 +53,28 @@ def open_answerer(folder: Path, device_name: str, code: Path) -> Answerer:
         place(model, device, card.precision_here)
         reader, captioner = PictureReader(model, folder, card), find_captioner(folder, card)
         write = _captioning(captioner, device) if captioner else None
-        return Answerer(model, card.answers or [], tokenizer, reader, write)
+        if base and not blueprint.own:
+            return Answerer(InWords(model, base), reader, write, card.data if card.epoch else "")
+        return Answerer(InBatches(model, card.answers or [], tokenizer), reader, write, card.data)
+
+
+def _pretrained_name(folder: Path) -> str | None:
+    """As on the hub, or a folder that transformers has saved. "vlm" is the default one."""
+    if folder.exists():
+        is_theirs = (folder / "config.json").is_file() and not (folder / "model.json").exists()
+        return str(folder) if is_theirs else None
+    if folder == Path("vlm"):
+        return DEFAULT_VLM
+    is_named = re.fullmatch(r"\w[\w.-]*/[\w.-]+", folder.as_posix()) and not folder.parent.exists()
+    return folder.as_posix() if is_named else None
 
 
 def answering_card(folder: Path) -> Card:
     """That of a model that can answer a new question."""
     if not (folder / "model.json").is_file():
         raise InputError(
-            f"{folder} is no model folder. Name one such as data/models/dialog/vda/seed0, or one "
-            "that `vda export` made."
+            f"{folder} is no model folder. Name one such as data/models/dialog/vda/seed0, one "
+            f"that `vda export` made, or a pretrained model such as {DEFAULT_VLM}."
         )
     with _whole(folder):
         card = load_card(folder)

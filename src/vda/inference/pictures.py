@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL.Image import Image
+from torch.nn.utils.rnn import pad_sequence
 
 from vda.data.prepared import prepared
 from vda.datasets.pictures import open_picture, upright_rgb
@@ -24,36 +25,49 @@ from vda.training.model_folder import EXTRACTOR, Card
 
 
 @dataclass(frozen=True)
-class OnePicture:
-    """To the batches, it is a source of this picture alone."""
-
-    pictures: Pictures
-
-    def prepare(self, keys: Iterable[str]) -> None:
-        """It is prepared already."""
-
-    def read(self, keys: Sequence[str]) -> Pictures:
-        return self.pictures
-
-
-@dataclass(frozen=True)
 class Seen:
-    """One picture's regions. To the batches it is a store of that picture alone."""
+    """What a model reads of one picture."""
 
     regions: Regions
     extractor: str
-    picture: OnePicture | None = None  # for a model that asks for it
+    picture: Pictures | None = None  # for a model that asks for it
     prepared_by: object = None  # that model
 
     @property
     def width(self) -> int:
         return self.regions.features.shape[-1]
 
+
+class SeenRegions:
+    """To the batches, a store in which a picture's key is its number."""
+
+    def __init__(self, seen: Sequence[Seen]) -> None:
+        self._seen, self.width, self.extractor = seen, seen[0].width, seen[0].extractor
+
     def rows(self, keys: Iterable[str]) -> np.ndarray:
-        return Blind().rows(keys)
+        return np.array([*map(int, keys)])
 
     def read(self, rows: np.ndarray) -> Regions:
-        return self.regions
+        regions = [self._seen[row].regions for row in rows]
+        parts = zip(*((r.features[0], r.boxes[0], r.mask[0]) for r in regions), strict=True)
+        return Regions(*(pad_sequence([*part], batch_first=True) for part in parts))
+
+
+class SeenPictures:
+    """The same for the pictures themselves."""
+
+    def __init__(self, seen: Sequence[Seen]) -> None:
+        self._pictures = [one.picture for one in seen if one.picture]
+
+    def prepare(self, keys: Iterable[str]) -> None:
+        """They are prepared already."""
+
+    def read(self, keys: Sequence[str]) -> Pictures:
+        chosen = [self._pictures[int(key)] for key in keys]
+        values = [one.prepared for one in chosen if one.prepared is not None]
+        return Pictures(
+            tuple(one.openers[0] for one in chosen), torch.cat(values) if values else None
+        )
 
 
 Picture = str | PathLike[str] | Image | Seen | None
@@ -65,7 +79,7 @@ class PictureReader:
         self._extractor = None if blind else _extractor(folder, card, device_of(model))
         self._fingerprint = card.extractor
         self._asking = model if "pictures" in model.asks_for else None
-        self.sees = bool(self._extractor or self._asking)
+        self.sees, self.has_regions = bool(self._extractor or self._asking), not blind
 
     def __call__(self, picture: Picture) -> Seen:
         if not self.sees:
@@ -92,12 +106,12 @@ class PictureReader:
         mask = torch.ones(1, len(boxes), dtype=torch.bool)
         return Regions(features[None].cpu().half(), boxes[None].cpu().half(), mask)
 
-    def _itself(self, image: Image) -> OnePicture | None:
+    def _itself(self, image: Image) -> Pictures | None:
         if self._asking is None:
             return None
         values = prepared(self._asking, "prepare_picture", image)
         stacked = None if values is None else torch.from_numpy(values[None])
-        return OnePicture(Pictures((image.copy,), stacked))
+        return Pictures((image.copy,), stacked)
 
 
 def _extractor(folder: Path, card: Card, device: torch.device) -> Extractor:
@@ -106,7 +120,7 @@ def _extractor(folder: Path, card: Card, device: torch.device) -> Extractor:
         raise InputError(
             f"{folder} was trained on regions that are {name or 'unknown'}, which only the "
             "pipeline can supply. Run it on a test split with `vda submit`, or train it with the "
-            "detr or the torchvision extractor."
+            "detr, the grid or the torchvision extractor."
         )
     own = folder / EXTRACTOR
     if settings["weights"] == "scenes" and not own.is_dir():

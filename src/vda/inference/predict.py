@@ -5,9 +5,11 @@ import hashlib
 import io
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +21,12 @@ from vda.errors import InputError
 from vda.files import as_text, require_room, write_bytes
 from vda.inference.answerer import Answerer
 from vda.inference.pictures import Seen
+from vda.inference.replies import Reply, Request
+from vda.nn.batches import Asked
 from vda.progress import track
 
 OUTPUTS = (".csv", ".jsonl")
+PICTURES_AT_ONCE = 16
 COLUMNS = [
     [name, "image", "round", "question", "answer", "score"] for name in ("dialog", "question_id")
 ]
@@ -81,14 +86,21 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
         keys = locate(asked, PictureIndex(list_pictures(images, ["."]) + found, cure), beside)
         require_readable(images / key for key in dict.fromkeys(keys))
         pictures = [images / key for key in keys]
-    look, records = lru_cache(1024)(model.look), []
-    for number, (dialog, picture) in enumerate(
-        track(zip(dialogs, pictures, strict=True), "predict", len(dialogs))
-    ):
+    replies: dict[int, list[Reply]] = {}
+    chunks = [*_chunks(pictures)]
+    for chunk in track(chunks, "predict", len(chunks)):
+        seen = {picture: model.look(picture) for picture in {pictures[n] for n in chunk}}
+        about = [(dialogs[n], seen[pictures[n]]) for n in chunk]
+        replies.update(zip(chunk, _answered(model, about, asked.file.answers), strict=True))
+    records: list[Record] = []
+    for number, dialog in enumerate(dialogs):
         name: Record = {"dialog": dialog.name or number + 1}
         name = {"question_id": asked.ids[number]} if asked.ids else name
-        rounds = _answered(model, dialog, look(picture), asked.file.answers)
-        records += [name | {"image": dialog.image} | record for record in rounds]
+        for r, (turn, reply) in enumerate(zip(dialog.rounds, replies[number], strict=True), 1):
+            said = {"answer": reply.answer, "score": round(reply.scores[reply.answer], 4)}
+            records.append(
+                name | {"image": dialog.image, "round": r, "question": turn.question} | said
+            )
     truths = [turn.answer for dialog in dialogs for turn in dialog.rounds]
     if any(truths):
         records = [r | {"true_answer": truth} for r, truth in zip(records, truths, strict=True)]
@@ -98,18 +110,35 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
     return len(records)
 
 
-def _answered(model: Answerer, dialog: Dialog, seen: Seen, texts: list[str]) -> Iterator[Record]:
-    """Later rounds read the file's answer where it gives one, and otherwise the model's."""
-    history: list[tuple[str, str]] = []
-    for number, turn in enumerate(dialog.rounds, 1):
-        offered = turn.options if model.task == "dialog" else None
-        candidates = None if offered is None else [texts[n] for n in offered]
-        reply = model.ask(
-            seen, turn.question, caption=dialog.caption, history=history, candidates=candidates
-        )
-        history.append((turn.question, turn.answer or reply.answer))
-        score = round(reply.scores[reply.answer], 4)
-        yield {"round": number, "question": turn.question, "answer": reply.answer, "score": score}
+def _chunks(pictures: list[Path | None]) -> Iterator[list[int]]:
+    """Of dialogs, by picture, so that each picture is read once and few are held at a time."""
+    by_picture = defaultdict(list)
+    for n, picture in enumerate(pictures):
+        by_picture[picture].append(n)
+    groups = [*by_picture.values()]
+    for start in range(0, len(groups), PICTURES_AT_ONCE):
+        yield [*chain(*groups[start : start + PICTURES_AT_ONCE])]
+
+
+def _answered(
+    model: Answerer, about: list[tuple[Dialog, Seen]], texts: list[str]
+) -> list[list[Reply]]:
+    """Round by round. Later ones read the file's answer where it gives one, or else the model's."""
+    replies: list[list[Reply]] = [[] for _ in about]
+    for r in range(max(len(dialog.rounds) for dialog, _ in about)):
+        requests = {}
+        for n, (dialog, seen) in enumerate(about):
+            if r < len(dialog.rounds):
+                earlier = zip(dialog.rounds, replies[n], strict=False)
+                history = [(turn.question, turn.answer or reply.answer) for turn, reply in earlier]
+                offered = dialog.rounds[r].options if model.task == "dialog" else None
+                candidates = None if offered is None else [texts[row] for row in offered]
+                requests[n] = Request(
+                    seen, Asked(dialog.rounds[r].question, dialog.caption, history), candidates
+                )
+        for n, reply in zip(requests, model.replies([*requests.values()]), strict=True):
+            replies[n].append(replace(reply, scores={reply.answer: reply.scores[reply.answer]}))
+    return replies
 
 
 def _is_csv(path: Path) -> bool:

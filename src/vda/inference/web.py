@@ -1,6 +1,8 @@
 """The chat as a page: the regions and the turns that an answer used light up."""
 
+from collections.abc import Callable
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -8,7 +10,7 @@ from PIL.Image import Image
 
 from vda.errors import InputError
 from vda.inference.answerer import Answerer
-from vda.inference.chat import Conversation
+from vda.inference.conversation import Conversation, doubt_about
 from vda.reports.boxes import light_up
 
 LOOPBACK = "127.0.0.1"
@@ -20,47 +22,88 @@ CSS = """
 """
 
 
-def page(model: Answerer, picture: Image | None, caption: str | None) -> gr.Blocks:
+def page(model: Answerer, picture: Image | None, caption: str | None, saved: Path) -> gr.Blocks:
     def ask(
         image: Image | None, given: str, question: str, talk: Conversation | None
     ) -> tuple[Any, ...]:
         if not (question := question.strip()):
-            return gr.skip(), gr.skip(), "", talk
+            return gr.skip(), gr.skip(), "", talk, gr.skip()
         try:
             talk = talk or Conversation.about(model, image, given.strip())
             reply, entries = talk.ask(model, question)
         except InputError as error:
-            return gr.skip(), f"<p>{escape(str(error))}</p>", gr.skip(), None
-        lit = (
-            light_up(image, reply.boxes, reply.region_weights)
-            if image and reply.region_weights
-            else image
-        )
-        return lit, _dialog(talk.note, entries, question, reply.answer), "", talk
+            return gr.skip(), f"<p>{escape(str(error))}</p>", gr.skip(), None, gr.skip()
+        weights = reply.region_weights
+        lit = light_up(image, reply.boxes, weights) if image and weights else image
+        latest = f'<p class="latest">{escape(question)} <b>{escape(reply.answer)}</b></p>'
+        shown = _dialog(talk.note, entries) + latest + _note(doubt_about(model, question))
+        return lit, shown, "", talk, _turns(talk)
+
+    def editing(change: Callable[..., object]) -> Callable[..., tuple[Any, ...]]:
+        def edit(image: Image | None, given: str, talk: Conversation | None, *values: Any) -> Any:
+            try:
+                talk = talk or Conversation.about(model, image, given.strip())
+                said = f"Saved in {path}." if (path := change(talk, *values)) else ""
+            except InputError as error:
+                said = str(error)
+            shown = _dialog(talk.note, [(entry, None) for entry in talk.entries()]) if talk else ""
+            return shown + _note(said), talk, _turns(talk)
+
+        return edit
 
     with gr.Blocks(title="vda", analytics_enabled=False) as blocks:
-        gr.HTML("<h1>Ask about a picture</h1>", padding=False)
+        gr.HTML(
+            f'<h1>Ask about a picture</h1><p id="about">{escape(model.about)}</p>', padding=False
+        )
         talk = gr.State()
         with gr.Row():
             image = gr.Image(
                 picture, type="pil", sources=["upload"], label="Picture", height=320, format="png"
             )
             lit = gr.Image(
-                label="Where the model looked", interactive=False, height=320, elem_id="lit"
+                label="Where the model looked",
+                interactive=False,
+                height=320,
+                elem_id="lit",
+                visible=model.has_regions,
             )
         given = gr.Textbox(caption, label="Caption", placeholder="Optional. A change starts anew")
         dialog = gr.HTML(elem_id="dialog", padding=False)
         question = gr.Textbox(label="Question", placeholder="Type it, and press Enter")
-        question.submit(ask, [image, given, question, talk], [lit, dialog, question, talk])
+        with gr.Row():
+            new, save = gr.Button("New dialog"), gr.Button("Save the dialog")
+        with gr.Accordion("Edit what the model reads next"):
+            with gr.Row(equal_height=True):
+                turn = gr.Radio([], label="Turn", scale=2)
+                better = gr.Textbox(label="Its right answer", scale=2)
+                correct, remove = gr.Button("Correct"), gr.Button("Remove")
+            with gr.Row(equal_height=True):
+                invented = [
+                    gr.Textbox(label=f"An invented turn {verb}", scale=2)
+                    for verb in ("asks", "is answered")
+                ]
+                add = gr.Button("Add", scale=2)
+
+        question.submit(ask, [image, given, question, talk], [lit, dialog, question, talk, turn])
+        changes: list[tuple[Any, Callable[..., object], list[Any]]] = [
+            (correct, lambda it, n, text: it.correct(n or 0, text), [turn, better]),
+            (remove, lambda it, n: it.remove(n or 0), [turn]),
+            (add, Conversation.add, invented),
+            (save, lambda it: it.save(saved), []),
+        ]
+        for button, change, values in changes:
+            button.click(editing(change), [image, given, talk, *values], [dialog, talk, turn])
         # `input` would miss a caption that arrives with no key press.
-        anew = [image.change, given.change, gr.Button("New dialog").click]
-        gr.on(anew, lambda: (None, "", None), None, [lit, dialog, talk], show_progress="hidden")
+        anew, cleared = [image.change, given.change, new.click], [lit, dialog, talk, turn]
+        gr.on(anew, lambda: (None, "", None, _turns(None)), None, cleared, show_progress="hidden")
     return blocks
 
 
-def serve(model: Answerer, picture: Image | None, caption: str | None, port: int) -> None:
+def serve(
+    model: Answerer, picture: Image | None, caption: str | None, saved: Path, port: int
+) -> None:
     theme = gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"])  # no download
-    blocks = page(model, picture, caption)
+    blocks = page(model, picture, caption, saved)
     try:
         blocks.launch(
             server_name=LOOPBACK,
@@ -80,12 +123,21 @@ def serve(model: Answerer, picture: Image | None, caption: str | None, port: int
     blocks.block_thread()
 
 
-def _dialog(note: str, entries: list[tuple[str, float | None]], question: str, answer: str) -> str:
+def _dialog(note: str, entries: list[tuple[str, float | None]]) -> str:
     def line(text: str, weight: float | None) -> str:
         if weight is None:
             return f"<p>{escape(text)}</p>"
         shade = f"background: rgba(255, 176, 0, {0.8 * weight:.2f})"
         return f'<p class="turn" style="{shade}"><small>{weight:.2f}</small>{escape(text)}</p>'
 
-    latest = f'<p class="latest">{escape(question)} <b>{escape(answer)}</b></p>'
-    return "".join([f"<p><i>{escape(note)}</i></p>", *(line(*entry) for entry in entries), latest])
+    return _note(note) + "".join(line(*entry) for entry in entries)
+
+
+def _note(text: str) -> str:
+    return f"<p><i>{escape(text)}</i></p>" if text else ""
+
+
+def _turns(talk: Conversation | None) -> gr.Radio:
+    """The latest is chosen."""
+    count = len(talk.turns) if talk else 0
+    return gr.Radio([*range(1, count + 1)], value=count or None)

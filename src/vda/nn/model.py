@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from PIL.Image import Image
@@ -34,6 +34,8 @@ class Model(nn.Module, Generic[Batch]):
     asks_for: Collection[str] = ("tokens", "regions")  # of INPUTS; a batch always has the tokens
     depends_on: Collection[str] = ()  # outside files or folders; a change runs its jobs again
     has_core = False  # whether it holds the paper's `core`, and so can take part in transfer
+    has_outside_data = False  # whether it has learnt from other pictures and questions
+    is_slow = False  # if so it runs fewer controls, and its evaluation resumes after a kill
     precision = torch.float32  # of its matrix products, when the pipeline runs it
 
     def __init__(self) -> None:
@@ -51,6 +53,10 @@ class Model(nn.Module, Generic[Batch]):
     def pretrained_fingerprint(self) -> str | None:
         """Of pretrained files that the model reads, and that its folder does not hold."""
         return None
+
+    def pinned_arguments(self) -> dict[str, Any]:
+        """Stored with it, so that it is rebuilt from the same files."""
+        return {}
 
     def objective(self, batch: Batch, progress: float) -> Objective:
         """The named loss terms. `progress` runs from 0 to 1 over training."""
@@ -71,6 +77,11 @@ class Answers(NamedTuple):
 
 
 class VqaModel(Model[QuestionBatch]):
+    generative = False  # whether `write_answers` takes the place of `forward`
+
+    def write_answers(self, batch: QuestionBatch) -> list[str]:
+        raise NotImplementedError
+
     def forward(self, batch: QuestionBatch) -> Answers:
         """Never reads `batch.targets`."""
         raise NotImplementedError

@@ -9,12 +9,12 @@ from vda.pipeline.folders import IMPORTED
 from vda.pipeline.stage import Job
 from vda.pipeline.weights import detectron2_files
 from vda.runs import Run
-from vda.settings.schema import Training, writer_design
+from vda.settings.schema import Budget, Training, writer_design
 
 if TYPE_CHECKING:
     from vda.pipeline.plan import Plan
 
-OF_THE_LOOP = {*Training.model_fields, "by_picture", "held_out", "negatives"}
+OF_THE_LOOP = {*Training.model_fields, "by_picture", "held_out", "negatives", *Budget.model_fields}
 SHOWN_ON_THE_PAGE = ("data", "sweep", "stages", "regions", "noise", "model", "pretrain", "transfer")
 
 
@@ -36,7 +36,11 @@ def _offered(plan: "Plan", job: Job) -> tuple[dict[str, Any], set[str], set[str]
     assert job.run
     section = plan.settings.pretrain if job.run.task == "vqa" else plan.settings.transfer
     offered = plan.settings.offered_to(job.run.design, job.run.task)
-    return offered, set(plan.code.of_model(job.run).takes), set(type(section).model_fields)
+    return (
+        offered,
+        set(plan.code.of_model(job.run).takes),
+        {*type(section).model_fields, *Budget.model_fields},
+    )
 
 
 def of_the_writer(plan: "Plan", job: Job) -> dict[str, Any]:
@@ -106,7 +110,8 @@ def declared_files(plan: "Plan", job: Job) -> list[Path]:
 
 
 def model_files(plan: "Plan", job: Job) -> list[Path] | None:
-    name, declared = of_the_model(plan, job).get("text_encoder"), declared_files(plan, job)
+    settings, declared = of_the_model(plan, job), declared_files(plan, job)
+    name = settings.get("text_encoder") or settings.get("vlm")
     if not (name and isinstance(name, str)):
         return declared
     return declared + encoder if (encoder := plan.model_files(name)) else None
@@ -116,7 +121,9 @@ def extractor_files(plan: "Plan", job: Job) -> list[Path] | None:
     regions = plan.settings.regions
     if regions.extractor == "detectron2":
         return detectron2_files(regions)
-    return (plan.model_files(regions.weights) or None) if regions.extractor == "detr" else []
+    return (
+        (plan.model_files(regions.weights) or None) if regions.extractor in ("detr", "grid") else []
+    )
 
 
 def extractor_code(plan: "Plan", job: Job) -> list[str]:

@@ -97,9 +97,11 @@ def _inputs(plan: Plan) -> Iterator[tuple[str, Path]]:
     yield from ((key, Path(data.root, path)) for key, path in under_the_root if path)
     yield from (("regions.stores", store) for store in imported_stores(plan))
     named = {f"regions.{key}": getattr(regions, key) for key in ("weights", "config", "python")}
-    named["model.text_encoder"] = model.text_encoder
+    named |= {"model.text_encoder": model.text_encoder, "vlm.name": settings.vlm.name}
     for name, changes in model.overrides.items():
-        named[f"model.overrides.{name}.text_encoder"] = changes.get("text_encoder")
+        named |= {
+            f"model.overrides.{name}.{key}": changes.get(key) for key in ("text_encoder", "vlm")
+        }
     yield from ((key, Path(path)) for key, path in named.items() if isinstance(path, str))
 
 

@@ -11,6 +11,7 @@ from vda.models import dialog, vqa
 from vda.models.ablations import ABLATIONS
 from vda.models.blueprint import Blueprint
 from vda.models.core import Core
+from vda.models.names import vlm_base
 from vda.models.own import PREFIX, fault_in
 from vda.models.pretrained import from_hub
 from vda.nn import DialogModel
@@ -58,7 +59,7 @@ def check_models(plan: Plan, *, thoroughly: bool = False) -> None:
                     "default, or a value under model.overrides in params.yaml."
                 )
         _check_clashes(name, blueprint, offered, settings.model.overrides)
-        _check_inputs(blueprint, has_picture_files(plan))
+        _check_inputs(name, blueprint, has_picture_files(plan))
         if thoroughly:
             if encoder := blueprint.architecture(offered).get("text_encoder"):
                 from_hub("AutoConfig", encoder)
@@ -90,8 +91,8 @@ def _check_clashes(
         )
 
 
-def _check_inputs(blueprint: Blueprint, has_pictures: bool) -> None:
-    asked, own = blueprint.kind.asks_for, blueprint.own
+def _check_inputs(name: str, blueprint: Blueprint, has_pictures: bool) -> None:
+    asked, own = blueprint.kind.asks_for, blueprint.own or name
     if isinstance(asked, str) or not set(asked) <= set(INPUTS):
         raise InputError(f"{own}: asks_for is {asked!r}. List some of {', '.join(INPUTS)}.")
     if (
@@ -122,6 +123,9 @@ def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> Non
     ]
     blueprints += [family.find(name, OWN) for family in (vqa, dialog) if name in family.MODELS]
     blueprints += [dialog.find(name, OWN)] if name in ABLATIONS else []
+    if vlm_base(name):
+        families = (dialog,) if name.endswith("-gated") else (vqa, dialog)
+        blueprints += [family.find(name, OWN) for family in families]
     if not blueprints:
         if (OWN / f"{name}.py").exists():
             return

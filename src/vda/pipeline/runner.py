@@ -78,7 +78,15 @@ def offered(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> dict[str,
         assert job.run
         saved = Checkpoint(_resume(job, recipe) / "checkpoint.pt", plan.settings.resume.seconds)
         watch = partial(tracker.watch, job.run, recipe)
-        return Destination(job.run, scratch_for(job), saved, watch, regions.in_use, detector)
+        return Destination(
+            job.run,
+            scratch_for(job),
+            saved,
+            watch,
+            plan.settings.data.name,
+            regions.in_use,
+            detector,
+        )
 
     return {
         "out": lambda: scratch_for(job),  # empty, and the job's own folder when the stage returns

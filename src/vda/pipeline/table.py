@@ -17,6 +17,7 @@ from vda.pipeline.folders import (
 from vda.pipeline.stage import Derived, Stage
 
 SEEDS = {"seed": "sweep.seeds"}
+FIRST = {"first": "scoring.first_dialogs"}
 MODEL_INPUTS = {"corpus": CORPUS, "stores": REGIONS}
 ON_REGIONS: dict[str, str | Derived] = {"regions": "regions.in_use", "runtime": "runtime"}
 OF_THE_TABLES: dict[str, str | Derived] = {"files": "data.files", "options": "data.options"}
@@ -45,7 +46,9 @@ def training(name: str, line: str, run: str, trains: str, over: dict, inputs: di
 def evaluation(name: str, trained: Stage, arguments: str = "") -> Stage:
     task = trained.run.partition("/")[0]
     test = {"split": "data/splits/{split}"} if task == "vqa" else {"noise": str(NOISE)}
-    noise = {"kinds": "stages.noise", "amounts": "noise.amounts"} if task == "dialog" else {}
+    noise = (
+        {"kinds": "stages.noise", "amounts": "noise.amounts", **FIRST} if task == "dialog" else {}
+    )
     return Stage(
         name,
         f"evaluate {task}",
@@ -253,6 +256,7 @@ STAGES = (  # each after those that it waits for
         "stages.dialog_tables",
         TABLE,
         {"corpus": CORPUS, "scores": SCORES / "dialog"},
+        **FIRST,
     ),
     report("vqa_figure", "stages.vqa_figures", FIGURE, VQA_SCORES),
     report("dialog_figure", "stages.dialog_figures", FIGURE, {"scores": SCORES / "dialog"}),

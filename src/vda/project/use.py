@@ -9,14 +9,18 @@ from vda.datasets.columns import Options
 from vda.datasets.pictures import open_picture
 from vda.datasets.unlabelled import read_unlabelled
 from vda.errors import InputError
+from vda.models.names import DEFAULT_VLM
 from vda.pipeline.folders import MODELS
 from vda.progress import say
 from vda.project.naming import options_for, pictures_for
+from vda.settings.loading import PARAMS
 
 PREFERRED = ("dialog/vda-plus", "dialog/vda", "dialog/*", "vqa/v2/vda*", "vqa/*/*")
 
 
-def chat(folder: Path | None, image: Path | None, caption: str | None, port: int | None) -> None:
+def chat(
+    folder: Path | None, image: Path | None, caption: str | None, saved: Path, port: int | None
+) -> None:
     """In a browser if there is a `port`."""
     if port and not find_spec("gradio"):
         raise InputError("--web needs Gradio. In vda's checkout, run: pip install '.[web]'")
@@ -27,11 +31,11 @@ def chat(folder: Path | None, image: Path | None, caption: str | None, port: int
     if port:
         from vda.inference.web import serve
 
-        serve(model, picture, caption, port)
+        serve(model, picture, caption, saved, port)
     else:
         from vda.inference.chat import chat
 
-        chat(model, picture, caption)
+        chat(model, picture, caption, saved)
 
 
 def predict(
@@ -43,7 +47,11 @@ def predict(
     asked = read_unlabelled(
         file, replace(options_for(file, options), test_where=options.test_where)
     )
-    model = vda.load(folder or _default_model())
+    rounds = [
+        (d.caption, turn.options, n) for d in asked.file.dialogs for n, turn in enumerate(d.rounds)
+    ]
+    are_single = not any(caption or offered is not None or n for caption, offered, n in rounds)
+    model = vda.load(folder or _default_model(), task="vqa" if are_single else "dialog")
     return predict(model, asked, images or pictures_for(file), output)
 
 
@@ -52,4 +60,7 @@ def _default_model() -> Path:
         if found := sorted(MODELS.glob(f"{pattern}/seed*/model.json")):
             say(f"Using {found[0].parent}. Choose another with --model.")
             return found[0].parent
-    raise InputError(f"There is no trained model under {MODELS}. Name a folder with --model.")
+    if PARAMS.exists():
+        raise InputError(f"There is no trained model under {MODELS}. Name one, or add --model vlm.")
+    say(f"Using the pretrained {DEFAULT_VLM}. Choose another with --model.")
+    return Path(DEFAULT_VLM)

@@ -53,6 +53,11 @@ class DialogFigures:
             for kind, curve in load_json(self.scores / run.name / "noise.json").items()
             for amount, mrr in curve
         )
+        if table.empty:
+            save_table(
+                pd.DataFrame(columns=["noise", "model", "amount", "mrr"]), self.out / "plot.csv"
+            )
+            return save_empty("Noise", "Slow models are scored at one level of noise alone.", path)
         draw_noise(table, f"{self.data}, seeds {seeds_of(self.runs)}", path)
         means = table.groupby(["noise", "model", "amount"], sort=False).mean().reset_index()
         save_table(means, self.out / "plot.csv")

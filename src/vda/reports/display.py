@@ -21,7 +21,8 @@ HEADERS = {
     **{"ndcg": "NDCG", "mrr": "MRR", "r1": "R@1", "r5": "R@5", "r10": "R@10"},
     **{"mean_rank": "mean rank", "bleu": "BLEU"},
 }
-CONTROLS = FLOOR_IS, SHUFFLED_IS = "floor", "other picture"
+CONTROLS = INTERVAL_IS, FLOOR_IS, SHUFFLED_IS = "95% interval", "floor", "other picture"
+PRETRAINED = " (pretrained)"
 
 
 class Display(NamedTuple):
@@ -41,12 +42,27 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
     columns = [column for column in headers if column in table and table[column].notna().any()]
 
     def cell(row: pd.Series, column: str) -> str:
+        if isinstance(row[column], str):
+            return row[column]
         spread = row.get(f"{column}_sd")
         mean = "" if pd.isna(row[column]) else f"{row[column]:.2f}"
         return mean if pd.isna(spread) else f"{mean} ± {spread:.2f}"
 
-    rows = [[label(row), *(cell(row, c) for c in columns)] for _, row in table.iterrows()]
-    title = TITLES[name]
+    if "mrr_low" in table and with_controls:
+        bounds = zip(table["mrr_low"], table["mrr_high"], strict=True)
+        table = table.assign(interval=[f"{low:.1f}–{high:.1f}" for low, high in bounds])
+        columns.insert(columns.index("mrr") + 1, "interval")
+        headers["interval"] = INTERVAL_IS
+    rows = [
+        [
+            label(row) + PRETRAINED * (row.get("pretrained") == "yes"),
+            *(cell(row, c) for c in columns),
+        ]
+        for _, row in table.iterrows()
+    ]
+    title = TITLES[name] + (
+        f", on {table['dialogs'].iloc[0]:,} dialogs" if "dialogs" in table else ""
+    )
     if name == "table1" and not has_cp(table):
         title, headers = "Table 1. Accuracy", headers | {"v2_overall": "all"}
     return Display(title, ["model", *(headers[column] for column in columns)], rows)

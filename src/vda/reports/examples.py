@@ -44,7 +44,8 @@ def reported_examples(corpus: Path, scores: Path, runs: Sequence[Run]) -> Iterat
         questions = Questions.load(corpus / "questions")
         yield _of_questions(questions, questions.reported if ordinary else "cp test", models)
     if models := outcomes("dialog"):
-        yield _of_dialogs(Dialogs.load(corpus / "val_dialogs"), models)
+        scored = int(next(iter(models.values()))[0].rows.max()) + 1
+        yield _of_dialogs(Dialogs.load(corpus / "val_dialogs").first(scored), models)
 
 
 def _of_questions(questions: Questions, name: str, models: dict[str, list[Outcomes]]) -> Examples:

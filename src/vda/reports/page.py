@@ -53,6 +53,7 @@ def render(
         quoted=[display(name, QUOTED[name]) for name in tables if name in QUOTED and not is_own],
         has_floor=any(name in QUOTED for name in tables),
         breakdowns=breakdowns,
+        has_pretrained=any("yes" in {*t.get("pretrained", ())} for t in tables.values()),
         claims=[] if claims is None else claims.astype(object).fillna("").to_dict("records"),
         figures=[
             (text, b64encode(figures[name].read_bytes()).decode())

@@ -71,6 +71,9 @@ def _table(results: Sequence[Result], leading: list[str], data: str) -> pd.DataF
         columns=[name for name in leading if name not in ("model", "gamma")]
     )
     table = table.join(spread.add_suffix("_sd")).reset_index()
+    marks = [name for name in table if name.endswith("pretrained")]  # one for each split
+    is_marked = table[marks].notna().any(axis=1)
+    table = table.drop(columns=marks).assign(pretrained=is_marked.map({True: "yes", False: "no"}))
     fixed = [*leading, "seeds", "data"]
     return table.reindex(columns=[*fixed, *(name for name in table if name not in fixed)])
 

@@ -48,6 +48,7 @@ class VqaFigures:
         table = pd.DataFrame(
             {"model": r.model, "gamma": r.gamma, "in_domain": s["held_out"], "test": s["overall"]}
             for r, s in zip(runs, scores, strict=True)
+            if "held_out" in s  # which a slow model lacks
         )
         draw_gamma(table, f"{note}, seeds {seeds_of(runs)}", path)
         means = table.groupby("gamma")[["in_domain", "test"]].mean().reset_index()

@@ -4,6 +4,7 @@ import re
 from itertools import product
 from typing import Any
 
+from vda.models.names import vlm_base
 from vda.settings.schema import Settings, writer_design
 
 
@@ -31,6 +32,9 @@ def conflicts(settings: Settings) -> list[str]:
         "regions.weights is scenes, but nothing trains them. Set stages.detector to [scenes]": (
             torchvision and regions.weights == "scenes" and not stages.detector
         ),
+        "the grid extractor reads an image tower. Set regions.weights to one, such as "
+        "google/siglip-base-patch16-224": regions.extractor == "grid"
+        and regions.weights in ("scenes", "coco", "facebook/detr-resnet-50"),
         "regions.least is above regions.most. Lower it": regions.least > regions.most,
         "transfer.p_min is not below transfer.p_max. Lower it": (
             settings.transfer.p_min >= settings.transfer.p_max
@@ -81,7 +85,8 @@ def conflicts(settings: Settings) -> list[str]:
         ),
         "sweep.dense lists a model that is not trained, or is generative. Choose from the sweep's "
         "other dialog models": any(
-            name not in sweep.dialog_models or name.endswith("-gen") for name in sweep.dense
+            name not in sweep.dialog_models or name.endswith("-gen") or vlm_base(name)
+            for name in sweep.dense
         ),
         "sweep.dense needs the relevance of training rounds. Name data.files.train_relevance": (
             sweep.dense and not data.files.train_relevance

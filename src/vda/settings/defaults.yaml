@@ -39,7 +39,7 @@ unlabelled:                 # the challenges' test splits, under data.root
 sweep:
   seeds: [0]
   gammas: [0.2, 0.4, 0.5]   # the paper's VQA model, once for each γ of Eq. 6
-  vqa_models: [updn, advreg, vda-noreg, vda-plus]  # also prior, question-only, rubi, lmh, or your models/NAME.py
+  vqa_models: [updn, advreg, vda-noreg, vda-plus]  # also prior, question-only, rubi, lmh, vlm, vlm-tuned, or your models/NAME.py
   from_scratch: [lf, rva, mca-i-h, mvan]  # dialog models that start from random weights; claim (f) needs vda-scratch
   transferred: [vda-soft, vda, vda-plus]  # dialog models that start from transfer.from; NAME-gen writes its answers
   dense: []                 # dialog models to fine-tune on dense relevance, as rows NAME-dense
@@ -85,8 +85,8 @@ detector:
   steps: 1500
 
 regions:
-  extractor: torchvision    # torchvision, detr, detectron2, imported or none
-  weights: scenes           # torchvision: scenes or coco; detr: a hub name or a folder; detectron2: zoo or a file
+  extractor: torchvision    # torchvision, detr, grid, detectron2, imported or none
+  weights: scenes           # torchvision: scenes or coco; detr, grid: a hub name or a folder; detectron2: zoo or a file
   config: COCO-Detection/faster_rcnn_R_101_C4_3x  # detectron2: a model-zoo name or a file
   python: .conda/detectron2/bin/python  # detectron2: of workflow/envs/detectron2.yaml
   stores: []                # imported: names that `vda import-features` gave
@@ -155,6 +155,21 @@ transfer:
   p_max: 0.8
   draws: 25                 # the M of Eq. 9
   kl_weight: 0.1            # null for 1 / model.width
+
+vlm:                        # the rows vlm, vlm-tuned and vlm-gated, which the sweep may list
+  name: HuggingFaceTB/SmolVLM-256M-Instruct  # an image-text-to-text model, or its folder
+  tiles: false              # true lets its processor cut a picture up, at many times the cost
+  lora_rank: 8
+  epochs: 3
+  patience: 1
+  min_steps: 10
+  max_steps: null
+  learning_rate: 0.0003
+  questions: {batch_size: 16, most_examples: null, most_held_out: 200}
+  dialogs: {batch_size: 2, most_examples: null, most_held_out: 8}
+
+scoring:
+  first_dialogs: null       # a number scores every row on those alone, for a slow model's sake
 
 dense:
   epochs: 2

@@ -11,6 +11,7 @@ from vda.datasets.columns import Options
 from vda.datasets.layout import Layout
 from vda.errors import InputError
 from vda.models.ablations import ABLATIONS
+from vda.models.names import vlm_base
 
 T = TypeVar("T")
 
@@ -148,7 +149,7 @@ class Detector(Section):
 
 
 class Regions(Section):
-    extractor: Literal["torchvision", "detr", "detectron2", "imported", "none"]
+    extractor: Literal["torchvision", "detr", "grid", "detectron2", "imported", "none"]
     weights: str
     config: str
     python: str
@@ -231,6 +232,34 @@ class Transfer(Training):
     kl_weight: Weight | None
 
 
+class Budget(Section):
+    batch_size: Count
+    most_examples: Count | None
+    most_held_out: Count | None
+
+
+class Vlm(Section):
+    name: str
+    tiles: bool
+    lora_rank: Count
+    epochs: Count
+    patience: Count | None
+    min_steps: Count | None
+    max_steps: Count | None
+    learning_rate: Rate
+    questions: Budget
+    dialogs: Budget
+
+    def offered(self, task: str) -> dict[str, Any]:
+        budget = self.questions if task == "vqa" else self.dialogs
+        shared = self.model_dump(exclude={"name", "questions", "dialogs"})
+        return {"vlm": self.name} | shared | budget.model_dump()
+
+
+class Scoring(Section):
+    first_dialogs: Count | None
+
+
 class Pairs(Section):
     vocabulary: Count
     max_tokens: int = Field(ge=1, le=1000)
@@ -264,6 +293,8 @@ class Settings(Section):
     model: Model
     pretrain: Pretrain
     transfer: Transfer
+    vlm: Vlm
+    scoring: Scoring
     dense: Training
     pairs: Pairs
     writing: Writing
@@ -274,6 +305,8 @@ class Settings(Section):
         training = self.pretrain if task == "vqa" else self.transfer
         name, overrides = model.removesuffix("-gen"), self.model.overrides
         own = overrides.get("vda", {}) | ABLATIONS[name] if name in ABLATIONS else {}
+        if base := vlm_base(name):
+            own = self.vlm.offered(task) | overrides.get(base, {})
         own |= overrides.get(name, {})
         return self.model.model_dump(exclude={"overrides"}) | training.model_dump() | own
 

@@ -1,10 +1,15 @@
 """Table 2, with a clean history, and Table 3, with a noisy one."""
 
+from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
+
 from vda.data.dialogs import Dialogs
-from vda.evaluation.floors import dialog_floor
+from vda.evaluation.floors import dialog_floor, floor_ranks
 from vda.files import load_json
+from vda.metrics.intervals import score_interval
+from vda.reports.doubts import FLOOR
 from vda.reports.tables import Result, dialog_table, save_hardware, save_table, with_floor
 from vda.runs import Run
 
@@ -17,14 +22,26 @@ def run(
     name: str,
     data: str,
     runs: list[Run],
+    first: int | None,
 ) -> None:
-    def result(run: Run) -> Result:
+    history = "clean" if name == "table2" else "noisy"
+    train, reported = (
+        Dialogs.load(corpus / "train_dialogs"),
+        Dialogs.load(corpus / "val_dialogs").first(first),
+    )
+    results, by_round = [], defaultdict(list)
+    for run in runs:
         found = load_json(scores / run.name / "scores.json")
-        return Result(run.model, None, run.seed, found["clean" if name == "table2" else "noisy"])
+        results.append(Result(run.model, None, run.seed, found[history]))
+        by_round[run.model].append(np.load(scores / run.name / "examples.npz")[history])
+    by_round[FLOOR].append(100 / floor_ranks(train, reported)[1])
 
-    def floor() -> dict[str, float | None]:
-        return dialog_floor(Dialogs.load(corpus / "train_dialogs"), reported)
-
-    reported = Dialogs.load(corpus / "val_dialogs")
-    save_table(dialog_table(with_floor([*map(result, runs)], floor), data, reported.side), *exports)
+    table = dialog_table(
+        with_floor(results, lambda: dialog_floor(train, reported)), data, reported.side
+    )
+    owners = np.nonzero(reported.asked)[0]
+    _, low, high = zip(
+        *(score_interval(np.stack(by_round[m]), owners) for m in table["model"]), strict=True
+    )
+    save_table(table.assign(mrr_low=low, mrr_high=high, dialogs=len(reported.pictures)), *exports)
     save_hardware((scores / run.name for run in runs), out)

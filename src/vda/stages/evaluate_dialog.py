@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vda.data.batches import DIALOGS_AT_ONCE, DialogBatches
+from vda.data.batches import DIALOGS_AT_ONCE, SLOW_DIALOGS, DialogBatches
 from vda.data.dialogs import Dialogs
 from vda.data.sources import Sources
 from vda.evaluation.dialog import evaluate_dialog
@@ -17,6 +17,7 @@ from vda.training.trained import open_trained
 
 def run(
     out: Path,
+    resume: Path,
     own: Path,
     sources: Sources,
     trained: Path,
@@ -24,14 +25,16 @@ def run(
     seed: int,
     kinds: list[str],
     amounts: list[int],
+    first: int | None,
     runtime: Runtime,
 ) -> None:
     device = prepare(runtime.device, runtime.threads, seed)
     model, card, file, store, extras = open_trained(
         trained, own, sources, device, runtime.precision
     )
-    dialogs = Dialogs.load(sources.corpus / "val_dialogs")
-    test = DialogBatches(np.arange(len(dialogs.pictures)), DIALOGS_AT_ONCE, dialogs, store, extras)
+    dialogs = Dialogs.load(sources.corpus / "val_dialogs").first(first)
+    size = SLOW_DIALOGS if model.is_slow else DIALOGS_AT_ONCE
+    test = DialogBatches(np.arange(len(dialogs.pictures)), size, dialogs, store, extras)
     refuse_peeking(file, model, test)  # a leak may open only in training
-    evaluate_dialog(model, test, sources.tokenizer(), noise, kinds, amounts, out)
+    evaluate_dialog(model, test, sources.tokenizer(), noise, kinds, amounts, out, resume)
     save_json(out / "hardware.json", card.hardware)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vda.data.batches import QUESTIONS_AT_ONCE, QuestionBatches
+from vda.data.batches import QUESTIONS_AT_ONCE, SLOW_QUESTIONS, QuestionBatches
 from vda.data.questions import Questions
 from vda.data.sources import Sources
 from vda.data.split import Split
@@ -15,14 +15,22 @@ from vda.training.trained import open_trained
 
 
 def run(
-    out: Path, own: Path, sources: Sources, trained: Path, split: Path, seed: int, runtime: Runtime
+    out: Path,
+    resume: Path,
+    own: Path,
+    sources: Sources,
+    trained: Path,
+    split: Path,
+    seed: int,
+    runtime: Runtime,
 ) -> None:
     device = prepare(runtime.device, runtime.threads, seed)
     model, card, file, store, extras = open_trained(
         trained, own, sources, device, runtime.precision
     )
     questions, sides = Questions.load(sources.corpus / "questions"), Split.load(split / "split")
-    test = QuestionBatches(sides.test, QUESTIONS_AT_ONCE, questions, sides, store, extras)
+    size = SLOW_QUESTIONS if model.is_slow else QUESTIONS_AT_ONCE
+    test = QuestionBatches(sides.test, size, questions, sides, store, extras)
     refuse_peeking(file, model, test)
-    evaluate_vqa(model, test, out)
+    evaluate_vqa(model, test, out, resume)
     save_json(out / "hardware.json", card.hardware)

@@ -15,7 +15,7 @@ from vda.models.catalog import find
 from vda.ops.devices import prepare
 from vda.runs import Run
 from vda.settings.schema import Runtime
-from vda.training.fit import Destination, fit, new_model
+from vda.training.fit import Destination, fit, new_model, within_budget
 from vda.training.precision import place
 from vda.training.schedule import Schedule
 
@@ -40,10 +40,9 @@ def run(
     network, card = new_model(blueprint, run.model, offered, store, sources.corpus)
     extras = sources.extras(place(network, device, runtime.precision), card.architecture)
     store, size = resident_if_it_fits(store, device), pretrain["batch_size"]
-    train = QuestionBatches(
-        sides.train, size, questions, sides, store, extras, pretrain["by_picture"]
-    )
-    held_out = train.over(sides.held_out, QUESTIONS_AT_ONCE)
+    rows, held = within_budget(network, sides.train, sides.held_out, questions.pictures, pretrain)
+    train = QuestionBatches(rows, size, questions, sides, store, extras, pretrain["by_picture"])
+    held_out = train.over(held, QUESTIONS_AT_ONCE)
     refuse_peeking(blueprint.own, network, train)
     fit(
         network,

@@ -17,7 +17,7 @@ from vda.models.catalog import find
 from vda.ops.devices import prepare
 from vda.runs import Run
 from vda.settings.schema import Runtime
-from vda.training.fit import Destination, carry_over, fit, new_model
+from vda.training.fit import Destination, carry_over, fit, new_model, within_budget
 from vda.training.model_folder import load_card, load_model
 from vda.training.precision import place
 from vda.training.schedule import Schedule
@@ -47,10 +47,13 @@ def run(
     extras = sources.extras(place(network, device, runtime.precision), card.architecture)
     held = hold_out(dialogs.pictures, transfer["held_out"], given=dialogs.chosen_on)
     store = resident_if_it_fits(store, device)
-    train = DialogBatches(
-        np.flatnonzero(~held), transfer["batch_size"], dialogs, store, extras, transfer["negatives"]
+    rows, held = within_budget(
+        network, np.flatnonzero(~held), np.flatnonzero(held), dialogs.pictures, transfer
     )
-    held_out = train.over(np.flatnonzero(held), DIALOGS_AT_ONCE)
+    train = DialogBatches(
+        rows, transfer["batch_size"], dialogs, store, extras, transfer["negatives"]
+    )
+    held_out = train.over(held, DIALOGS_AT_ONCE)
     refuse_peeking(blueprint.own, network, train)
     fit(
         network,

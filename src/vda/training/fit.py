@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import nn
 
 from vda.data.batches import Batches
+from vda.data.holdout import at_most
 from vda.extractors.store import RegionSource
 from vda.files import save_json
 from vda.models.blueprint import Blueprint
@@ -37,6 +39,7 @@ class Destination:
     folder: Path
     checkpoint: Checkpoint
     watch: Callable[[Curves], None]  # called whenever the curves grow
+    data: str  # the data set's name
     regions: dict[str, Any]  # the settings of the extractor
     detector: Path | None  # its weights, if no hub has them
 
@@ -49,7 +52,22 @@ def new_model(
     if (vectors := corpus / "word_vectors.safetensors").exists():
         _use_word_vectors(model, offered["words"], **load_file(vectors))
     architecture, fingerprint = blueprint.architecture(offered), model.pretrained_fingerprint()
+    architecture |= model.pinned_arguments()
     return model, Card(name, architecture, store.extractor, text_encoder=fingerprint)
+
+
+def within_budget(
+    model: Model[Any],
+    train: np.ndarray,
+    held_out: np.ndarray,
+    pictures: Sequence[str],
+    settings: Mapping[str, Any],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those rows that are used. A slow model with nothing to learn prepares no training picture."""
+    held_out = at_most(settings.get("most_held_out"), held_out, pictures)
+    if model.is_slow and not any(weights.requires_grad for weights in model.parameters()):
+        return held_out, held_out
+    return at_most(settings.get("most_examples"), train, pictures), held_out
 
 
 def carry_over(pretrained: nn.Module, model: nn.Module) -> None:
@@ -93,6 +111,7 @@ def fit(
         card,
         epoch=epoch,
         task=to.run.task,
+        data=to.data,
         regions={key: value for key, value in to.regions.items() if key != "python"},
         precision=str(model.precision).removeprefix("torch."),
         hardware=hardware(device_of(model)),

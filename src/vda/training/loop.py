@@ -63,7 +63,9 @@ def train(
         log(1, {"held_out": held_out_score()})
         return 0
     pace, state = schedule.pace(len(batches)), _State()
-    trial = batches.batch(batches.rows[:TRIAL_ROWS], np.random.default_rng(seed))
+    trial = batches.batch(
+        batches.rows[: min(TRIAL_ROWS, batches.size)], np.random.default_rng(seed)
+    )
     settled = distributed.gather(first_settled_epoch(model, trial.to(device_of(model)), pace))[0]
     optimizer_step = OptimizerStep(model, schedule.learning_rate, schedule.fine_tune_rate)
     between_points = math.ceil(len(batches) / POINTS_PER_EPOCH)

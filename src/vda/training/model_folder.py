@@ -17,7 +17,12 @@ from vda.models.blueprint import Blueprint
 from vda.nn.model import Model
 
 VERSION = 1
-EXTRACTOR, TEXT_ENCODER, CAPTIONER = "extractor", "text_encoder", "captioner"  # optional parts
+EXTRACTOR, TEXT_ENCODER, VLM, CAPTIONER = (
+    "extractor",
+    "text_encoder",
+    "vlm",
+    "captioner",
+)  # optional
 M = TypeVar("M", bound=Model)
 
 
@@ -32,7 +37,8 @@ class Card:
     regions: dict[str, Any] | None = None  # the settings of its extractor
     precision: str = "float32"  # in which it was trained
     hardware: str = ""
-    text_encoder: str | None = None  # the fingerprint of what it reads of a pretrained one
+    text_encoder: str | None = None  # the fingerprint of what it reads of a pretrained model
+    data: str = ""  # the name of what it was trained on
 
     @property
     def precision_here(self) -> str:
@@ -70,10 +76,11 @@ def rebuild(folder: Path, card: Card, blueprint: Blueprint[M]) -> M:
     _require_own_tokenizer(folder, card)
     model, weights = blueprint.build(card.architecture), load_file(folder / "weights.safetensors")
     if card.text_encoder and card.text_encoder != model.pretrained_fingerprint():
+        base = card.architecture.get("vlm")
         raise InputError(
-            f"{folder} was trained with another text encoder than "
-            f"{card.architecture.get('text_encoder', 'its source')} now holds. Restore that one, "
-            "or train it again."
+            f"{folder} was trained with another {'base model' if base else 'text encoder'} than "
+            f"{base or card.architecture.get('text_encoder', 'its source')} now holds. Restore "
+            "that one, or train it again."
         )
     model.load_state_dict({name: weights[stored] for name, stored in _stored_as(model).items()})
     return model.eval()

@@ -16,6 +16,7 @@ from vda.models.dialog.rva import Rva
 from vda.models.dialog.vda import VariationalVda
 from vda.models.dialog.vda_plus import VdaPlus
 from vda.models.dialog.vda_soft import SoftVda
+from vda.models.names import vlm_base
 from vda.models.own import own_class
 from vda.nn import DialogModel, HistoryAttention
 
@@ -34,14 +35,25 @@ def find(name: str, folder: Path) -> Blueprint[DialogModel]:
     """One of MODELS, or the user's NAME.py in `folder`. NAME-gen has the generative decoder."""
     plain = name.removesuffix("-gen")
     ours = MODELS.get("vda" if plain in ABLATIONS else plain)
+    if vlm_base(plain) and not (folder / f"{plain}.py").exists():
+        ours = _vlm(plain)
     own = None if ours else folder / f"{plain}.py"
-    kind: Any = own_class(own, (DialogModel, HistoryAttention), MODELS) if own else ours
+    kind: Any = own_class(own, (DialogModel, HistoryAttention), [*MODELS, "vlm"]) if own else ours
     parts: dict[str, Any] = {}
     if issubclass(kind, HistoryAttention):
         kind, parts["attention"] = OwnAttentionVda, kind
     if name != plain:
         if kind.score_candidates is not DialogModel.score_candidates:
-            raise InputError(f"{own} scores in its own way, so it has no {name}. List {plain}.")
+            raise InputError(
+                f"{own or plain} scores in its own way, so it has no {name}. List {plain}."
+            )
         kind = type(kind.__name__, (kind, Generative), {"__module__": kind.__module__})
         parts["writer"] = AnswerWriter
     return (EnsembleBlueprint if ours is VdaPlus else Blueprint)(kind, parts, own)
+
+
+def _vlm(name: str) -> type[DialogModel]:
+    from vda.models.vlm import dialogs, gated  # late, since they load transformers
+
+    kinds = {"tuned": dialogs.TunedVlmForDialogs, "gated": gated.GatedVlm}
+    return kinds.get(name.rpartition("-")[2], dialogs.VlmForDialogs)

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from vda.errors import InputError
 from vda.models.blueprint import Blueprint
+from vda.models.names import vlm_base
 from vda.models.own import own_class
 from vda.models.vqa.advreg import AdvReg
 from vda.models.vqa.lmh import Lmh
@@ -32,4 +34,11 @@ def find(name: str, folder: Path) -> Blueprint[VqaModel]:
     if name in MODELS:
         return Blueprint(MODELS[name])
     own = folder / f"{name}.py"
-    return Blueprint(own_class(own, (VqaModel,), MODELS), own=own)
+    if vlm_base(name) and not own.exists():
+        from vda.models.vlm import questions  # late, since it loads transformers
+
+        if name.endswith("-gated"):
+            raise InputError(f"{name} gates a dialog's turns. Move it to sweep.from_scratch.")
+        is_tuned = name.endswith("-tuned")
+        return Blueprint(questions.TunedVlmForQuestions if is_tuned else questions.VlmForQuestions)
+    return Blueprint(own_class(own, (VqaModel,), [*MODELS, "vlm"]), own=own)

@@ -1,0 +1,110 @@
+"""A conversation about one picture, which the user may edit and save."""
+
+import hashlib
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from PIL.Image import Image
+
+from vda.datasets.records import read_bytes
+from vda.datasets.visdial import MAX_ROUNDS
+from vda.errors import InputError
+from vda.files import require_room, write_bytes
+from vda.inference.answerer import Answerer
+from vda.inference.pictures import Seen
+from vda.inference.replies import Reply
+
+SAVED = "dialogs.jsonl"
+
+
+@dataclass
+class Conversation:
+    """Turns are numbered from 1."""
+
+    picture: Image | None
+    seen: Seen
+    caption: str
+    note: str  # where the caption comes from
+    turns: list[tuple[str, str]] = field(default_factory=list)
+    saved_as: bytes = b""  # its line, when it was last saved
+
+    @classmethod
+    def about(cls, model: Answerer, picture: Image | None, caption: str | None) -> "Conversation":
+        seen = model.look(picture)
+        if model.task == "vqa":
+            return cls(
+                picture, seen, "", "This is a VQA model, so it answers each question by itself."
+            )
+        if caption:
+            return cls(picture, seen, caption, f"Caption: {caption}")
+        if (written := model.caption(seen)) is None:
+            return cls(
+                picture, seen, "", "This model has no captioner, so it goes on without a caption."
+            )
+        return cls(picture, seen, written, f"The model's caption: {written}")
+
+    def ask(self, model: Answerer, question: str) -> tuple[Reply, list[tuple[str, float | None]]]:
+        """The reply, and each entry of the history that it had, with its weight."""
+        history = self.turns[1 - MAX_ROUNDS :]
+        reply = model.ask(self.seen, question, caption=self.caption, history=history)
+        entries = self.entries()
+        entries = entries[:1] + entries[len(entries) - len(history) :]
+        self.turns.append((question, reply.answer))
+        weights: Sequence[float | None] = reply.history_weights or [None for _ in entries]
+        return reply, list(zip(entries, weights, strict=True))
+
+    def entries(self) -> list[str]:
+        turns = (f"{n}. {q} → {a}" for n, (q, a) in enumerate(self.turns, 1))
+        return [f"caption: {self.caption or '(none)'}", *turns]
+
+    def correct(self, turn: int, answer: str) -> None:
+        self.turns[self._index(turn)] = self.turns[self._index(turn)][0], _filled(answer)
+
+    def remove(self, turn: int) -> None:
+        del self.turns[self._index(turn)]
+
+    def add(self, question: str, answer: str) -> None:
+        self.turns.append((_filled(question), _filled(answer)))
+
+    def save(self, folder: Path) -> Path:
+        """As a line of a file that `vda predict` and `vda init` read. It replaces its own earlier one."""
+        if not 0 < len(self.turns) <= MAX_ROUNDS:
+            raise InputError(
+                f"A saved dialog has 1 to {MAX_ROUNDS} turns. Ask one, or remove some."
+            )
+        require_room(path := folder / SAVED)
+        record: dict[str, object] = {}
+        if self.picture:
+            self.picture.save(content := io.BytesIO(), "PNG")
+            record["image"] = name = f"{hashlib.sha256(content.getvalue()).hexdigest()[:16]}.png"
+            write_bytes(folder / name, content.getvalue())
+        record |= {
+            "caption": self.caption,
+            "dialog": [{"question": q, "answer": a} for q, a in self.turns],
+        }
+        lines = read_bytes(path).splitlines() if path.exists() else []
+        if self.saved_as and self.saved_as in lines:
+            lines.remove(self.saved_as)
+        self.saved_as = json.dumps(record, ensure_ascii=False).encode(errors="replace")
+        write_bytes(path, b"\n".join([*lines, self.saved_as, b""]))
+        return path
+
+    def _index(self, turn: int) -> int:
+        if not 1 <= turn <= len(self.turns):
+            raise InputError(f"There is no turn {turn}. The dialog has {len(self.turns)}.")
+        return turn - 1
+
+
+def doubt_about(model: Answerer, question: str) -> str:
+    """Empty if the model knows all its words."""
+    unknown = model.unknown_words(question)
+    return f"The model has never seen these words: {', '.join(unknown)}." * bool(unknown)
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise InputError("A turn needs a question and an answer. Fill in both.")
+    return text.strip()
