@@ -19,7 +19,9 @@ from vda.data.split import Split
 from vda.data.tokenizer import build_tokenizer
 from vda.datasets.dataset import Dataset
 from vda.datasets.discovery import discover
+from vda.datasets.layout import Layout
 from vda.datasets.pictures import list_pictures
+from vda.datasets.sides import Sides
 from vda.datasets.visdial import Dialog, DialogFile, Round, read_dialogs
 from vda.datasets.vqa import Annotation, Question, QuestionFile, read_questions
 from vda.extractors.store import write_shard
@@ -65,7 +67,8 @@ def prepare_material(data: Path | None, folder: Path, scale: Scale = FULL) -> Ma
     )
     _, picture = np.unique([question.image for question in asked.questions], return_inverse=True)
     both = Dataset(
-        None,
+        Layout(),
+        sides={"questions": Sides(asked.questions, [], [])},
         questions={"train": asked, "val": asked._replace(questions=[])},
         pictures={("questions", "train"): [*map(str, picture)], ("questions", "val"): []},
     )

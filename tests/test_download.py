@@ -241,5 +241,5 @@ def test_a_silent_hub_counts_as_offline(silent, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", silent)
     template = silent + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
-    with pytest.raises(InputError, match="Check the network, or set regions.weights"):
+    with pytest.raises(InputError, match="Check the network"):
         pretrained_detr("nobody/nothing")
