@@ -23,6 +23,7 @@ from vda.progress import say
 
 import trials
 from material import Material, prepare_material, with_a_picture_each
+from vlm import vlm_ranking
 
 OUTPUT = Path("reports/bench.csv")
 COLUMNS = (
@@ -40,7 +41,7 @@ def alone(trial: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(trial, *arguments).result()
 
 
-def measure(material: Material) -> Iterator[dict[str, Any]]:
+def measure(material: Material, data: Path | None) -> Iterator[dict[str, Any]]:
     rates = {name: trials.multiply_rate(name) for name in {"float32", AUTO}}
 
     def row(work: str, target: float | None, precision: str, *found: Any) -> dict[str, Any]:
@@ -93,6 +94,11 @@ def measure(material: Material) -> Iterator[dict[str, Any]]:
         }
     except VdaError as error:
         say(f"extract is left out. {error}")
+    try:
+        if data:
+            yield row("vlm_rank", 20, AUTO, *alone(vlm_ranking, data))
+    except VdaError as error:
+        say(f"vlm_rank is left out. {error}")
 
 
 def _compared(
@@ -117,7 +123,7 @@ def main(data: Path | None) -> None:
     with tempfile.TemporaryDirectory(dir=OUTPUT.parent) as folder:  # /tmp may be no disk
         rows = [
             {key: float(f"{v:.3g}") if isinstance(v, float) else v for key, v in row.items()}
-            for row in measure(prepare_material(data, Path(folder)))
+            for row in measure(prepare_material(data, Path(folder)), data)
         ]
     with atomic(OUTPUT) as partial, partial.open("w", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")

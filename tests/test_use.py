@@ -63,7 +63,7 @@ def assert_scores_as_the_pipeline(project, name, loaded, root):
     model = load_model(
         project / "data/models" / name, dialog.find(name.split("/")[1], project), store.extractor
     )
-    batches = DialogBatches(np.arange(4), 4, dialogs, store, loaded._extras)
+    batches = DialogBatches(np.arange(4), 4, dialogs, store, loaded.replies.extras)
     expected, text = candidate_scores(model, batches)[MAIN], np.array(dialogs.texts)
     for d, r in (0, 0), (1, 4), (3, 9):
         options = text[dialogs.options[d, r]].tolist()
@@ -162,12 +162,33 @@ def test_the_terminal_chat_says_that_it_has_no_captioner_and_shows_the_turns(
     assert said.count("> ") == 3
 
 
+def test_the_terminal_chat_edits_and_saves_its_dialog(away, vda, monkeypatch):
+    lines = [
+        "is the zebra red",
+        "where is it",
+        "/fix 2 on top",
+        "/add why = because",
+        "/save",
+        "/remove 1",
+        "/remove 9",
+        "/save",
+    ]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
+    said = vda("chat", "new.png", "--model", "dialog")[1]
+    assert all(
+        text in said for text in ("trained on tiny-scenes", "these words: zebra.", "no turn 9")
+    )
+    [saved] = read_unlabelled(away / "saved-dialogs/dialogs.jsonl").file.dialogs
+    assert [turn[:2] for turn in saved.rounds] == [("where is it", "on top"), ("why", "because")]
+    assert vda("predict", "saved-dialogs/dialogs.jsonl", "--model", "dialog")[0] == 0
+
+
 def test_the_chat_page_in_a_browser(away, browser_page):
     from playwright.sync_api import expect
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = ["vda", "chat", "--web", "--model", "dialog", "--port", str(port)]
+    command = ["vda", "chat", "--model", "dialog", "--port", str(port)]
     with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert f"http://127.0.0.1:{port}" in server.stdout.readline()
@@ -193,6 +214,25 @@ def test_the_chat_page_in_a_browser(away, browser_page):
             expect(page.locator("#dialog .turn").first).to_contain_text(SCRIPT)
             expect(page.locator("#lit img")).to_have_js_property("naturalWidth", 448)
             assert page.evaluate("window.ran") is None
+
+            def press(button, then):
+                page.get_by_role("button", name=button, exact=True).click()
+                expect(page.locator("#dialog")).to_contain_text(then)
+
+            page.get_by_label("Its right answer").fill("mauve")
+            press("Correct", "2. what color is it? → mauve")
+            page.get_by_role("radio", name="1").check()
+            press("Remove", "1. what color is it? → mauve")
+            page.get_by_label("An invented turn asks").fill("is it a cat")
+            page.get_by_label("An invented turn is answered").fill("yes")
+            press("Add", "2. is it a cat → yes")
+            ask("is the zebra big?")
+            expect(page.locator("#dialog .turn")).to_contain_text([SCRIPT, "mauve", "a cat"])
+            expect(page.locator("#dialog")).to_contain_text("never seen these words: zebra")
+            press("Save the dialog", "Saved in")
+            [saved] = read_unlabelled(away / "saved-dialogs/dialogs.jsonl").file.dialogs
+            assert [turn.answer for turn in saved.rounds[:2]] == ["mauve", "yes"]
+            assert (away / "saved-dialogs" / saved.image).is_file()
             page.get_by_role("button", name="New dialog").click()
             expect(page.locator("#dialog .turn")).to_have_count(0)
         finally:
@@ -226,11 +266,10 @@ def test_predict_continues_a_dialog_and_keeps_formulas_as_text(away, vda, table)
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("chat new.png", "no trained model"),
         ("chat new.png --model .", "is no model folder"),
         ("chat --model dialog", "Give it one"),
         ("chat lost.png --model dialog", "lost.png is missing"),
-        ("predict new.png --model dialog", "Save it as .csv"),
+        ("predict new.png --model dialog", "Save it as one of .csv"),
         ("predict options.csv --model dialog", 'line 2: "answer_options" is read only in'),
         ("predict asked.csv --model dialog", "name its folder with --images"),
         ("chat asked.csv --model dialog", "not a picture"),

@@ -26,12 +26,14 @@ from vda.extractors.faster_rcnn import FasterRcnnExtractor
 from vda.extractors.small_detector import load_detector, save_detector, train_detector
 from vda.extractors.store import BLOCK, RegionStore
 from vda.models import pretrained
+from vda.nn.batches import Asked
 from vda.ops.devices import prepare
 from vda.training.checkpoint import Checkpoint
 from vda.training.loop import train
 from vda.training.precision import mixed_precision, place, predicting, same_draws
 from vda.training.schedule import Schedule
 
+from random_vlm import SMOL, TINY, save_random_tower, save_random_vlm
 from rig import CPU, RECURRENT, Case
 
 EPOCHS, KILLED_AT = 4, 7  # a step within the second epoch
@@ -83,6 +85,54 @@ def detr(rig, device, precision):
     model = DetrForObjectDetection(DetrConfig(backbone_config=backbone, num_queries=36, **sizes))
     side = 384 if rig.full else 64
     return DetrExtractor(model, Selection(36, 36, 0.5), side, device, getattr(torch, precision))
+
+
+def grid(rig, device, precision):
+    from vda.extractors.grid import GridExtractor, pretrained_tower
+
+    tower = pretrained_tower(save_random_tower(rig.folder / "tower"))
+    return GridExtractor(*tower, 16, device, getattr(torch, precision))
+
+
+def pretrained_vlm(rig, precision):
+    """It must rank as the CPU does in float32, write, and learn through its adapter and gates."""
+    from vda.models.vlm.gated import GatedVlm
+
+    name = save_random_vlm(rig.folder / "vlm", "idefics3", SMOL if rig.full else TINY)
+    gates = {"p_min": 0.01, "p_max": 0.8, "draws": 25, "kl_weight": 0.1}
+    picture = open_picture(rig.scenes / list_pictures(rig.scenes, ["images"])[0])
+    turns = [("is it red", "yes"), ("how many", "two"), ("where", "on the left")]
+    asked = [Asked(question, "shapes", turns[:r]) for r, (question, _) in enumerate(turns)]
+    options, found = [[f"{n} of them" for n in range(100)]] * len(asked), []
+    for device, its_precision in (CPU, "float32"), (rig.device, precision):
+        torch.manual_seed(0)
+        network = place(
+            GatedVlm(vlm=name, tiles=False, lora_rank=8, **gates), device, its_precision
+        )
+        seen = network.prepare_picture(picture)
+        assert seen is not None, "it shares no work"
+        with predicting(network):
+            start = now()
+            found.append(network.rank(seen, asked, options).float().cpu())
+            speed = len(asked) / (now() - start)
+            assert len(network.answer(seen, asked)) == len(asked)
+    optimizer, losses = torch.optim.Adam(network.parameters(), 1e-3), []
+    for _ in range(EPOCHS):
+        with mixed_precision(network):
+            log_gates = network.probabilities(asked).clamp(min=1e-4).log()
+            loss = -network.log_likelihoods(seen, asked, [[a] for _, a in turns], log_gates)[
+                0
+            ].mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(float(loss.detach()))
+    assert losses[-1] < losses[0], (
+        f"training took its loss from {losses[0]:.3f} to {losses[-1]:.3f}"
+    )
+    assert network.age.grad.any(), "the gates get no gradient"
+    errors = (found[1] - found[0]).norm(dim=-1) / found[0].norm(dim=-1)
+    return [f"{speed:,.1f} rounds/s", require_agreement(errors, precision)]
 
 
 def extract(rig, extractor, name):

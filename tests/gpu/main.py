@@ -28,7 +28,11 @@ PRECISIONS = ("float32", "bfloat16")
 
 def every_check():
     yield "train the detector", checks.detector_training
-    for kind, precisions in (checks.faster_rcnn, PRECISIONS[:1]), (checks.detr, PRECISIONS):
+    for kind, precisions in (
+        (checks.faster_rcnn, PRECISIONS[:1]),
+        (checks.detr, PRECISIONS),
+        (checks.grid, PRECISIONS),
+    ):
         for precision in precisions:
             check = partial(checks.extraction, kind=kind, precision=precision)
             yield f"extract {kind.__name__}, {precision}", check
@@ -37,6 +41,7 @@ def every_check():
     for precision in PRECISIONS:
         check = partial(checks.recomputed_dropout, precision=precision)
         yield f"recomputed dropout, {precision}", check
+        yield f"gated vlm, {precision}", partial(checks.pretrained_vlm, precision=precision)
     for case in CASES:
         for precision in PRECISIONS[: 1 if case.task == "writing" else 2]:  # as in the pipeline
             yield f"{case}, {precision}", partial(checks.model, case=case, precision=precision)

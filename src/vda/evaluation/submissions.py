@@ -19,12 +19,15 @@ Records = list[dict[str, Any]]
 def answer_records(
     model: VqaModel, batches: DialogBatches, answers: list[str], ids: list[int]
 ) -> Records:
-    chosen = []
+    said = []
     with predicting(model) as device:
         for asked in track(batches, "answer", len(batches)):
-            batch = QuestionBatch.of_first_rounds(asked, answers)
-            chosen += model(batch.to(device)).logits.argmax(dim=-1).tolist()
-    return [{"question_id": i, "answer": answers[n]} for i, n in zip(ids, chosen, strict=True)]
+            batch = QuestionBatch.of_first_rounds(asked, answers).to(device)
+            if model.generative:
+                said += model.write_answers(batch)
+            else:
+                said += [answers[n] for n in model(batch).logits.argmax(dim=-1).tolist()]
+    return [{"question_id": i, "answer": text} for i, text in zip(ids, said, strict=True)]
 
 
 def rank_records(model: DialogModel, batches: DialogBatches) -> Records:

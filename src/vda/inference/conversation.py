@@ -70,7 +70,7 @@ class Conversation:
         self.turns.append((_filled(question), _filled(answer)))
 
     def save(self, folder: Path) -> Path:
-        """As a line of a file that `vda predict` and `vda init` read. It replaces its own earlier one."""
+        """As a line for `vda predict` and `vda init`, in the place of its own earlier one."""
         if not 0 < len(self.turns) <= MAX_ROUNDS:
             raise InputError(
                 f"A saved dialog has 1 to {MAX_ROUNDS} turns. Ask one, or remove some."

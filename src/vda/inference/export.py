@@ -39,8 +39,8 @@ def export(folder: Path, destination: Path, code: Path = Path("models")) -> list
 def _save_extractor(name: str | None, weights: str, folder: Path) -> None:
     if name not in MODULES:
         raise InputError(
-            f"The model's regions are {name}, and only the detr, grid and torchvision extractors can be "
-            "exported. Copy its folder as it is."
+            f"The model's regions are {name}, and only the detr, grid and torchvision extractors "
+            "can be exported. Copy its folder as it is."
         )
     find(name).save_weights(weights, folder)
 

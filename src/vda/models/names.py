@@ -6,6 +6,6 @@ DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def vlm_base(name: str) -> str | None:
-    """Of vlm, vlm-tuned or vlm-gated it is vlm; of vlm-big-tuned, vlm-big. None for other models."""
+    """The name without -tuned or -gated, such as vlm or vlm-big. None for other models."""
     found = re.fullmatch(r"(vlm(?:-[\w-]+?)??)(?:-tuned|-gated)?", name)
     return found[1] if found else None

@@ -11,6 +11,7 @@ import torch
 import transformers
 from huggingface_hub import constants, try_to_load_from_cache
 from PIL import Image
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from vda.errors import InputError
@@ -148,7 +149,7 @@ class Backbone:
 
     @contextmanager
     def _watching(self, *, stop: bool) -> Iterator[dict[str, Any]]:
-        """What the language model is given. Every architecture merges its pictures in its own way."""
+        """What the language model is given, since each architecture merges pictures differently."""
 
         def note(module: nn.Module, arguments: Any, named: dict[str, Any]) -> None:
             seen.update(named)
@@ -176,7 +177,7 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
         model = transformers.AutoModelForImageTextToText.from_pretrained(
             name, dtype="auto", use_safetensors=True, use_kernels=False, **options
         )
-    except (OSError, ValueError, ImportError) as error:
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
         if constants.HF_HUB_OFFLINE and not Path(name).is_dir():
             raise InputError(
                 f"{name} is not in the cache, and the hub is out of reach. Check the network, or "

@@ -34,7 +34,7 @@ class TunedVlmForQuestions(VlmForQuestions):
         self.add_adapter(lora_rank)
 
     def objective(self, batch: QuestionBatch, progress: float) -> Objective:
-        """Each question's best answer. One whose answer is too rare for the split counts nothing."""
+        """Each question's best answer. One that is too rare for the split counts nothing."""
         assert batch.answers
         credit, best = batch.host.targets.max(dim=-1)
         found = []

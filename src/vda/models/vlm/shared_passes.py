@@ -39,7 +39,7 @@ class SharedPasses:
         forest.run()
 
     def log_likelihoods(self, answers: Sequence[Sequence[Tokens]]) -> list[Tensor]:
-        """Of each prompt's answers. They run in sorted order, so their places change no rounding."""
+        """Of each prompt's answers. They run sorted, so that their places change no rounding."""
         forest, limit = self._forest, NODES_AT_ONCE.get(self._device.type, NODES_AT_ONCE["cpu"])
         distinct = sorted({(n, answer) for n, some in enumerate(answers) for answer in some})
         trunk, found, waiting = len(forest), [], []

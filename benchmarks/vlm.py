@@ -1,0 +1,110 @@
+"""Ranking with the default pretrained model, beside the two usual ways.
+
+python benchmarks/vlm.py DATA     # this row of `make bench` alone
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.flop_counter import FlopCounterMode
+
+from vda.datasets.picture_index import PictureIndex
+from vda.datasets.pictures import list_pictures, open_picture
+from vda.datasets.visdial import read_dialogs
+from vda.models.names import DEFAULT_VLM
+from vda.models.vlm.cached_prefix import one_pass
+from vda.models.vlm.dialogs import VlmForDialogs
+from vda.nn.batches import Asked
+from vda.ops.devices import prepare
+from vda.training.precision import place, predicting
+
+from trials import THREADS, Measured
+
+DIALOGS = 2
+PLAIN_ROUNDS = (1, 4, 5, 8)  # in each, one candidate is timed; on average they are a middle round
+
+
+def vlm_ranking(data: Path) -> tuple[Measured, Measured, Measured]:
+    """Seconds for a dialog: ours, with one pass for each candidate, and with a cached prefix."""
+    model = place(VlmForDialogs(vlm=DEFAULT_VLM, tiles=False), prepare("auto", THREADS), "auto")
+    root, backbone = data / "coco-mini", model.backbone
+    file = read_dialogs(root / "visdial/visdial_1.0_val.json")
+    index, seconds, flops = PictureIndex(list_pictures(root, ["images"])), torch.zeros(3), 0
+    assert backbone.shares_work  # which also warms the model up
+    for dialog in file.dialogs[:DIALOGS]:
+        picture = open_picture(root / index.find(dialog.image, file.collection))
+        turns = [(turn.question, turn.answer) for turn in dialog.rounds]
+        asked = [Asked(turn[0], dialog.caption, turns[:r]) for r, turn in enumerate(turns)]
+        options = [[file.answers[n] for n in turn.options] for turn in dialog.rounds]
+        with predicting(model):
+            found, counted = _one_dialog(model, picture, asked, options)
+        seconds, flops = seconds + found / DIALOGS, flops + counted / DIALOGS
+    ours, plain, cached = seconds.tolist()
+    return Measured(ours, flops=flops), Measured(plain), Measured(cached)
+
+
+def _one_dialog(
+    model: VlmForDialogs, picture: Any, asked: list[Asked], options: list[list[str]]
+) -> tuple[Tensor, float]:
+    backbone, prompts = model.backbone, [*map(model.prompt, asked)]
+    answers = [backbone.prompts.answers([*map(model.styled, some)]) for some in options]
+
+    def ours() -> Tensor:
+        return model.rank(backbone.encode(picture), asked, options)
+
+    def plain() -> Tensor:
+        opening = backbone.inputs(picture)
+        return torch.stack(
+            [one_pass(backbone.model, opening, prompts[r], answers[r][0]) for r in PLAIN_ROUNDS]
+        )
+
+    def cached() -> Tensor:
+        return cached_prefix(backbone.model, backbone.inputs(picture), prompts, answers)
+
+    (scores, fast), (some, slow), (same, padded) = map(_timed, (ours, plain, cached))
+    if model.precision == torch.float32:
+        torch.testing.assert_close(scores[PLAIN_ROUNDS, 0], some, rtol=0, atol=1e-3)
+        torch.testing.assert_close(scores, same, rtol=0, atol=1e-3)
+    with FlopCounterMode(display=False) as counter:
+        ours()
+    return torch.tensor(
+        [fast, slow * scores.numel() / len(some), padded]
+    ), counter.get_total_flops()
+
+
+def cached_prefix(model: Any, opening: Any, prompts: list[Any], answers: list[list[Any]]) -> Tensor:
+    """The picture and each turn run once. A round's candidates are one padded batch."""
+    cache, done, found = model(**opening, use_cache=True, logits_to_keep=1).cache, 0, []
+    tensor = opening["input_ids"].new_tensor
+    for prompt, some in zip(prompts, answers, strict=True):
+        new, done = tensor([prompt.tokens[done:]]), len(prompt.tokens)
+        first = model(input_ids=new, cache=cache, logits_to_keep=1).logits.expand(len(some), -1, -1)
+        tokens = pad_sequence([*map(tensor, some)], batch_first=True)
+        (copies := deepcopy(cache)).batch_repeat_interleave(len(some))
+        logits = torch.cat([first, model(input_ids=tokens[:, :-1], cache=copies).logits], dim=1)
+        log_p = logits.float().log_softmax(dim=-1).gather(-1, tokens[..., None])[..., 0]
+        within = tensor([*range(tokens.shape[1])]) < tensor([*map(len, some)])[:, None]
+        found.append((log_p * within).sum(dim=-1))
+    return torch.stack(found)
+
+
+def _timed(work: Callable[[], Tensor]) -> tuple[Tensor, float]:
+    start = time.perf_counter()
+    return work().cpu(), time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    for name, found in zip(
+        ("ours", "plain", "cached"), vlm_ranking(Path(sys.argv[1])), strict=True
+    ):
+        print(
+            f"{name:<8}{found.seconds:8.1f} s a dialog",
+            f"{found.flops:.3g} operations" if found.flops else "",
+        )
