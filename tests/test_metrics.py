@@ -53,7 +53,10 @@ def test_tied_scores_gain_nothing_from_the_official_option_order(real_data):
 @given(st.integers(2, 12), st.data())
 def test_vqa_accuracy_is_the_mean_over_leaving_each_person_out(people, data):
     answers = data.draw(st.lists(st.sampled_from(["cat", "dog"]), min_size=people, max_size=people))
-    left_out = [min(1, (answers[:n] + answers[n + 1 :]).count("cat") / 3) for n in range(people)]
+    left_out = [
+        min(1, (answers[:n] + answers[n + 1 :]).count("cat") / min(3, people - 1))
+        for n in range(people)
+    ]
     assert accuracy("cat", answers) == pytest.approx(np.mean(left_out))
 
 

@@ -208,7 +208,8 @@ def test_annotations_need_only_their_answers(tmp_path, vda, left_out):
 
 def test_two_files_are_compared_as_by_a_paired_t_test(tmp_path, vda, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    right = np.random.default_rng(0).random((3, 200)) < [[0.8], [0.5], [0.8]]
+    right = [*np.random.default_rng(0).random((2, 200)) < [[0.8], [0.5]]]
+    right.append(np.roll(right[0], 1))  # as good, on other questions
     truth = pd.DataFrame({"image": range(200), "question": "Is it?", "answer": "yes"})
     truth.to_csv("truth.csv", index=False)
     for name, marks in zip("abc", right, strict=True):
@@ -242,7 +243,6 @@ def test_tuning_chooses_on_held_out_data_and_leaves_the_sweep_alone(project, vda
     shutil.rmtree("data/splits")
     status, out, _ = vda("tune", "updn", "learning_rate", "1e-9", "0.03")
     assert status == 0
-    assert "The best is 0.03" in out
     assert (project / UPDN / "receipt.json").read_text() == before
     assert vda("tune", "updn", "learning_rate", "1e-9", "0.03") == (0, out, "")
     client = MlflowClient(f"sqlite:///{project}/mlflow.db")
@@ -252,6 +252,8 @@ def test_tuning_chooses_on_held_out_data_and_leaves_the_sweep_alone(project, vda
     }
     scores = json.loads((project / UPDN.replace("models", "scores") / "scores.json").read_text())
     assert (len(runs), kept["0.03"]) == (2, pytest.approx(scores["held_out"]))
+    assert f"The best is {'0.03' if kept['0.03'] > kept['1e-09'] else '1e-9'}." in out
+    assert len({run.data.metrics["loss/answer"] for run in runs}) == 2
     assert not any(name.startswith("test/") for run in runs for name in run.data.metrics)
     assert_refused(vda("tune", "updn", "learning_rat", "1"), "learning_rat is not a setting")
 

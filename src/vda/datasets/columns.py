@@ -81,8 +81,8 @@ class Columns:
             self.numbered = [name for name in self.sheet.columns if NUMBERED.fullmatch(name)]
         for role in NAMES:
             free = [n for n in NAMES[role] if n in self.sheet.columns and n not in named.values()]
-            if name := named[role] if role in named else self._choose(role, free):
-                self.roles[role] = name
+            if chosen := named[role] if role in named else self._choose(role, free):
+                self.roles[role] = chosen
         for name in [*self.roles.values(), *self.numbered]:
             if any(other.startswith(f"{name}#") for other in self.sheet.columns):
                 raise InputError(

@@ -15,7 +15,8 @@ import numpy as np
 
 from vda.datasets.pickles import read_pickle
 from vda.datasets.picture_index import VISDIALS_OWN
-from vda.datasets.pictures import SUFFIXES, files_under
+from vda.datasets.pictures import endings as picture_endings
+from vda.datasets.pictures import files_under
 from vda.datasets.records import Fault, open_text
 from vda.errors import InputError
 
@@ -190,7 +191,7 @@ def _image(image: Any) -> int | str:
     if whole := re.fullmatch(r"(\d+)(\.0)?", text, re.ASCII):
         return int(whole[1])
     name = PurePosixPath(text)
-    return name.stem if name.suffix.lower() in SUFFIXES else name.name
+    return name.stem if name.suffix.lower() in picture_endings() else name.name
 
 
 def _damaged(place: str, error: Exception) -> InputError:

@@ -46,16 +46,18 @@ def _formats() -> dict[str, str]:
     return {end: name for end, name in known if name in Image.OPEN and name not in NO_PICTURES}
 
 
+def endings() -> set[str]:
+    return {*_formats(), ".mpo"}
+
+
 def picture_files(root: Path, folders: Iterable[str]) -> list[str]:
     """Those that are pictures, or tables with pictures inside."""
-    found, endings = set(), {*_formats(), ".mpo"}
+    found, known = set(), endings()
     for folder in folders:
         if not (root / folder).is_dir():
             raise InputError(f"{root / folder} is missing. Put it back, or correct data.images.")
         files = (
-            p
-            for p in files_under(root / folder)
-            if p.suffix.lower() in endings or holds_pictures(p)
+            p for p in files_under(root / folder) if p.suffix.lower() in known or holds_pictures(p)
         )
         found |= {path.relative_to(root).as_posix() for path in files}
     return sorted(found)
