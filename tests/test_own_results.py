@@ -208,7 +208,7 @@ def test_annotations_need_only_their_answers(tmp_path, vda, left_out):
 
 def test_two_files_are_compared_as_by_a_paired_t_test(tmp_path, vda, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    right = [*np.random.default_rng(0).random((2, 200)) < [[0.8], [0.5]]]
+    right = list(np.random.default_rng(0).random((2, 200)) < [[0.8], [0.5]])
     right.append(np.roll(right[0], 1))  # as good, on other questions
     truth = pd.DataFrame({"image": range(200), "question": "Is it?", "answer": "yes"})
     truth.to_csv("truth.csv", index=False)
