@@ -68,6 +68,8 @@ SAVED = {
     "list.json": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS]).encode(),
     "nested.json": f'{{"version": 1, "data": [{",".join(as_lines().splitlines())}]}}'.encode(),
     "columns.json": pd.DataFrame(ROWS, columns=HEADER).to_json().encode(),
+    "lists.json": json.dumps(pd.DataFrame(ROWS, columns=HEADER).to_dict("list")).encode(),
+    "split.json": pd.DataFrame(ROWS, columns=HEADER).to_json(orient="split").encode(),
     "clean.parquet": pd.DataFrame(ROWS, columns=HEADER).to_parquet(),
     "upper.parquet": pd.DataFrame(
         [*ROWS, [None] * 3], columns=[*map(str.upper, HEADER)]
@@ -98,7 +100,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name):
         ("image,question,answer,Answer\na,b,c,d", 'two columns are named "answer"'),
         ("image,question,answer\na,b," + "|".join("x" * 10), "seems to hold ten answers"),
         ("query,prompt,answer\na,b,c", "could have the question in query or in prompt"),
-        ("question,answer,split\na,b,holdout", "its column split holds 'holdout'"),
+        ("question,answer,split\na,b,spare", "its column split holds 'spare'"),
         ("image,question,answer\na,b," + "x" * 200_000, "at most 131,072 characters"),
         ("image,question,answer,,\na,q,red, white,", "line 2: more cells than the header"),
         ('question,answer\nq,"' + ",".join("x" * 10) + '"', "seems to hold ten answers"),
@@ -194,6 +196,9 @@ def test_an_answer_that_everyone_gave_scores_in_full(people):
         ('question,choices,label\nq,"[""cat"", ""dog""]",0\nq,"[""cat"", ""dog""]",1', ["cat"]),
         ('question,answer\nq,"[10, 20, 30, 40]"', ["[10, 20, 30, 40]"]),
         ('question,answers\nq,"[2, 2, 3]"', ["2", "2", "3"]),
+        ("question,answer\nq,\"['2', '2', '3', '4']\"", ["2", "2", "3", "4"]),
+        ('question,answers\nq,"[0, 0, 50, 50]"', ["[0, 0, 50, 50]"]),
+        ("question,answer_1,answer_2,answer\nq,cat,dog,dog\nq,Cat,cat,cat\nq,cat,,cat", ["dog"]),
     ],
 )
 def test_options_and_boxes_are_no_votes(tmp_path, text, answers):

@@ -206,6 +206,26 @@ def test_annotations_need_only_their_answers(tmp_path, vda, left_out):
     assert json.loads(out)["overall"] == pytest.approx((100 + 30) / 2)
 
 
+@pytest.mark.parametrize(
+    ("truth", "predicted", "expected"),
+    [
+        ("question,answer\nq,a\nr,b", "question,answer,response\nq,a,a\nr,b,zzz", 50),
+        ("question,A,B,answer\nq,cat,dog,B\nr,cat,dog,A", "question,answer\nq,(B)\nr,cat", 100),
+        ('question,answer\nq,"[10,20,30,40]"', 'question,answer\nq,"[10,20,30,40]"', 100),
+        ("id,question,answer\n2,q,a\n1,r,b", "id,answer\n1,b\n2,a", 100),
+        ("qid,question,answer\n1,q,a\n2,q,b", "qid,question,answer\n2,q,b\n1,q,a", 100),
+        ("qid,question,answer\n2,q,a\n1,r,b", "qid,question,answer\n1,q,a\n2,r,b", 100),
+        ("qid,image,question,answer\n1,x/a.png,q,a", "qid,image,question,answer\n1,a.png,q,a", 100),
+    ],
+    ids=["beside the truth", "letters", "box", "ids", "one text", "other ids", "other paths"],
+)
+def test_each_prediction_meets_its_own_truth(tmp_path, vda, truth, predicted, expected):
+    (tmp_path / "t.csv").write_text(truth)
+    (tmp_path / "p.csv").write_text(predicted)
+    out = vda("score", "vqa", tmp_path / "p.csv", "--annotations", tmp_path / "t.csv", "--json")[1]
+    assert json.loads(out)["overall"] == expected
+
+
 def test_two_files_are_compared_as_by_a_paired_t_test(tmp_path, vda, monkeypatch):
     monkeypatch.chdir(tmp_path)
     right = list(np.random.default_rng(0).random((2, 200)) < [[0.8], [0.5]])
@@ -226,6 +246,9 @@ def test_two_files_are_compared_as_by_a_paired_t_test(tmp_path, vda, monkeypatch
         )
     assert "a.csv is better" in vda("compare", "b.csv", "a.csv", "--annotations", "truth.csv")[1]
     assert_refused(vda("compare", "a.csv", "b.csv"), "Name their file with --annotations")
+    for name in "ab":
+        truth.assign(true_answer=name).to_csv(f"{name}.csv", index=False)
+    assert_refused(vda("compare", "a.csv", "b.csv"), "differ in their true answers")
 
 
 def test_two_models_are_compared_on_the_same_examples(project, vda):

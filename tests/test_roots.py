@@ -109,6 +109,7 @@ def test_each_question_finds_its_own_picture(tmp_path, files):
 
 def test_pictures_inside_a_parquet_table(tmp_path):
     rows = with_column("image", [{"bytes": square(n % 5), "path": None} for n in range(10)])
+    rows = [{"mask": square(9)} | row for row in rows]
     [sides] = read(
         write(tmp_path, {"data/train-00000-of-00001.parquet": rows}, None)
     ).sides.values()
@@ -163,6 +164,10 @@ SPLIT = ["Train"] * 5 + ["dev"] * 2 + ["TEST"] * 3
         ({"vqa/train.csv": ROWS[:7], "vqa/dev.xlsx": ROWS[7:]}, [], [7, 3, 0]),
         ({"train.csv": ROWS[:5], "valid.csv": ROWS[5:7], "test.csv": ROWS[7:]}, [], [5, 2, 3]),
         ({"t.csv": with_column("Split", SPLIT)}, [], [5, 2, 3]),
+        ({"t.csv": with_column("phase", SPLIT)}, [], [5, 2, 3]),
+        ({"train.csv": ROWS[:5], "eval.csv": ROWS[5:7], "test-dev.csv": ROWS[7:]}, [], [5, 2, 3]),
+        ({"vqa/train.csv": ROWS, "junk/x.parquet": b"PAR1"}, [], [8, 2, 0]),
+        ({"vqa/train.csv": ROWS, "old/x.gif": b"GIF"}, [], [8, 2, 0]),
         ({"t.csv": with_column("fold", "aaaaaabbbb")}, ["--test-where", "fold=b*"], [6, 0, 4]),
         ({"vqa/train.csv": ROWS, "old.csv": ROWS[:3]}, [], [8, 2, 0]),
         ({"a.csv": ROWS[:5], "a.json": ROWS}, ["--table", "a.json"], [8, 2, 0]),
@@ -229,6 +234,20 @@ def test_repeats_are_refused_above_a_twentieth_and_counted_below(tmp_path, check
             "a.dcm is not in a format",
         ),
         ({"train.xlsx": workbook([["question"]])[:200]}, "is no whole workbook"),
+        ({"t.csv": ROWS, "t (1).csv": ROWS[1:]}, "could each be the data"),
+        (
+            {"a/t.csv": ROWS} | {f"a/{n}.png": square(n) for n in range(1, 10)},
+            "0.png would be photos/0.png, where the others are like a/1.png",
+        ),
+        (
+            {"t.csv": with_column("image", range(1, 11)), "masks/mask_10.png": square(0)},
+            "10 would be masks/mask_10.png",
+        ),
+        (
+            {"photos/train.csv": ROWS, "test/t.csv": ROWS}
+            | {f"test/{n}.png": square(n) for n in range(10)},
+            "10 of the 10 test questions are also trained on",
+        ),
         ({"train.parquet": b"PAR1"}, "is no whole Parquet file"),
     ],
 )
@@ -240,6 +259,7 @@ def test_one_cause_gives_one_message(tmp_path, vda, files, text):
     ("files", "pictures", "text"),
     [
         ({"t.csv": ROWS}, None, "the models train blind"),
+        ({"train.csv": ROWS, "test.csv": renamed(answer="gold")}, "{}.png", "test.csv is not read"),
         (
             {"t.csv": with_column("kind", ["test_a", "free"] * 5)},
             "{}.png",

@@ -29,12 +29,18 @@ class AnswerReader:
             rows = [
                 [*filter(None, row)] for row in zip(*map(columns.values, numbered), strict=True)
             ]
-            differ = sum(len({*map(str.lower, row)}) == len(row) > 1 for row in rows)
-            if differ >= 0.9 * len(rows) and self._main:
+            rows = [row for row in rows if row[1:]]
+            differ = sum(len({*map(str.lower, row)}) == len(row) for row in rows)
+            if self._main and 2 * differ >= len(rows):
                 self._votes, self._options = [self._main], numbered
             else:
                 self._votes = numbered
-            if differ >= 0.9 * len(rows) and not self._main and len(numbered) > 2:
+            if self._main and self._main not in self._votes:
+                columns.warnings.append(
+                    f"{columns.sheet.path}: {numbered[0]} to {numbered[-1]} are read as people's "
+                    f"answers. To read {self._main} alone, add --column answer={self._main}."
+                )
+            elif differ > 0.9 * len(rows) and not self._main and len(numbered) > 2:
                 columns.warnings.append(
                     f"{columns.sheet.path}: {numbered[0]} to {numbered[-1]} are read as people's "
                     "answers, yet they always differ. If they are options, say which column holds "
@@ -55,6 +61,16 @@ class AnswerReader:
                 raise Fault(f"its answer is option {found[0]}, which it lacks. Fill that in")
             return (options[place],)
         return tuple(found)
+
+    def lettered(self, record: Record) -> dict[str, str]:
+        """The options, by the letters or digits that a prediction may give in their place."""
+        if not self._options:
+            return {}
+        with suppress(Fault):
+            options = self._options_of(record)
+            pairs = zip(self._labels or "abcdefgh", options, strict=False)
+            return {label: text for label, text in pairs if label not in map(str.lower, options)}
+        return {}
 
     def _options_of(self, record: Record) -> list[str]:
         cells = [record.get(name) for name in self._options]
@@ -107,6 +123,14 @@ def cell_list(name: str, cell: Any) -> list[Any]:
     raise Fault(f'"{name}" starts like a list, and is none. {_AS_A_LIST}')
 
 
+def one_answer(name: str, cell: Any) -> str:
+    """A prediction. A box is spelt as a table's is."""
+    with suppress(Fault):
+        if len(found := _answers(name, cell)) == 1:
+            return found[0]
+    return cell_text(name, cell)
+
+
 def _answers(name: str, cell: Any) -> list[str]:
     values = cell_list(name, cell)
     if values == [cell]:
@@ -116,8 +140,9 @@ def _answers(name: str, cell: Any) -> list[str]:
         return [str(values).replace("'", "")]
     texts = [cell_text(name, v.get("answer", v) if isinstance(v, dict) else v) for v in values]
     if len({*texts}) > 1 and all(map(_NUMBER.fullmatch, texts)):
-        is_box = len(texts) == 4 and len({*texts}) > 2
-        is_voted = len(texts) == 10 or name == "answers" or isinstance(values[0], dict)
-        if is_box or not is_voted:  # the numbers of a box or a point are one answer
+        is_box = len(texts) == 4 and (len({*texts}) > 2 or len({*map(len, texts)}) > 1)
+        is_quoted = bool(re.search(r"""['"]\d+['"]""", str(cell)))
+        is_voted = len(texts) == 10 or (name == "answers" and not is_box)
+        if not (is_quoted or is_voted or isinstance(values[0], dict)):  # a box or a point
             return [f"[{', '.join(texts)}]"]
     return [text for text in texts if text]

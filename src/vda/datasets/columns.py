@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from vda.datasets.sheets import SHEET, Record, Sheet, column_name
+from vda.datasets.sheets import Record, Sheet, column_name
 from vda.errors import InputError
 
 USUAL = {  # the likeliest first
@@ -19,17 +19,20 @@ USUAL = {  # the likeliest first
     " session_id thread_id",
     "round": "round round_id turn turn_id",
     "split": "split data_split dataset_split partition subset set",
-    "id": "question_id qid",
+    "id": "question_id qid id",
     "conversation": "conversations messages dialog dialogue conversation turns texts",
     "category": "answer_type question_type category a_type q_type",
 }
 NAMES = {role: names.split() for role, names in USUAL.items()}
 SIDES = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev", "development"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(
+        ["val", "valid", "validate", "validation", "dev", "development", "eval"], "val"
+    ),
+    **dict.fromkeys(["test", "testing", "holdout"], "test"),
 }
 NUMBERED = re.compile(r"answers?_?\d+")
+DIALOG_ID = re.compile(r"(dialog(ue)?|conv(ersation)?|chat)_?(id|no|nr|num|number|idx|index)")
 MAX_CATEGORIES = 50  # values of a column that is taken for one, unasked
 
 
@@ -149,12 +152,14 @@ class Columns:
         return sides
 
     def _choose(self, role: str, names: list[str]) -> str | None:
+        taken = {*self.roles.values(), *names, *map(column_name, self.options.columns.values())}
+        others = [name for name in self.sheet.columns if name not in taken]
         if role in ("dialog", "conversation"):
+            names += [name for name in others if role == "dialog" and DIALOG_ID.fullmatch(name)]
             names = [name for name in names if self._is_nested(name) == (role == "conversation")]
         elif role == "split":
-            sheets = [SHEET] if SHEET in self.sheet.columns else []
             plain = [name for name in names if name not in ("set", "subset", "partition")]
-            names = [n for n in names + sheets if n in plain or self._names_sides(n)]
+            names = [n for n in names + others if n in plain or self._names_sides(n)]
             self._warn_of_other_sides(names)
         elif role == "answer" and "answers" in names:  # which `answer` then only sums up
             names = [name for name in names if name not in ("answer", "multiple_choice_answer")]
@@ -171,9 +176,10 @@ class Columns:
             if name in (*self.roles.values(), tested) or name in NAMES["answer"]:
                 continue
             values = {value.lower() for value in self.values(name)}
-            marked = [v for v in values if re.match(r"test(ing)?($|[ _-])", v)]
+            marked = [v for v in values if re.match(r"(test(ing)?|val|dev)($|[ _-])", v)]
             if len(values) <= 10 and (marked or re.fullmatch(r"(is_)?(test|train|val)|fold", name)):
-                flag = f"--test-where '{self.sheet.columns[name]}={'test*' if marked else 'VALUE'}'"
+                pattern = re.split("[ _-]", min(marked))[0] + "*" if marked else "VALUE"
+                flag = f"--test-where '{self.sheet.columns[name]}={pattern}'"
                 self.warnings.append(
                     f"{self.sheet.path}: its column {self.sheet.columns[name]} may mark a test "
                     f"set, and is not read as one. If it does, add {flag}."
@@ -186,7 +192,9 @@ class Columns:
         )
 
     def _names_sides(self, name: str) -> bool:
-        return {value.lower() for value in self.values(name)} - {""} <= SIDES.keys()
+        """Under any name, a column is the split if it holds train and another side alone."""
+        sides = {SIDES.get(value.lower()) for value in {*self.values(name)} if value}
+        return None not in sides and (name in NAMES["split"] or {"train"} < sides)
 
     def _is_nested(self, name: str) -> bool:
         def is_list(record: Record) -> bool:

@@ -12,7 +12,7 @@ from vda.datasets.coco import CaptionFile, read_captions
 from vda.datasets.columns import NO_OPTIONS, Columns, Options
 from vda.datasets.layout import KINDS, SIDES, Layout
 from vda.datasets.parallel import read_parallel
-from vda.datasets.picture_index import PictureIndex
+from vda.datasets.picture_index import PictureIndex, strays
 from vda.datasets.records import Fault, Problems
 from vda.datasets.rounds import Place, read_references, read_relevance
 from vda.datasets.sheets import column_name
@@ -65,21 +65,18 @@ class _Locator:
     def __call__(self, path: Path, collection: str, images: list[tuple[str, Any]]) -> list[str]:
         if self.index is None:
             return [f"{path.name}, {at}" if image is None else str(image) for at, image in images]
-        beside, known = (
-            PurePosixPath(path.relative_to(self.root)).parent.as_posix(),
-            dict[Any, Any](),
-        )
-        for place, image in images:
-            if image not in known:
-                try:
-                    known[image] = self.index.find(image, collection, beside)
-                except Fault as fault:
-                    known[image] = fault
-            if isinstance(known[image], Fault):
-                self.problems.add(path, place, known[image])
-        return [
-            str(known[image]) if type(known[image]) is str else str(image) for _, image in images
-        ]
+        beside = PurePosixPath(path.relative_to(self.root)).parent.as_posix()
+        found, faults = dict[Any, str](), dict[Any, Fault]()
+        for image in dict.fromkeys(image for _, image in images):
+            try:
+                found[image] = self.index.find(image, collection, beside)
+            except Fault as fault:
+                faults[image] = fault
+        faults.update(strays(found, beside))
+        for place, image in images if faults else ():
+            if image in faults:
+                self.problems.add(path, place, faults[image])
+        return [found.get(image) or str(image) for _, image in images]
 
 
 ABSENT = "Add its picture under the root, within the folders of data.images, or remove this record"
@@ -133,7 +130,7 @@ def read_dataset(
             data.pictures[kind, side] = [example.picture for example in chosen]
         if not locate.problems.first:
             with data.gathering_problems():
-                data.warnings += sides.check(kind)
+                data.warnings += sides.check(kind, root)
     data.warnings += [
         line for table in data.tables for line in (*table.sheet.warnings, *table.warnings)
     ]

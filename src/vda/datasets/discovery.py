@@ -109,7 +109,7 @@ def _with_neighbours(root: Path, layout: Layout, options: Options) -> Layout:
         beside = [path for path in table_files(train[0].parent) if path.parent == train[0].parent]
         beside.sort(key=lambda path: suffix(path) != suffix(train[0]))
         for side in ("val", "test"):
-            by_stem = {_stem(p): p for p in reversed(beside) if _side_of(p.name) == side}
+            by_stem = {_stem(p): p for p in reversed(beside) if side_of(p.name) == side}
             known = layout.files(f"{side}_{kind}")
             new = [p for stem, p in sorted(by_stem.items()) if stem not in map(_stem, known)]
             new = [p for p in new if _stem(p) in SIDES or not known]
@@ -160,14 +160,11 @@ def _tables_under(root: Path, layout: Layout, options: Options) -> list[Columns]
             table = open_table(path, options)
             require_columns(table, answered=True)
         except InputError as error:
-            if _side_of(path.name) and "Its columns are" not in str(error):
+            if side_of(path.name) and "Its columns are" not in str(error):
                 raise  # a damaged part of the data must not be left out unseen
             refusals.append((-path.stat().st_size, str(path), error))
         else:
-            is_predicted = {"dialog", "question_id"} & {*table.sheet.columns} and {
-                "round",
-                "score",
-            } <= {*table.sheet.columns}
+            is_predicted = {"round", "question", "answer", "score"} <= {*table.sheet.columns}
             found += [table] if _has_answers(table) and not is_predicted else []
     if not (found or layout.paths):
         if refusals:
@@ -180,7 +177,11 @@ def _tables_under(root: Path, layout: Layout, options: Options) -> list[Columns]
     for tables in _by_role(root, found).values():
         paths = [table.sheet.path for table in tables]
         twins = len({path.with_name(_stem(path)) for path in paths}) < len(paths)
-        if twins or len({frozenset(table.roles.items()) for table in tables}) > 1:
+        if (
+            twins
+            or (tables[1:] and _overlap(tables))
+            or len({frozenset(table.roles.items()) for table in tables}) > 1
+        ):
             names = [path.relative_to(root).as_posix() for path in paths]
             raise InputError(
                 f"{root}: {' and '.join(names[:4])} could each be the data. Name those to read "
@@ -213,19 +214,36 @@ def _by_role(root: Path, tables: list[Columns]) -> dict[str, list[Columns]]:
     found = defaultdict(list)
     for table in tables:
         parts = table.sheet.path.relative_to(root).parts
-        side = next(filter(None, map(_side_of, reversed(parts))), "train")
-        turns = {*table.values(table.roles["round"])} if "round" in table.roles else set()
-        is_dialog = {"dialog", "conversation"} & {*table.roles} or len(turns) > 1
+        side = next(filter(None, map(side_of, reversed(parts))), "train")
+        is_dialog = any(_holds_dialogs(other) for other in tables if other.roles == table.roles)
         kind = "dialogs" if is_dialog or "visdial" in map(str.lower, parts) else "questions"
         found[f"{side}_{kind}"].append(table)
     return found
 
 
-def _side_of(name: str) -> str | None:
-    """As in train-00000.parquet, valset.json or vqa_test2.csv, if it names one alone."""
+def _holds_dialogs(table: Columns) -> bool:
+    turns = {*table.values(table.roles["round"])} if "round" in table.roles else set()
+    return bool({"dialog", "conversation"} & {*table.roles}) or len(turns) > 1
+
+
+def _overlap(tables: list[Columns]) -> bool:
+    """Whether one of them mostly repeats the others' rows, as a copy or predictions would."""
+    seen: set[tuple[str, ...]] = set()
+    for table in tables:
+        names = filter(None, map(table.roles.get, ("image", "question", "conversation")))
+        folder = str(table.sheet.path.parent) * (_stem(table.sheet.path) == "metadata")
+        rows = {(folder, *row) for row in zip(*map(table.values, names), strict=True)}
+        if 2 * len(rows & seen) > min(len(rows), len(seen)):
+            return True
+        seen |= rows
+    return False
+
+
+def side_of(name: str) -> str | None:
+    """As in train-00000.parquet, valset.json or test-dev2.csv. Train must stand alone."""
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    sides = {SIDES.get(word.removesuffix("set")) for word in words} - {None}
-    return sides.pop() if len(sides) == 1 else None
+    sides = {SIDES[word] for word in (word.removesuffix("set") for word in words) if word in SIDES}
+    return min(sides) if len(sides) == 1 or sides == {"test", "val"} else None
 
 
 def _stem(path: Path | str) -> str:

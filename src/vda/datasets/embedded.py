@@ -7,7 +7,7 @@ hash of its contents, so rows that repeat a picture share it.
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Any
@@ -16,6 +16,7 @@ from vda.errors import InputError
 
 MAX_ROWS = 5_000_000
 PREFIX = "embedded:"  # before the hash, in a row's cell
+_PICTURES = re.compile("(image|img|picture|photo)s?", re.IGNORECASE)  # and not a mask
 _NAME = re.compile(r"(\d{5})-(\d{7})-([0-9a-f]{16})")
 
 
@@ -30,10 +31,11 @@ def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def holds_pictures(path: Path) -> bool:
-    if path.suffix.lower() != ".parquet":
-        return False
-    with _opened(path) as file:
-        return _picture_column(file) is not None
+    """A damaged table holds none. If it is part of the data, reading it says so."""
+    if path.suffix.lower() == ".parquet":
+        with suppress(InputError, OSError), _opened(path) as file:
+            return _picture_column(file) is not None
+    return False
 
 
 def embedded_pictures(path: Path) -> Iterator[Path]:
@@ -78,7 +80,8 @@ def _hash(content: bytes) -> str:
 
 
 def _picture_column(file: Any) -> str | None:
-    return next((field.name for field in file.schema_arrow if "binary" in str(field.type)), None)
+    names = [field.name for field in file.schema_arrow if "binary" in str(field.type)]
+    return min(names, key=lambda name: not _PICTURES.fullmatch(name), default=None)
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from unicodedata import normalize
 from urllib.parse import unquote
@@ -13,13 +13,39 @@ from vda.datasets.records import Fault
 
 _OFFICIAL_NAME = re.compile(r"(?:coco|visualdialog)_([a-z]+\d{4})_\d+")
 _TRAILING_NUMBER = re.compile(r"\d+$")
+_LEADING_NUMBER = re.compile(r"\d+(?=[ _-])")
 VISDIALS_OWN = ("val2018", "test2018")
 _ADDRESS = re.compile(r"[a-z][a-z0-9]+://[^?#]*", re.IGNORECASE)
+FEW = 10  # pictures; more that are found alike are a kind of their own, such as a class
 ADD_IT = "Add its picture, or remove this record"
 
 
 def _is_id(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 20
+
+
+def strays(found: Mapping[int | str, str], beside: str) -> Iterator[tuple[int | str, Fault]]:
+    """Of a table's pictures, those that were found by a loose match, and unlike most others.
+
+    So a missing scan does not become a mask with its number, or another folder's file.
+    """
+
+    def way(image: int | str) -> str:
+        path = PurePosixPath(found[image])
+        if _is_id(str(image)) and not re.match("coco_|visualdialog_", path.name.lower()):
+            return re.sub(r"\d+.*", "", path.stem.lower())
+        return "" if beside == "." or path.is_relative_to(beside) else "elsewhere"
+
+    ways = {image: way(image) for image in found}
+    counts = Counter(ways.values())
+    usual = max(counts, key=counts.__getitem__, default="elsewhere")
+    example = next((found[image] for image in found if ways[image] == usual), "")
+    for image, key in found.items() if usual != "elsewhere" else ():
+        is_rare = 2 * counts[ways[image]] <= counts[usual] and counts[ways[image]] <= FEW
+        is_apart = posixpath.dirname(key) != posixpath.dirname(example)
+        if is_rare and is_apart and key != image and "/" not in str(image):
+            fault = f"image {image} would be {key}, where the others are like {example}"
+            yield image, Fault(f"{fault}. Add its own picture, or write its whole path")
 
 
 def _choice_between(one: str, other: str) -> str:
@@ -60,7 +86,7 @@ class PictureIndex:
                 self._by_ending["/".join(parts[start:])].append(key)
             stem = path.stem.lower()
             self._by_stem[str(int(stem)) if _is_id(stem) else stem].append(key)
-            if not (number := _TRAILING_NUMBER.search(stem)):
+            if not (number := _TRAILING_NUMBER.search(stem) or _LEADING_NUMBER.match(stem)):
                 continue
             if official := _OFFICIAL_NAME.fullmatch(stem):
                 self._collections.add(official[1])
@@ -96,7 +122,7 @@ class PictureIndex:
             found = self._within(path) or self._by_path(posixpath.basename(path), ".")
             return self._meant_once(found, path)
         key, near = posixpath.normpath(name), posixpath.normpath(posixpath.join(beside, name))
-        if exact := [self._keys[path] for path in (key, near) if path in self._keys][:1]:
+        if exact := [self._keys[path] for path in (near, key) if path in self._keys][:1]:
             return exact
         ending = self._by_ending.get(near.lower()) or self._by_ending.get(key.lower())
         if ending:

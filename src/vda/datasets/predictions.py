@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from vda.datasets.answers import cell_text
+from vda.datasets.answers import cell_text, one_answer
 from vda.datasets.columns import NO_OPTIONS, Columns, Options
 from vda.datasets.records import Fault, parse_each, read_bytes, require_records
 from vda.datasets.sheets import read_sheet, suffix
@@ -22,7 +22,10 @@ from vda.datasets.vqa import (
 )
 from vda.errors import InputError
 
-PREDICTED = ("prediction", "predicted_answer", "pred", "model_answer", "answer", "response", "text")
+_PREDICTED = re.compile(
+    r"(model_)?(pred(iction|icted)?|response|output|generation|completion)s?"
+    r"|(pred|predicted|model|generated)_(answer|text|label)"
+)
 _GUARD = re.compile(r"^'(?= *[=+\-@\t\r])")  # which keeps a spreadsheet from running the text
 
 
@@ -74,13 +77,20 @@ def read_truth(path: Path, options: Options = NO_OPTIONS) -> Truth:
 
 
 def read_predictions(path: Path) -> list[Prediction]:
-    sheet = read_sheet(path, {*PREDICTED, "question_id"})
-    table = Columns(sheet, Options({"answer": ""}))
-    if not (said := next((name for name in PREDICTED if name in sheet.columns), None)):
+    """Beside a column such as "prediction", the column "answer" is the truth."""
+    sheet = read_sheet(path, {"prediction", "answer", "question", "question_id", "id"})
+    table, plain = Columns(sheet, Options({"answer": ""})), ("answer", "text")
+    names = [name for name in sheet.columns if _PREDICTED.fullmatch(name)]
+    names = names or [name for name in plain if name in sheet.columns][:1]
+    if len(names) != 1 or (names[0] not in plain and {"answer", "true_answer"} <= {*sheet.columns}):
         require_records(path, sheet.records, "predictions")
-        raise InputError(f'{path} has no column "answer". Name that of the predictions so.')
+        raise InputError(
+            f"{path} does not show which column holds the predictions. Its columns are "
+            f'{", ".join(sheet.columns)}. Call that one "prediction", and no other like it.'
+        )
+    [said], named = names, table.roles.get("id", "id")
     asked = None if said == "text" else table.roles.get("question")
-    named = table.roles.get("id", "id")
+    true = "answer" if said not in plain and "answer" in sheet.columns else "true_answer"
 
     def parse(n: int) -> Prediction:
         place, record = sheet.records[n]
@@ -92,7 +102,10 @@ def read_predictions(path: Path) -> list[Prediction]:
             raise Fault(f'"{said}" is missing. Add it')
         image = _GUARD.sub("", picture_named(record.get(table.roles.get("image", ""))))
         question = text(asked) if asked else None
-        return Prediction(place, text(said), text(named), image, question, text("true_answer"))
+        answer, truth = (
+            _GUARD.sub("", one_answer(name, record.get(name))) for name in (said, true)
+        )
+        return Prediction(place, answer, text(named), image, question, truth)
 
     require_records(path, sheet.records, "predictions")
     return parse_each(path, ((place, n) for n, (place, _) in enumerate(sheet.records)), parse)
@@ -112,8 +125,8 @@ def own_truth(path: Path, predictions: list[Prediction]) -> Truth:
 
 
 def answers_to(truth: Truth, path: Path, predictions: list[Prediction]) -> list[str]:
-    """In the order of `truth.scored`. They are matched by picture and question, or else by id."""
-    ours, theirs = _keys(truth, path, predictions[0])
+    """In the order of `truth.scored`. The letter of an option stands for its text."""
+    ours, theirs = _keys(truth, path, predictions)
     rows, scored = defaultdict(list), set(truth.scored)
     everything = len(predictions) > len(scored)  # and then equal questions come in the file's order
     for n, question in enumerate(truth.questions):
@@ -135,25 +148,42 @@ def answers_to(truth: Truth, path: Path, predictions: list[Prediction]) -> list[
             f"{missing[0].place or missing[0].id}. Answer every question, or choose the test rows "
             "with --test-where."
         )
-    return [found[n] for n in truth.scored]
+    return [
+        truth.questions[n].options.get(found[n].strip("(). ").lower(), found[n])
+        for n in truth.scored
+    ]
 
 
 def _keys(
-    truth: Truth, path: Path, sample: Prediction
+    truth: Truth, path: Path, predictions: list[Prediction]
 ) -> tuple[Callable[[Question], Hashable], Callable[[Prediction], Hashable]]:
-    first = truth.questions[0]
+    """The file's own ids if they fit, and otherwise the picture and the question."""
+    first, sample = truth.questions[0], predictions[0]
     both_show = bool(sample.image) and first.image is not None and not first.annotation.image
 
-    def key(image: object, text: str | None) -> Hashable:
+    def key(image: object, text: str | None) -> tuple[str, str]:
         return str(image or "") * both_show, " ".join((text or "").lower().split())
 
+    def fits(prediction: Prediction) -> bool:
+        if not (question := by_id.get(prediction.id)):
+            return False
+        ours = key(_file_name(question.image), prediction.question and question.text)
+        return ours == key(_file_name(prediction.image), prediction.question)
+
+    by_id = {question.name: question for question in truth.questions if question.name}
+    if len(by_id) == len(truth.questions) and all(map(fits, predictions)):
+        return lambda q: q.name, lambda p: p.id
     if sample.question is not None and any(question.text for question in truth.questions):
         return lambda q: key(q.image, q.text), lambda p: key(p.image, p.question)
     if sample.id:
         return lambda q: q.name or str(q.id), lambda p: p.id
     if both_show:  # as in VizWiz, which asks one question about each
-        return lambda q: PureWindowsPath(str(q.image)).name, lambda p: PureWindowsPath(p.image).name
+        return lambda q: _file_name(q.image), lambda p: _file_name(p.image)
     raise InputError(f"{path} does not say which question each answer is for. Add a question_id.")
+
+
+def _file_name(image: object) -> str:
+    return PureWindowsPath(str(image)).name
 
 
 def _note(answer: str) -> Annotation:

@@ -107,7 +107,7 @@ def _split(
 
 
 def _workbook(path: Path, keys: Keys) -> Sheet:
-    """Every sheet that has the first one's header."""
+    """Every sheet that has the first one's main columns."""
     import openpyxl
 
     def load(*, data_only: bool) -> dict[str, list[tuple[Any, ...]]]:
@@ -137,18 +137,21 @@ def _workbook(path: Path, keys: Keys) -> Sheet:
         found[title] = cells[at] if cells else [], list(enumerate(cells, 1))[at + 1 :]
     headers = [header for header, _ in found.values()]
     header = headers[_header_among(headers, keys)]
-    names = _names(header)
-    alike = [title for title in found if _names(found[title][0]) == names]
+    needed = {*_names(header)}.intersection(keys) or {*_names(header)}
+    alike = [title for title in found if needed <= {*_names(found[title][0])}]
+    columns: dict[str, str] = {}
     records: Records = []
     for title in alike:
         where, named = (f"sheet {title}, ", {SHEET: title}) if alike[1:] else ("", {})
         rows_there = ((f"{where}row {n}", cells) for n, cells in found[title][1])
+        columns |= _spelt(names := _names(found[title][0]), found[title][0])
         records += [(place, named | record) for place, record in _records(rows_there, names)]
     others = [title for title in found if title not in alike and found[title][1]]
     warnings = [
-        f"{path}: the sheet {title} has other columns, and is not read." for title in others
+        f"{path}: the sheet {title} is not read. To have it read, give it the header of {alike[0]}."
+        for title in others
     ]
-    columns = _spelt(names, header) | ({SHEET: SHEET} if alike[1:] else {})
+    columns |= {SHEET: SHEET} if alike[1:] else {}
     return Sheet(path, columns, records, tuple(warnings))
 
 
@@ -183,6 +186,17 @@ def _listed(content: Record, keys: Keys) -> list[Any]:
         return isinstance(item, dict) and any(column_name(name) in keys for name in item)
 
     lists = {k: v for k, v in content.items() if isinstance(v, list) and v and has_a_key(v[0])}
+    if {"columns", "data"} <= content.keys() and not lists:  # pandas' orient="split"
+        with suppress(TypeError):
+            return [
+                dict(zip(map(str, content["columns"]), row, strict=False))
+                for row in content["data"]
+            ]
+    are_lists = all(isinstance(value, list) for value in content.values())
+    if (
+        are_lists and not lists and len({*map(len, content.values())}) == 1
+    ):  # a list for each column
+        return [dict(zip(content, row, strict=True)) for row in zip(*content.values(), strict=True)]
     if len(lists) > 1:  # such as train and test
         return [{SHEET: name} | item for name in lists for item in lists[name] if has_a_key(item)]
     if lists or not all(isinstance(value, dict) for value in content.values()):

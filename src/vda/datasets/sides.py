@@ -1,13 +1,16 @@
 """Which examples are trained on, which choose an epoch, and which are reported."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vda.datasets.words import words_in
 from vda.errors import InputError
+from vda.files import hash_of_file
 
 VALIDATION_SHARE = 0.2  # of the pictures, where the data has one side alone
 MOST_REPEATS = 0.05  # the share of the reported examples that may also be trained on
@@ -26,12 +29,12 @@ class Example(NamedTuple):
         return [self.record.text] if rounds is None else [turn.question for turn in rounds]
 
     @property
-    def identity(self) -> Hashable:
-        """Its picture and its questions. With no picture, all else that it says stands in."""
+    def words(self) -> Hashable:
+        """Its questions. With no picture, all else that it says stands in for that."""
         record, asked = self.record, "".join("".join(self.questions).lower().split())
         asked = asked.replace("?", "").replace("？", "").rstrip(".")
         if record.image is not None:
-            return self.picture, asked
+            return asked
         if hasattr(record, "rounds"):
             return record.caption, asked, *(turn.answer for turn in record.rounds)
         return asked, record.annotation.consensus
@@ -58,7 +61,7 @@ class Sides:
         """Empty where that is left to a share of `train`."""
         return self.val if self.test else []
 
-    def check(self, kind: str) -> list[str]:
+    def check(self, kind: str, root: Path) -> list[str]:
         """Returns warnings."""
         if not self.train:
             raise InputError(
@@ -69,20 +72,35 @@ class Sides:
                 f"{self.train[0].path} is about fewer than {2 + self.held_out} images, which "
                 "leaves none to hold out. Add more."
             )
-        return [*([] if self.held_out else self._repeats(kind)), *self._unknown_words(kind)]
+        return [*([] if self.held_out else self._repeats(kind, root)), *self._unknown_words(kind)]
 
-    def _repeats(self, kind: str) -> list[str]:
-        shared = {example.picture for example in self.reported}
-        seen = {
-            example.identity: example.path
-            for example in self.chosen_on + self.train
-            if example.picture in shared or example.record.image is None
-        }
-        if not (repeats := [e for e in self.reported if seen and e.identity in seen]):
+    def _repeats(self, kind: str, root: Path) -> list[str]:
+        """A picture counts by its bytes, since a copy has another path."""
+
+        @cache
+        def size(picture: str) -> int | None:
+            with suppress(OSError, ValueError):
+                return (root / picture).stat().st_size if (root / picture).is_file() else None
+            return None
+
+        @cache
+        def digest(picture: str) -> str:
+            return picture if size(picture) is None else hash_of_file(root / picture)
+
+        def key(example: Example, of_picture: Callable[[str], Hashable]) -> Hashable:
+            return example.record.image is not None and of_picture(example.picture), example.words
+
+        trained = self.chosen_on + self.train
+        suspects = {key(e, size) for e in self.reported}
+        trained = [e for e in trained if key(e, size) in suspects]
+        suspects = {key(e, size) for e in trained}
+        seen = {key(e, digest): e.path for e in trained}
+        repeats = [e for e in self.reported if key(e, size) in suspects and key(e, digest) in seen]
+        if not repeats:
             return []
         found = (
             f"{repeats[0].path}: {len(repeats):,} of the {len(self.reported):,} {self.name} {kind} "
-            f"are also trained on, in {seen[repeats[0].identity]}"
+            f"are also trained on, in {seen[key(repeats[0], digest)]}"
         )
         if len(repeats) > MOST_REPEATS * len(self.reported):
             raise InputError(f"{found}. Their scores would show only memory. Remove them from one.")

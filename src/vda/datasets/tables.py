@@ -26,6 +26,7 @@ class Row(NamedTuple):
     id: str
     side: str  # train, val or test
     categories: Categories
+    options: Mapping[str, str]  # of a multiple-choice question, by their letters
 
     @property
     def consensus(self) -> str:
@@ -77,12 +78,16 @@ def rows_of(table: Columns, *, answered: bool = True) -> list[Row]:
         caption, dialog, turn, id_ = [cell_text(c, record.get(c)) if c else "" for c in others]
         named = picture_named(record.get(image)) if image else ""
         kinds = {name: values[n] for name, values in categories.items()}
-        return Row(
-            place, question, answers or ("",), named, caption, dialog, turn, id_, sides[n], kinds
-        )
+        about = caption, dialog, turn, id_, sides[n], kinds, read_answers.lettered(record)
+        return Row(place, question, answers or ("",), named, *about)
 
     places = ((place, n) for n, (place, _) in enumerate(table.sheet.records))
-    return parse_each(table.sheet.path, places, parse)
+    rows = parse_each(table.sheet.path, places, parse)
+    if empty := [row.place for row in rows if not row.question]:
+        table.warnings.append(
+            f"{table.sheet.path}: {len(empty):,} questions are empty, first in {empty[0]}."
+        )
+    return rows
 
 
 def picture_named(cell: Any) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,10 +39,11 @@ class Question(NamedTuple):
     image: int | str | None  # an id or a file's name; None in data with no pictures
     text: str
     annotation: Annotation
-    place: str = ""  # in a table, which may also give the next three
+    place: str = ""  # in a table, which may also give the rest
     name: str = ""  # its own id
     side: str = ""
     categories: Categories = {}  # noqa: RUF012
+    options: Mapping[str, str] = {}
 
 
 class QuestionFile(NamedTuple):
@@ -112,7 +114,10 @@ def questions_in(table: Columns, first_id: int = 1) -> QuestionFile:
         first_words = " ".join(words_in(row.question.lower())[:2])
         kind = answer_type(consensus := row.consensus, row.categories.get("answer_type", ""))
         note = Annotation(first_words, kind, consensus, row.answers)
-        image, extras = row.image or None, (row.place, row.id, row.side, row.categories)
+        image, extras = (
+            row.image or None,
+            (row.place, row.id, row.side, row.categories, row.options),
+        )
         return Question(number, image, row.question, note, *extras)
 
     path = table.sheet.path

@@ -21,7 +21,7 @@ Entry = dict[str, Any]  # a job's stage, its kind, and once it is done its start
 def note_due(jobs: Collection[Job]) -> None:
     def kind(job: Job) -> str:
         stage = job.stage
-        return f"train {stage.trains}" if stage.trains else "network" * stage.runs_a_network
+        return (stage.trains or ("scores" if stage.run else "pictures")) * stage.runs_a_network
 
     save_json(FILE, {str(job.folder): {"stage": job.stage.name, "kind": kind(job)} for job in jobs})
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vda.datasets.columns import Options
-from vda.datasets.predictions import read_truth
+from vda.datasets.predictions import answers_to, own_truth, read_predictions, read_truth
 from vda.datasets.rounds import read_ranks
 from vda.datasets.visdial import read_dialogs
 from vda.errors import InputError
@@ -108,6 +108,13 @@ def _scored_on(plan: Plan, run: Run) -> tuple[object, ...]:
 
 def _of_predictions(a: Path, b: Path, annotations: Path | None, options: Options) -> Paired:
     truth, ours = mark(a, read_truth(annotations, options) if annotations else None)
+    if not annotations:
+        other = own_truth(b, theirs := read_predictions(b))
+        given = answers_to(truth, b, [found._replace(answer=found.true_answer) for found in theirs])
+        if given != [question.annotation.consensus for question in truth.questions]:
+            raise InputError(
+                f"{a} and {other.path} differ in their true answers. Add --annotations."
+            )
     images = (truth.questions[n].image for n in truth.scored)
     clusters = [f"row {n}" if image is None else f"image {image}" for n, image in enumerate(images)]
     return Paired(

@@ -1,17 +1,26 @@
 """What lies under a data root: its text, and the pictures that the text is about."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from vda.datasets.columns import NO_OPTIONS, Options
 from vda.datasets.dataset import Dataset, read_dataset
+from vda.datasets.discovery import side_of, table_files
 from vda.datasets.layout import Layout
-from vda.datasets.pictures import UNREAD, files_under, list_pictures
+from vda.datasets.pictures import (
+    UNREAD,
+    UnreadableError,
+    files_under,
+    list_pictures,
+    require_readable,
+)
 from vda.errors import InputError
 
 MOST_UNUSED = 0.25  # of a root's pictures; with more, only the folders in use are extracted
+FEW = 3
 
 
 @dataclass(frozen=True)
@@ -41,15 +50,36 @@ def survey(root: Path, layout: Layout, choices: Choices) -> Survey:
     used = set(chain(*data.pictures.values()))
     if not is_blind and (data.problems or not keys):
         _require_a_known_format(root, used - {*keys})
+    data.warnings += [] if choices.tables else [*_unread_sides(root, layout)][:FEW]
     if data.pictures and not keys:
         data.warnings.append(f"No picture under {root} is read, so the models train blind.")
     if named or not keys:
         return Survey(root, data, named if keys else [], keys)
-    if data.problems or (layout.is_own and len(used) >= (1 - MOST_UNUSED) * len(keys)):
+    if data.problems or (layout.is_own and _few_and_sound(root, {*keys} - used, len(keys))):
         return Survey(root, data, ["."], keys)  # which also holds the folders that are added later
     parents = {PurePosixPath(key.partition(".parquet/")[0]).parent for key in used}
     folders = sorted(str(folder) for folder in parents if not parents.intersection(folder.parents))
     return Survey(root, data, folders, list_pictures(root, folders))
+
+
+def _few_and_sound(root: Path, unused: set[str], count: int) -> bool:
+    with suppress(UnreadableError):
+        if len(unused) <= MOST_UNUSED * count:
+            require_readable(root / key for key in unused)
+            return True
+    return False
+
+
+def _unread_sides(root: Path, layout: Layout) -> Iterator[str]:
+    """A table that is named like a test or val set must not be passed over in silence."""
+    read = {(root / name).with_suffix("") for name in layout.paths}
+    for path in table_files(root) if layout.is_own else ():
+        sides = {side_of(part) for part in path.relative_to(root).parts}
+        if sides & {"val", "test"} and path.with_suffix("") not in read:
+            yield (
+                f"{path} is not read. If it is part of the data, give it the columns of the "
+                "others, with answers, and name every table with --table."
+            )
 
 
 def _under(root: Path, folder: str) -> str:
