@@ -170,8 +170,8 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
         config = transformers.AutoConfig.from_pretrained(name, **options)
         if type(config) not in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
             raise InputError(
-                f"{name} is a {config.model_type} model, which does not answer about pictures. Name "
-                f"an image-text-to-text model, such as {DEFAULT_VLM}."
+                f"{name} is a {config.model_type} model, which does not answer about pictures. "
+                f"Name an image-text-to-text model, such as {DEFAULT_VLM}."
             )
         processor = transformers.AutoProcessor.from_pretrained(name, **options)
         model = transformers.AutoModelForImageTextToText.from_pretrained(
