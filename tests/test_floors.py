@@ -86,5 +86,6 @@ def test_the_page_and_the_end_of_a_run_say_that_tiny_learns_nothing(
         assert "Does not use the picture" in text
         assert "Was given no pictures" not in text
     model, *_, floor = rows(project, "table2.csv")
-    beside = "\t".join([model["mrr"], floor["mrr"], model["mrr_shuffled_regions"]])
+    interval = f"{float(model['mrr_low']):.1f}–{float(model['mrr_high']):.1f}"
+    beside = "\t".join([model["mrr"], interval, floor["mrr"], model["mrr_shuffled_regions"]])
     assert beside in browser_page.inner_text("body")

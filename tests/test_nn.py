@@ -3,8 +3,8 @@ import torch
 from torch import distributions, nn
 from torch.testing import assert_close
 
+from vda.models.core import TextDecoder
 from vda.nn import CLUB, BernoulliAttention, Gaussian, RegionGate, Text, TextEncoder, gaussian_kl
-from vda.nn.text import TextDecoder
 from vda.ops.losses import entropy, soft_cross_entropy
 
 ATTENTION = BernoulliAttention(p_min=0.05, p_max=0.8, draws=25)

@@ -140,5 +140,6 @@ def test_the_first_step_of_transfer_reproduces_the_pretrained_features(
         regions=dialogs.regions,
         picture=torch.arange(12),
     )
-    features = source.look(*source.encode(alone), alone.regions.mask, alone.picture)
+    source.classifier = torch.nn.Identity()
+    features = source(alone).logits
     assert_close(model(dialogs).output[:, 4], features, atol=1e-4, rtol=1e-4)

@@ -71,7 +71,8 @@ def test_a_row_is_the_mean_over_seeds_and_a_lacking_metric_is_empty(tmp_path):
         dialog_table([*results, Result("lf", None, 0, {"mrr": 5})], "toy"), tmp_path / "t.csv"
     )
     assert (tmp_path / "t.csv").read_text().splitlines() == [
-        "model,ndcg,mrr,r1,r5,r10,mean_rank,seeds,data,ndcg_sd,mrr_sd,r1_sd,r5_sd,r10_sd,mean_rank_sd",
-        "vda,,11.50,,,,,2,toy,,2.12,,,,",
-        "lf,,5.00,,,,,1,toy,,,,,,",
+        "model,ndcg,mrr,r1,r5,r10,mean_rank,seeds,data,"
+        "ndcg_sd,mrr_sd,r1_sd,r5_sd,r10_sd,mean_rank_sd,pretrained,reported",
+        "vda,,11.50,,,,,2,toy,,2.12,,,,,no,val",
+        "lf,,5.00,,,,,1,toy,,,,,,,no,val",
     ]

@@ -27,10 +27,10 @@ from vda.extractors.small_detector import load_detector, save_detector, train_de
 from vda.extractors.store import BLOCK, RegionStore
 from vda.models import pretrained
 from vda.nn.batches import Asked
-from vda.ops.devices import prepare
+from vda.ops.devices import prepare, same_draws
 from vda.training.checkpoint import Checkpoint
 from vda.training.loop import train
-from vda.training.precision import mixed_precision, place, predicting, same_draws
+from vda.training.precision import mixed_precision, place, predicting
 from vda.training.schedule import Schedule
 
 from random_vlm import SMOL, TINY, save_random_tower, save_random_vlm
