@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 import socket
+import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -13,7 +14,7 @@ import pytest
 from vda.datasets.official import PUBLISHED
 from vda.settings.loading import load_settings
 
-from helpers import assert_refused
+from helpers import assert_refused, sh
 
 TRAIN, DENSE = "visdial_1.0_train.zip", "visdial_1.0_val_dense_annotations.json"
 
@@ -232,14 +233,10 @@ def test_a_silent_host_ends_the_download_with_one_cure(silent, vda, tmp_path):
     assert_refused(vda("download", tmp_path, "--mirror", silent), "set HTTPS_PROXY")
 
 
-def test_a_silent_hub_counts_as_offline(silent, monkeypatch):
-    from vda.errors import InputError
-    from vda.extractors.detr import pretrained_detr
-
-    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
-    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", silent)
-    template = silent + "/{repo_id}/resolve/{revision}/{filename}"
-    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
-    with pytest.raises(InputError, match="Check the network"):
-        pretrained_detr("nobody/nothing")
+def test_a_silent_hub_counts_as_offline(silent, tmp_path):
+    """In a process of its own, since the hub's library keeps its address from its import."""
+    (tmp_path / "q.csv").write_text("image,question\na.png,why\n")
+    script = "import vda.cli, vda.network; vda.network.DEADLINE = 0.2; vda.cli.main()"
+    command = sys.executable, "-c", script, "predict", "q.csv", "--model", "nobody/nothing"
+    said = sh(tmp_path, *command, status=2, HF_ENDPOINT=silent, no_proxy="127.0.0.1")
+    assert "the hub is out of reach. Check the network" in said
