@@ -260,6 +260,15 @@ def test_what_cannot_be_loaded_gets_one_message(vlms, small_detr, vda, tmp_path,
     (damaged / "mine.py").write_text("open('ran', 'w')")
     assert_refused(vda("chat", "a.png", "--model", damaged), "could not be loaded")
     assert not Path("ran").exists()
+
+    def absent(*_, **__):
+        raise OSError("404")
+
+    with monkeypatch.context() as hub:
+        hub.setattr("vda.models.vlm.backbone.reach_hub", lambda name: None)
+        hub.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        hub.setattr("transformers.AutoConfig.from_pretrained", absent)
+        assert_refused(vda("chat", "a.png", "--model", "nobody/nothing"), "has no model nobody/")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     assert_refused(vda("chat", "a.png", "--model", "nobody/nothing"), "Check the network")
 

@@ -1,5 +1,6 @@
 """A pretrained image-text-to-text model, by its name or its folder. None of its own code is run."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -164,6 +165,8 @@ class Backbone:
 def _load(name: str, revision: str | None) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    if not (Path(name).is_dir() or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)):
+        raise InputError(f"{name} is no folder, and no name such as {DEFAULT_VLM}. Correct it.")
     reach_hub(name)
     options = {"trust_remote_code": False, "revision": None if Path(name).is_dir() else revision}
     try:
@@ -182,6 +185,13 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
             raise InputError(
                 f"{name} is not in the cache, and the hub is out of reach. Check the network, or "
                 "name a folder that holds the model."
+            ) from None
+        if not (
+            Path(name).is_dir() or try_to_load_from_cache(name, "config.json", revision=revision)
+        ):
+            raise InputError(
+                f"Hugging Face has no model {name} that you may read. Correct the name, or for a "
+                "restricted model run `hf auth login`."
             ) from None
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
