@@ -165,6 +165,12 @@ SPLIT = ["Train"] * 5 + ["dev"] * 2 + ["TEST"] * 3
         ({"train.csv": ROWS[:5], "valid.csv": ROWS[5:7], "test.csv": ROWS[7:]}, [], [5, 2, 3]),
         ({"t.csv": with_column("Split", SPLIT)}, [], [5, 2, 3]),
         ({"t.csv": with_column("phase", SPLIT)}, [], [5, 2, 3]),
+        (
+            {"t.csv": with_column("split", SPLIT, with_column("question", ["Why?"] * 10))}
+            | {f"photos/{n}.png": square(0) for n in range(10)},
+            [],
+            [5, 2, 3],
+        ),
         ({"train.csv": ROWS[:5], "eval.csv": ROWS[5:7], "test-dev.csv": ROWS[7:]}, [], [5, 2, 3]),
         ({"vqa/train.csv": ROWS, "junk/x.parquet": b"PAR1"}, [], [8, 2, 0]),
         ({"vqa/train.csv": ROWS, "old/x.gif": b"GIF"}, [], [8, 2, 0]),

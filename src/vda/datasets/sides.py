@@ -75,7 +75,7 @@ class Sides:
         return [*([] if self.held_out else self._repeats(kind, root)), *self._unknown_words(kind)]
 
     def _repeats(self, kind: str, root: Path) -> list[str]:
-        """A picture counts by its bytes, since a copy has another path."""
+        """A copy in another folder has the same name and bytes. Bytes alone may agree by chance."""
 
         @cache
         def size(picture: str) -> int | None:
@@ -85,7 +85,8 @@ class Sides:
 
         @cache
         def digest(picture: str) -> str:
-            return picture if size(picture) is None else hash_of_file(root / picture)
+            path = root / picture
+            return picture if size(picture) is None else f"{path.name} {hash_of_file(path)}"
 
         def key(example: Example, of_picture: Callable[[str], Hashable]) -> Hashable:
             return example.record.image is not None and of_picture(example.picture), example.words
