@@ -95,8 +95,15 @@ def read_text(path: Path, newline: str | None = None, limit: int = MAX_BYTES) ->
 
 
 def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
-    try:
+    with parsing_json(path):
         return json.loads(read_text(path), object_hook=object_hook)
+
+
+@contextmanager
+def parsing_json(path: Path) -> Iterator[None]:
+    """Explain whatever stops its text from being parsed."""
+    try:
+        yield
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {error.lineno}, column {error.colno}: truncated or not JSON "

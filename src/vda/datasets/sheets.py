@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from warnings import catch_warnings
 
 from vda.datasets.embedded import parquet_records
-from vda.datasets.records import MAX_BYTES, Fault, parse_each, read_bytes, readable
+from vda.datasets.records import MAX_BYTES, Fault, parse_each, parsing_json, read_bytes, readable
 from vda.errors import InputError
 
 HEADER_WITHIN = 100  # lines
@@ -164,17 +164,13 @@ def _cell(value: Any) -> str:
 def _json(path: Path, keys: Keys) -> Sheet:
     """A list of objects, bare or under a key; objects by their ids; or pandas' columns."""
     text, warnings = _decoded(path)
-    try:
-        content = json.loads(text, parse_float=str, parse_constant=lambda _: None)
-    except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
+    with parsing_json(path):
+        try:
+            content = json.loads(text, parse_float=str, parse_constant=lambda _: None)
+        except json.JSONDecodeError as error:
+            if error.msg != "Extra data":
+                raise
             return _json_lines(path, keys)
-        raise InputError(
-            f"{path}, line {error.lineno}, column {error.colno}: truncated or not JSON "
-            f"({error.msg}). Copy or download it again, or mend it there."
-        ) from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{path} has endless nesting or an endless number. Mend it.") from None
     if isinstance(content, dict):
         content = _listed(content, keys)
     items = content if isinstance(content, list) else []

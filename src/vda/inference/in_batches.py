@@ -1,8 +1,8 @@
 """Replies through the same batches as in the pipeline."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from vda.datasets.visdial import Dialog, DialogFile, Round
 from vda.datasets.words import words_in
 from vda.errors import InputError
 from vda.inference.pictures import SeenPictures, SeenRegions
-from vda.inference.replies import Reply, Request, best_first
+from vda.inference.replies import Reply, Request, best_first, in_groups
 from vda.nn import DialogBatch, DialogModel, QuestionBatch, VqaModel
 from vda.training.precision import predicting
 
@@ -54,21 +54,11 @@ class InBatches:
 
     def __call__(self, requests: Sequence[Request]) -> list[Reply]:
         """Requests share a batch if they have as many turns, and as many candidates."""
-        model, alike, found = self.model, defaultdict(list), dict[int, Reply]()
-        for n, request in enumerate(requests):
-            alike[len(request.asked.history), len(request.candidates or ())].append(n)
-        size = AT_ONCE["vqa" if isinstance(model, VqaModel) else "dialog"]
-        for rows in (
-            some[n : n + size] for some in alike.values() for n in range(0, len(some), size)
-        ):
-            chunk = [requests[n] for n in rows]
-            replies = (
-                self._classify(model, chunk)
-                if isinstance(model, VqaModel)
-                else self._rank(model, chunk)
-            )
-            found.update(zip(rows, replies, strict=True))
-        return [found[n] for n in range(len(requests))]
+        if isinstance(self.model, VqaModel):
+            size, reply = AT_ONCE["vqa"], partial(self._classify, self.model)
+        else:
+            size, reply = AT_ONCE["dialog"], partial(self._rank, self.model)
+        return in_groups(requests, lambda request: len(request.asked.history), size, reply)
 
     def _classify(self, model: VqaModel, requests: list[Request]) -> list[Reply]:
         alone = [r._replace(asked=r.asked._replace(history=())) for r in requests]

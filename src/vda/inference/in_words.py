@@ -1,10 +1,9 @@
 """Replies from a model that reads and writes free text, picture by picture."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from vda.inference.replies import Reply, Request, best_first
+from vda.inference.replies import Reply, Request, best_first, in_groups
 from vda.training.precision import predicting
 
 AT_ONCE = 32  # questions about one picture
@@ -23,14 +22,7 @@ class InWords:
         return []
 
     def __call__(self, requests: Sequence[Request]) -> list[Reply]:
-        alike, found = defaultdict(list), dict[int, Reply]()
-        for n, request in enumerate(requests):
-            alike[id(request.seen), len(request.candidates or ())].append(n)
-        for rows in (
-            some[n : n + AT_ONCE] for some in alike.values() for n in range(0, len(some), AT_ONCE)
-        ):
-            found.update(zip(rows, self._about_one([requests[n] for n in rows]), strict=True))
-        return [found[n] for n in range(len(requests))]
+        return in_groups(requests, lambda request: id(request.seen), AT_ONCE, self._about_one)
 
     def _about_one(self, requests: list[Request]) -> list[Reply]:
         assert requests[0].seen.picture

@@ -1,6 +1,7 @@
 """What a trained model is asked, and what it replies."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,6 +46,23 @@ class Reply:
             boxes,
             None if regions is None or not boxes else regions[: len(boxes)].tolist(),
         )
+
+
+def in_groups(
+    requests: Sequence[Request],
+    key: Callable[[Request], Hashable],
+    size: int,
+    reply: Callable[[list[Request]], list[Reply]],
+) -> list[Reply]:
+    """In their own order. Up to `size` go together, if they have one key and as many candidates."""
+    alike, found = defaultdict(list), dict[int, Reply]()
+    for n, request in enumerate(requests):
+        alike[key(request), len(request.candidates or ())].append(n)
+    for some in alike.values():
+        for start in range(0, len(some), size):
+            rows = some[start : start + size]
+            found.update(zip(rows, reply([requests[n] for n in rows]), strict=True))
+    return [found[n] for n in range(len(requests))]
 
 
 def best_first(texts: Sequence[str], scores: Tensor) -> Scores:

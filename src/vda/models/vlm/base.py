@@ -22,6 +22,7 @@ MOST_TOKENS = 24  # of a written answer
 class Vlm(Model[Any]):
     asks_for = ("strings", "pictures")
     is_slow = has_outside_data = True
+    length_power = 0.0  # by which `rank` corrects for an answer's length
 
     def __init__(self, *, vlm: str, tiles: bool, revision: str | None = None) -> None:
         super().__init__()
@@ -85,7 +86,8 @@ class Vlm(Model[Any]):
     def rank(self, seen: Seen, asked: Sequence[Asked], answers: Sequence[Sequence[str]]) -> Tensor:
         """(N, C)."""
         gates = self.gates(asked)
-        return self.log_likelihoods(seen, asked, answers, gates and gates[1])[0]
+        log_p, lengths = self.log_likelihoods(seen, asked, answers, gates and gates[1])
+        return log_p / lengths**self.length_power
 
 
 def per_token(found: Sequence[tuple[Tensor, Tensor]]) -> Term:

@@ -1,6 +1,6 @@
 """The pretrained model on dialogs. It ranks the candidates by their likelihood."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -41,11 +41,6 @@ class VlmForDialogs(Vlm, DialogModel):
         history = [(_as_question(q), self.styled(a)) for q, a in asked.history]
         asked = Asked(_as_question(asked.question), asked.caption, history)
         return self.backbone.prompts.prompt(asked, before=f"{self.instruction}\n")
-
-    def rank(self, seen: Seen, asked: Sequence[Asked], answers: Sequence[Sequence[str]]) -> Tensor:
-        gates = self.gates(asked)
-        log_p, lengths = self.log_likelihoods(seen, asked, answers, gates and gates[1])
-        return log_p / lengths**self.length_power
 
     def score_candidates(self, output: Tensor, candidates: Text, batch: DialogBatch) -> Tensor:
         scores = torch.zeros(batch.options.shape, device=batch.options.device)
