@@ -160,7 +160,7 @@ vlm:                        # the rows vlm, vlm-tuned and vlm-gated, which the s
   name: HuggingFaceTB/SmolVLM-256M-Instruct  # an image-text-to-text model, or its folder
   tiles: false              # true lets its processor cut a picture up, at many times the cost
   lora_rank: 8
-  epochs: 3
+  epochs: 2
   patience: 1
   min_steps: 10
   max_steps: null

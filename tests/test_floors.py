@@ -37,7 +37,7 @@ def test_the_dialog_floor_by_brute_force(world):
     times = np.array([[given[file.answers[option]] for option in turn.options] for turn in turns])
     true = np.array([[given[turn.answer]] for turn in turns])
     first, last = (times > true).sum(axis=1) + 1, (times >= true).sum(axis=1)
-    floor = dialog_floor(world.dialogs, world.dialogs)
+    floor, _ = dialog_floor(world.dialogs, world.dialogs)
     assert 100 * np.mean(1 / last) <= floor["mrr"] <= 100 * np.mean(1 / first)
     assert floor["mean_rank"] == pytest.approx(np.mean(first + last) / 2, abs=0.3)
 

@@ -23,13 +23,7 @@ class Answered(NamedTuple):
 def answer(model: VqaModel, batches: QuestionBatches, kept: Path | None = None) -> Answered:
     """A question whose true answer is outside the vocabulary counts like any other."""
     questions = batches.questions
-    if model.generative:
-        answers = [*chain(*each_batch(model, batches, model.write_answers, "answer", kept))]
-    else:
-        chosen = each_batch(
-            model, batches, lambda b: model(b).logits.argmax(dim=-1), "answer", kept
-        )
-        answers = [batches.split.answers[n] for n in torch.cat(chosen).tolist()]
+    answers = [*chain(*each_batch(model, batches, model.write_answers, "answer", kept))]
     accuracies = [
         questions.accuracy(row, text) for text, row in zip(answers, batches.rows, strict=True)
     ]
@@ -37,15 +31,10 @@ def answer(model: VqaModel, batches: QuestionBatches, kept: Path | None = None) 
     return Answered(answers, accuracies, summarize(accuracies, types))
 
 
-def styles(model: VqaModel, batches: QuestionBatches) -> np.ndarray | None:
-    """zs of each question, (N, D), if the model has one."""
+def inner(model: VqaModel, batches: QuestionBatches, part: str) -> np.ndarray | None:
+    """One field of `Answers` for each question, such as "style", if the model gives it."""
+    if model.generative:
+        return None
     with predicting(model) as device:
-        found = [model(batch).style for batch in batches.on(device)]
-    return None if found[0] is None else torch.cat(found).float().cpu().numpy()
-
-
-def region_weights(model: VqaModel, batches: QuestionBatches) -> np.ndarray | None:
-    """Of each question, (N, K), if the model attends to regions."""
-    with predicting(model) as device:
-        found = [model(batch).regions for batch in batches.on(device)]
+        found = [getattr(model(batch), part) for batch in batches.on(device)]
     return None if found[0] is None else torch.cat(found).float().cpu().numpy()

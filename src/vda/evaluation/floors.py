@@ -27,17 +27,13 @@ def vqa_floor(questions: Questions, split: Split) -> dict[str, float | None]:
     return summarize(accuracies, [questions.answer_types[row] for row in split.test])
 
 
-def floor_ranks(train: Dialogs, test: Dialogs) -> tuple[np.ndarray, np.ndarray]:
+def dialog_floor(train: Dialogs, test: Dialogs) -> tuple[dict[str, float | None], np.ndarray]:
     """Candidates are ranked by how often training gave them. No noise in a history changes that.
 
-    Returns all ranks, (N, R, C), and the true answer's in each round that was asked.
+    Returns the scores, and the true answer's rank in each round that was asked.
     """
     given = Counter(train.texts[row] for row in train.turns[..., 1][train.asked])
     times = np.array([given[text] for text in test.texts])
     ranks = ranks_from_scores(times[test.options], tie_breakers(test.texts)[test.options])
-    return ranks, np.take_along_axis(ranks, test.target[..., None], axis=-1)[..., 0][test.asked]
-
-
-def dialog_floor(train: Dialogs, test: Dialogs) -> dict[str, float | None]:
-    ranks, true_ranks = floor_ranks(train, test)
-    return {"ndcg": ndcg(ranks[*test.dense.T], test.relevance)} | retrieval(true_ranks)
+    true = np.take_along_axis(ranks, test.target[..., None], axis=-1)[..., 0][test.asked]
+    return {"ndcg": ndcg(ranks[*test.dense.T], test.relevance)} | retrieval(true), true

@@ -22,11 +22,7 @@ def answer_records(
     said = []
     with predicting(model) as device:
         for asked in track(batches, "answer", len(batches)):
-            batch = QuestionBatch.of_first_rounds(asked, answers).to(device)
-            if model.generative:
-                said += model.write_answers(batch)
-            else:
-                said += [answers[n] for n in model(batch).logits.argmax(dim=-1).tolist()]
+            said += model.write_answers(QuestionBatch.of_first_rounds(asked, answers).to(device))
     return [{"question_id": i, "answer": text} for i, text in zip(ids, said, strict=True)]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from vda.data.batches import QUESTIONS_AT_ONCE, QuestionBatches
 from vda.data.questions import Questions
 from vda.data.split import groups_of
-from vda.evaluation.answering import answer, region_weights, styles
+from vda.evaluation.answering import answer, inner
 from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
 from vda.files import save_json
 from vda.metrics.vqa import commonest_share
@@ -40,10 +40,7 @@ def evaluate_vqa(model: VqaModel, test: QuestionBatches, folder: Path, resume: P
     _outcomes(model, test, answers, accuracies).save(folder / "outcomes")
 
     sample = _distinct_sample(questions, split.test)
-    if (
-        not model.generative
-        and (style := styles(model, test.over(sample, QUESTIONS_AT_ONCE))) is not None
-    ):
+    if (style := inner(model, test.over(sample, QUESTIONS_AT_ONCE), "style")) is not None:
         np.savez(
             folder / "style.npz",
             style=style,
@@ -64,11 +61,7 @@ def _outcomes(
     model: VqaModel, test: QuestionBatches, answers: list[str], accuracies: list[float]
 ) -> Outcomes:
     shown, boxes = test.over(test.rows[:SHOWN], QUESTIONS_AT_ONCE), None
-    if (
-        test.store.width
-        and not model.generative
-        and (weights := region_weights(model, shown)) is not None
-    ):
+    if test.store.width and (weights := inner(model, shown, "regions")) is not None:
         boxes = heaviest(test.pictures.boxes(shown.rows), weights)
     _, pictures = np.unique(
         [test.questions.pictures[row] for row in test.rows], return_inverse=True

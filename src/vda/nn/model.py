@@ -77,10 +77,11 @@ class Answers(NamedTuple):
 
 
 class VqaModel(Model[QuestionBatch]):
-    generative = False  # whether `write_answers` takes the place of `forward`
+    generative = False  # whether its own `write_answers` takes the place of `forward`
 
     def write_answers(self, batch: QuestionBatch) -> list[str]:
-        raise NotImplementedError
+        assert batch.answers
+        return [batch.answers[n] for n in self(batch).logits.argmax(dim=-1).tolist()]
 
     def forward(self, batch: QuestionBatch) -> Answers:
         """Never reads `batch.targets`."""

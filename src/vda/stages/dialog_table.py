@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from vda.data.dialogs import Dialogs
-from vda.evaluation.floors import dialog_floor, floor_ranks
+from vda.evaluation.floors import dialog_floor
 from vda.files import load_json
 from vda.metrics.intervals import score_interval
 from vda.reports.doubts import FLOOR
@@ -34,11 +34,10 @@ def run(
         found = load_json(scores / run.name / "scores.json")
         results.append(Result(run.model, None, run.seed, found[history]))
         by_round[run.model].append(np.load(scores / run.name / "examples.npz")[history])
-    by_round[FLOOR].append(100 / floor_ranks(train, reported)[1])
+    floor, ranks = dialog_floor(train, reported)
+    by_round[FLOOR].append(100 / ranks)
 
-    table = dialog_table(
-        with_floor(results, lambda: dialog_floor(train, reported)), data, reported.side
-    )
+    table = dialog_table(with_floor(results, lambda: floor), data, reported.side)
     owners = np.nonzero(reported.asked)[0]
     _, low, high = zip(
         *(score_interval(np.stack(by_round[m]), owners) for m in table["model"]), strict=True
