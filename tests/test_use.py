@@ -168,6 +168,7 @@ def test_the_terminal_chat_edits_and_saves_its_dialog(away, vda, monkeypatch):
         "is the zebra red",
         "where is it",
         "/fix 2 on top",
+        "/save",
         "/add why = because",
         "/save",
         "/remove 1",
@@ -179,7 +180,8 @@ def test_the_terminal_chat_edits_and_saves_its_dialog(away, vda, monkeypatch):
     assert all(
         text in said for text in ("trained on tiny-scenes", "these words: zebra.", "no turn 9")
     )
-    [saved] = read_unlabelled(away / "saved-dialogs/dialogs.jsonl").file.dialogs
+    before, saved = read_unlabelled(away / "saved-dialogs/dialogs.jsonl").file.dialogs
+    assert len(before.rounds) == 3
     assert [turn[:2] for turn in saved.rounds] == [("where is it", "on top"), ("why", "because")]
     assert vda("predict", "saved-dialogs/dialogs.jsonl", "--model", "dialog")[0] == 0
 

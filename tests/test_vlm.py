@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 import vda as package
 from vda.datasets.pictures import open_picture
@@ -14,6 +15,7 @@ from vda.evaluation.ranking import Scorer
 from vda.models.vlm import shared_passes
 from vda.models.vlm.dialogs import TunedVlmForDialogs, VlmForDialogs
 from vda.models.vlm.gated import GatedVlm
+from vda.models.vlm.questions import VlmForQuestions
 from vda.nn.batches import Asked
 
 from helpers import assert_refused, edit_params, rows, run_in_process
@@ -129,6 +131,18 @@ def test_a_question_cannot_spell_the_templates_tokens(vlms):
     assert special == [prompts.end]
 
 
+def test_an_answer_keeps_its_words(vlms):
+    short, chat = (
+        VlmForQuestions(vlm=vlms["llava"], tiles=False),
+        built(VlmForDialogs, vlms["llava"]),
+    )
+    assert [*map(short.tidied, [" Two.", "The red one.\nWhy?"])] == ["2", "the red one"]
+    assert chat.tidied(" It says\nONE WAY.") == "It says ONE WAY."
+    chat.most_tokens = 2
+    with torch.no_grad():
+        assert chat.answer(seen(chat), ASKED[:1])[0][0].endswith("…")
+
+
 @pytest.fixture
 def project(own_scenes, vlms, vda, tmp_path, monkeypatch):
     assert vda("init", tmp_path / "p", "--preset", "tiny", "--data", own_scenes)[0] == 0
@@ -171,6 +185,8 @@ def test_the_rows_reach_the_tables_and_work_elsewhere(project, own_scenes, vda, 
         ]
         assert all(float(r["mrr_low"]) < float(r["mrr"]) < float(r["mrr_high"]) for r in table)
     assert [row["pretrained"] for row in rows(project, "table1.csv")] == ["yes", "yes", "no"]
+    marked = {r["model"] for r in rows(project, "categories.csv") if r["pretrained"] == "yes"}
+    assert marked == {"vlm", "vlm-tuned", "vlm-gated"}
     assert "may include these very pictures" in (project / "reports/index.html").read_text()
     assert (
         len([*project.glob("data/tmp/prepared/*/*/*/*.npy")]) < 30
@@ -255,6 +271,11 @@ def test_what_cannot_be_loaded_gets_one_message(vlms, small_detr, vda, tmp_path,
         "model.safetensors"
     ).write_text("x")
     assert_refused(vda("chat", "a.png", "--model", damaged), "could not be loaded")
+    weights = load_file(vlms["llava"] / "model.safetensors")
+    save_file(
+        {k: w for k, w in weights.items() if "vision" not in k}, damaged / "model.safetensors"
+    )
+    assert_refused(vda("chat", "a.png", "--model", damaged), "of its weights, first")
     config = {"model_type": "mine", "auto_map": {"AutoConfig": "mine.Config"}}
     (damaged / "config.json").write_text(json.dumps(config))
     (damaged / "mine.py").write_text("open('ran', 'w')")
@@ -277,3 +298,8 @@ def test_tuning_without_its_extra_names_it(project, vda, monkeypatch):
     edit_params(project, {"sweep.from_scratch": ["vlm-tuned"]})
     monkeypatch.setattr("vda.models.vlm.backbone.find_spec", lambda name: None)
     assert_refused(vda("recipes"), "pip install '.[vlm]'")
+
+
+def test_a_misspelt_row_is_not_the_plain_model(project, vda):
+    edit_params(project, {"sweep.from_scratch": ["vlm-tune"]})
+    assert_refused(vda("recipes"), "model.overrides has no vlm-tune")

@@ -1,7 +1,7 @@
 """Connecting with a deadline. A socket's own timeout holds for each of a host's addresses."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,7 @@ from threading import Thread
 from typing import TypeVar
 from urllib.request import Request, urlopen
 
+from vda.errors import InputError
 from vda.progress import say
 
 T = TypeVar("T")
@@ -55,3 +56,12 @@ def reach_hub(name: str) -> None:
     ):
         say(f"{constants.ENDPOINT} is out of reach, so only models in the cache can be loaded.")
         constants.HF_HUB_OFFLINE, os.environ["HF_HUB_OFFLINE"] = True, "1"
+
+
+def require_whole_weights(name: str, missing: Iterable[str]) -> None:
+    """transformers would draw those that a model's files lack at random. No pooler is ever read."""
+    if lacking := sorted(key for key in missing if "pooler" not in key):
+        raise InputError(
+            f"{name} lacks {len(lacking):,} of its weights, first {lacking[0]}. Save or download "
+            "the whole model again."
+        )

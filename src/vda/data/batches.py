@@ -152,11 +152,12 @@ class QuestionBatches(Batches[QuestionBatch]):
             targets=self.targets(rows),
             pictures=self.pictures.pictures(rows[first]),
             answers=self.split.answers,
+            truths=[*map(self.questions.truth, rows)] if self.extras.strings else None,
         )
 
     def unanswered(self, rows: np.ndarray) -> QuestionBatch:
         batch = self.batch(rows, None)
-        return replace(batch, targets=torch.zeros_like(batch.targets))
+        return replace(batch, targets=torch.zeros_like(batch.targets), truths=None)
 
     def targets(self, rows: np.ndarray) -> torch.Tensor:
         credits, _ = self.split.credits(self.questions, rows)

@@ -47,6 +47,9 @@ class Questions(Stored):
     def accuracy(self, row: int, answer: str) -> float:
         return accuracy(answer, self.human_answers(row), official=self.official)
 
+    def truth(self, row: int) -> str:
+        return self.answer_texts[self.consensus[row]]
+
     def human_answers(self, row: int) -> list[str]:
         return [self.answer_texts[answer] for answer in self.answers[row] if answer >= 0]
 

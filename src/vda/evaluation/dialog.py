@@ -90,7 +90,9 @@ def evaluate_dialog(
     save_json(folder / "shown.json", _shown(scored, clean[MAIN], batches), indent=1)
     by_round = _by_example(scored, clean[MAIN], noisy[MAIN], dialogs, model.attention_floor)
     np.savez_compressed(folder / "examples.npz", allow_pickle=False, **by_round)
-    _outcomes(scored, clean[MAIN], batches).save(folder / "outcomes")
+    replace(_outcomes(scored, clean[MAIN], batches), pretrained=model.has_outside_data).save(
+        folder / "outcomes"
+    )
     ranks = clean[MAIN].ranks[dialogs.asked].tolist()
     save_json(folder / "ranks.json", dialogs.records(dialogs.asked, ranks=ranks))
     if model.generative:

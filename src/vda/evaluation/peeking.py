@@ -32,7 +32,7 @@ def peeks_at(model: Model[Any], batch: QuestionBatch | DialogBatch) -> str | Non
     """What changes the model's scores and must not, in words. `batch` is on the host."""
     honest = _outputs(model, batch)
     if isinstance(batch, QuestionBatch):
-        other = _outputs(model, replace(batch, targets=1 - batch.targets))
+        other = _outputs(model, replace(batch, targets=1 - batch.targets, truths=None))
         return "batch.targets, the true answers" if _differ(honest, other) else None
     moved = (batch.target + 1) % batch.options.shape[-1]
     if _differ(honest, _outputs(model, replace(batch, target=moved))):

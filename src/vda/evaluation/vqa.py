@@ -66,7 +66,10 @@ def _outcomes(
     _, pictures = np.unique(
         [test.questions.pictures[row] for row in test.rows], return_inverse=True
     )
-    return Outcomes(test.rows, pictures, 100 * np.array(accuracies), answers[:SHOWN], boxes)
+    scores = 100 * np.array(accuracies)
+    return Outcomes(
+        test.rows, pictures, scores, answers[:SHOWN], boxes, None, model.has_outside_data
+    )
 
 
 def _distinct_sample(questions: Questions, rows: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from vda.errors import InputError
 from vda.extractors.extractor import Detections, Selection, fingerprint
-from vda.network import reach_hub
+from vda.network import reach_hub, require_whole_weights
 
 SQUARE = 448  # pixels; the processor then scales it, and has no side to crop
 
@@ -25,12 +25,17 @@ def pretrained_tower(name: str) -> tuple[Any, Any]:
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
         options = {"trust_remote_code": False, "use_safetensors": True, "use_kernels": False}
-        return transformers.AutoModel.from_pretrained(name, **options), processor
-    except (OSError, ValueError) as error:
+        model, loaded = transformers.AutoModel.from_pretrained(
+            name, output_loading_info=True, **options
+        )
+    except (OSError, ValueError, RuntimeError) as error:
         raise InputError(
             f"The image tower {name!r} could not be loaded ({str(error).splitlines()[0]:.200}). "
             "Check the network, or set regions.weights to a Hugging Face name or a folder."
         ) from None
+    part = "vision_model" if hasattr(model, "vision_model") else ""
+    require_whole_weights(name, (key for key in loaded["missing_keys"] if key.startswith(part)))
+    return model, processor
 
 
 class GridExtractor:

@@ -29,7 +29,7 @@ class Conversation:
     caption: str
     note: str  # where the caption comes from
     turns: list[tuple[str, str]] = field(default_factory=list)
-    saved_as: bytes = b""  # its line, when it was last saved
+    saved: list[tuple[str, str]] = field(default_factory=list)  # the turns at the last saving
 
     @classmethod
     def about(cls, model: Answerer, picture: Image | None, caption: str | None) -> "Conversation":
@@ -70,26 +70,35 @@ class Conversation:
         self.turns.append((_filled(question), _filled(answer)))
 
     def save(self, folder: Path) -> Path:
-        """As a line for `vda predict` and `vda init`, in the place of its own earlier one."""
+        """As a line for `vda predict` and `vda init`. It replaces only one that it continues."""
         if not 0 < len(self.turns) <= MAX_ROUNDS:
             raise InputError(
                 f"A saved dialog has 1 to {MAX_ROUNDS} turns. Ask one, or remove some."
             )
         require_room(path := folder / SAVED)
         record: dict[str, object] = {}
+        files = {}
         if self.picture:
             self.picture.save(content := io.BytesIO(), "PNG")
             record["image"] = name = f"{hashlib.sha256(content.getvalue()).hexdigest()[:16]}.png"
-            write_bytes(folder / name, content.getvalue())
-        record |= {
-            "caption": self.caption,
-            "dialog": [{"question": q, "answer": a} for q, a in self.turns],
-        }
+            files[folder / name] = content.getvalue()
+
+        def line(turns: list[tuple[str, str]]) -> bytes:
+            dialog = [{"question": q, "answer": a} for q, a in turns]
+            whole = record | {"caption": self.caption, "dialog": dialog}
+            return json.dumps(whole, ensure_ascii=False).encode(errors="replace")
+
         lines = read_bytes(path).splitlines() if path.exists() else []
-        if self.saved_as and self.saved_as in lines:
-            lines.remove(self.saved_as)
-        self.saved_as = json.dumps(record, ensure_ascii=False).encode(errors="replace")
-        write_bytes(path, b"\n".join([*lines, self.saved_as, b""]))
+        if self.saved == self.turns[: len(self.saved)] and line(self.saved) in lines:
+            lines.remove(line(self.saved))
+        try:
+            for file, data in (files | {path: b"\n".join([*lines, line(self.turns), b""])}).items():
+                write_bytes(file, data)
+        except OSError as error:
+            raise InputError(
+                f"{folder} cannot be written ({error.strerror}). Mend that, and save again."
+            ) from None
+        self.saved = [*self.turns]
         return path
 
     def _index(self, turn: int) -> int:

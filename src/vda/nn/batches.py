@@ -114,6 +114,7 @@ class QuestionBatch(Tensors):
     targets: Tensor  # (B, A), the accuracy that each answer would earn
     pictures: Pictures | None = None  # for a model that asks for them
     answers: list[str] | None = None  # the A answers
+    truths: list[str] | None = None  # (B,), as text and however rare; in training, with strings
 
     @classmethod
     def of_first_rounds(cls, dialogs: "DialogBatch", answers: list[str]) -> "QuestionBatch":

@@ -58,6 +58,12 @@ def check_models(plan: Plan, *, thoroughly: bool = False) -> None:
                     f"The model {name} takes the argument {key!r}, which is no setting. Give it a "
                     "default, or a value under model.overrides in params.yaml."
                 )
+        base = None if blueprint.own else vlm_base(name)
+        if base not in (None, "vlm", *settings.model.overrides):
+            raise InputError(
+                f"params.yaml: the sweep lists {name}, and model.overrides has no {base}. Write "
+                f"vlm, vlm-tuned or vlm-gated, or add `{base}: {{vlm: NAME}}` there."
+            )
         _check_clashes(name, blueprint, offered, settings.model.overrides)
         _check_inputs(name, blueprint, has_picture_files(plan))
         if thoroughly:

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, YAMLError
 from vda.network import reach_hub
 from vda.settings.schema import Regions
 
-SUFFIXES = (".json", ".safetensors", ".txt", ".model")
+SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".jinja")
 WEIGHTS = "model.safetensors"
 VOCABULARIES = ("vocab.txt", "vocab.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model")
 

@@ -90,10 +90,11 @@ def _of_models(a: str, b: str) -> Paired:
             f"{a} has {len(ours)} seeds, and {b} {len(theirs)}. Name one of each, or all."
         )
     outcomes = [[Outcomes.of(SCORES / run.path) for run in runs] for runs in (ours, theirs)]
-    if len({_scored_on(plan, run) for run in ours + theirs}) > 1:
+    sizes = {len(found.scores) for seeds in outcomes for found in seeds}
+    if len(sizes) > 1 or len({_scored_on(plan, run) for run in ours + theirs}) > 1:
         raise InputError(
             f"{a} and {b} were scored on different examples. Name two models of one task and one "
-            "split, and run the pipeline if the data has changed."
+            "split, and run the pipeline if the data or the settings have changed."
         )
     first, second = (np.stack([found.scores for found in seeds]) for seeds in outcomes)
     return Paired(

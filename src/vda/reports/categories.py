@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from vda.metrics.intervals import score_interval
+from vda.reports.display import PRETRAINED
 from vda.reports.examples import Examples
 
 COLUMNS = (
     *("task", "category", "value", "count", "model", "score", "low", "high"),
-    *("measure", "seeds", "reported", "data"),
+    *("measure", "seeds", "reported", "data", "pretrained"),
 )
 ALL, EMPTY = "all", "(empty)"
 MOST_VALUES = 100  # of a category; the rarer ones are left out
@@ -47,7 +48,8 @@ def _rows(examples: Examples, data: str) -> Iterator[tuple[object, ...]]:
             for model, of_seeds in scores.items():
                 interval = score_interval(of_seeds[:, within], clusters[within])
                 facts = examples.measure, len(of_seeds), examples.reported, data
-                yield *about, model, *interval, *facts
+                is_marked = examples.models[model][0].pretrained
+                yield *about, model, *interval, *facts, "yes" if is_marked else "no"
 
 
 def breakdowns(table: pd.DataFrame) -> list[Breakdown]:
@@ -63,5 +65,6 @@ def breakdowns(table: pd.DataFrame) -> list[Breakdown]:
             for value, cells in part.groupby("value", sort=False)
         ]
         title = f"{'Accuracy' if measure == 'accuracy' else 'Dialog MRR'} by {category}"
-        found += [Breakdown(title, [*part["model"].unique()], rows)] if rows[1:] else []
+        names = part["model"] + part["pretrained"].map({"yes": PRETRAINED, "no": ""})
+        found += [Breakdown(title, [*names.unique()], rows)] if rows[1:] else []
     return found

@@ -15,6 +15,7 @@ from vda.datasets.pictures import open_picture, picture_exists
 from vda.evaluation.outcomes import Outcomes
 from vda.progress import track
 from vda.reports.categories import values_of
+from vda.reports.display import PRETRAINED
 from vda.reports.examples import Examples
 
 SIDE, SMALL_SIDE, MANY = 256, 128, 2000  # pixels of a thumbnail; with many pictures, fewer
@@ -61,7 +62,7 @@ def _model(name: str, outcomes: Outcomes) -> dict[str, Any]:
         )
 
     return {
-        "name": name,
+        "name": name + PRETRAINED * outcomes.pretrained,
         "answers": outcomes.answers,
         "scores": outcomes.scores[: len(outcomes.answers)].round(3).tolist(),
         "boxes": in_percent(outcomes.boxes),

@@ -257,7 +257,7 @@ class Vlm(Section):
 
 
 class Scoring(Section):
-    first_dialogs: Count | None
+    first_dialogs: Annotated[int, Field(ge=2)] | None  # each needs another picture
 
 
 class Pairs(Section):

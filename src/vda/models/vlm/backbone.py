@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import constants, try_to_load_from_cache
+from jinja2 import TemplateError
 from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor, nn
@@ -21,10 +22,12 @@ from vda.models.names import DEFAULT_VLM
 from vda.models.vlm.cached_prefix import CachedPrefix, one_pass
 from vda.models.vlm.prompts import Prompt, Prompts
 from vda.models.vlm.shared_passes import SharedPasses
-from vda.network import reach_hub
+from vda.network import reach_hub, require_whole_weights
 from vda.nn.batches import Asked
+from vda.progress import say
 
-SQUARE = 448  # pixels, for a model whose number of tokens would follow a picture's shape
+# In pixels, for a model whose number of tokens would follow a picture's shape.
+SQUARE, TILED = 448, 2048
 TILING = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")  # the processors' names
 
 
@@ -42,11 +45,13 @@ class Backbone:
             config = try_to_load_from_cache(name, "config.json", revision=revision)
             self.folder, revision = Path(str(config)).parent, Path(str(config)).parent.name
         self.revision = revision  # the hub's commit
+        self._side = SQUARE
         for key in (key for key in TILING if hasattr(self.processor.image_processor, key)):
             setattr(self.processor.image_processor, key, tiles)
+            self._side = TILED if tiles else SQUARE
         try:
             self.prompts = Prompts(self.processor)
-        except (ValueError, AttributeError):
+        except (ValueError, AttributeError, TypeError, TemplateError):
             raise InputError(
                 f"{name} has no chat template with a picture. Name a model that was tuned to "
                 f"follow instructions, such as {DEFAULT_VLM}."
@@ -106,7 +111,7 @@ class Backbone:
         return CachedPrefix(self.model, self.inputs(seen), prompts)
 
     def inputs(self, picture: Image.Image) -> Any:
-        square = picture.resize((SQUARE, SQUARE)) if self._follows_the_shape else picture
+        square = picture.resize((self._side,) * 2) if self._follows_the_shape else picture
         return self._processed(square).to(self._frozen[0].device, self._frozen[0].dtype)
 
     @cached_property
@@ -169,6 +174,9 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
         raise InputError(f"{name} is no folder, and no name such as {DEFAULT_VLM}. Correct it.")
     reach_hub(name)
     options = {"trust_remote_code": False, "revision": None if Path(name).is_dir() else revision}
+    is_new = not (
+        Path(name).is_dir() or try_to_load_from_cache(name, "config.json", revision=revision)
+    )
     try:
         config = transformers.AutoConfig.from_pretrained(name, **options)
         if type(config) not in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
@@ -176,11 +184,18 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
                 f"{name} is a {config.model_type} model, which does not answer about pictures. "
                 f"Name an image-text-to-text model, such as {DEFAULT_VLM}."
             )
+        if is_new:
+            say(f"Downloading {name}. That is needed only once.")
         processor = transformers.AutoProcessor.from_pretrained(name, **options)
-        model = transformers.AutoModelForImageTextToText.from_pretrained(
-            name, dtype="auto", use_safetensors=True, use_kernels=False, **options
+        model, loaded = transformers.AutoModelForImageTextToText.from_pretrained(
+            name,
+            dtype="auto",
+            use_safetensors=True,
+            use_kernels=False,
+            output_loading_info=True,
+            **options,
         )
-    except (OSError, ValueError, ImportError, SafetensorError) as error:
+    except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
         if constants.HF_HUB_OFFLINE and not Path(name).is_dir():
             raise InputError(
                 f"{name} is not in the cache, and the hub is out of reach. Check the network, or "
@@ -194,8 +209,10 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
                 "restricted model run `hf auth login`."
             ) from None
         reason = str(error).strip().partition("\n")[0]
+        cure = "Name a model's folder" if Path(name).is_dir() else "Check the network and try again"
         raise InputError(
-            f"{name} could not be loaded ({reason:.200}). Name a model's folder, or a model on "
-            f"Hugging Face such as {DEFAULT_VLM}."
+            f"{name} could not be loaded ({reason:.200}). {cure}, or name a model such as "
+            f"{DEFAULT_VLM}."
         ) from None
+    require_whole_weights(name, loaded["missing_keys"])
     return model, processor

@@ -7,7 +7,6 @@ import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from vda.metrics.vqa import plain
 from vda.models.vlm.backbone import Backbone
 from vda.models.vlm.prompts import Prompt
 from vda.nn import Term
@@ -16,13 +15,13 @@ from vda.nn.model import Model
 from vda.ops.devices import device_of
 
 Seen = Tensor | Image  # the encoded picture, or for a model that shares no work the picture
-MOST_TOKENS = 24  # of a written answer
 
 
 class Vlm(Model[Any]):
     asks_for = ("strings", "pictures")
     is_slow = has_outside_data = True
     length_power = 0.0  # by which `rank` corrects for an answer's length
+    most_tokens = 100  # of a written answer
 
     def __init__(self, *, vlm: str, tiles: bool, revision: str | None = None) -> None:
         super().__init__()
@@ -53,6 +52,10 @@ class Vlm(Model[Any]):
         """As the model would write it."""
         return answer
 
+    def tidied(self, written: str) -> str:
+        """As the user gets it."""
+        return " ".join(written.split())
+
     def gates(self, asked: Sequence[Asked]) -> tuple[Tensor, Tensor] | None:
         """Each history entry's probability, and the logarithm of its weight: both (N, H)."""
         return None
@@ -61,13 +64,11 @@ class Vlm(Model[Any]):
         """What it writes for each question about one picture, with its log-likelihood."""
         backbone, gates = self.backbone, self.gates(asked)
         passes = backbone.passes(seen, [*map(self.prompt, asked)], gates and gates[1])
-        written = passes.write(backbone.ends, MOST_TOKENS)
-        decode = backbone.prompts.tokenizer.decode
-        lines = (decode(tokens, skip_special_tokens=True).strip() for tokens, _ in written)
-        return [
-            (plain(line.partition("\n")[0]), w.log_p)
-            for line, w in zip(lines, written, strict=True)
-        ]
+        found = []
+        for tokens, log_p in passes.write(backbone.ends, self.most_tokens):
+            text = backbone.prompts.tokenizer.decode(tokens, skip_special_tokens=True)
+            found.append((self.tidied(text + "…" * (len(tokens) >= self.most_tokens)), log_p))
+        return found
 
     def log_likelihoods(
         self,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from vda.metrics.vqa import plain
 from vda.models.vlm.base import Seen, Vlm, per_token
 from vda.models.vlm.prompts import Prompt
 from vda.nn import Objective, QuestionBatch, VqaModel
@@ -12,7 +13,7 @@ BRIEFLY = "Give a very brief answer."
 
 
 class VlmForQuestions(Vlm, VqaModel):
-    generative = True
+    generative, most_tokens = True, 24
 
     def __init__(self, *, question_prompt: str = BRIEFLY, **vlm: Any) -> None:
         super().__init__(**vlm)
@@ -20,6 +21,11 @@ class VlmForQuestions(Vlm, VqaModel):
 
     def prompt(self, asked: Asked) -> Prompt:
         return self.backbone.prompts.prompt(Asked(asked.question), after=f"\n{self.instruction}")
+
+    def tidied(self, written: str) -> str:
+        """As the data sets' answers are: "Two." is 2, but "The red one." keeps its word."""
+        line = written.strip().partition("\n")[0]
+        return plain(line) if len(line.split()) < 2 else line.lower().rstrip(". ")
 
     def write_answers(self, batch: QuestionBatch) -> list[str]:
         found: dict[int, str] = {}
@@ -34,15 +40,14 @@ class TunedVlmForQuestions(VlmForQuestions):
         self.add_adapter(lora_rank)
 
     def objective(self, batch: QuestionBatch, progress: float) -> Objective:
-        """Each question's best answer. One that is too rare for the split counts nothing."""
-        assert batch.answers
+        """Each question's best answer as the split spells it, or its own if that is too rare."""
+        assert batch.answers and batch.truths
         credit, best = batch.host.targets.max(dim=-1)
-        found = []
-        for seen, rows, asked in _by_picture(batch):
-            log_p, lengths = self.log_likelihoods(
-                seen, asked, [[batch.answers[best[n]]] for n in rows]
-            )
-            found.append((log_p[:, 0] * (credit[rows] > 0).to(log_p), lengths[:, 0]))
+        truths = [batch.answers[best[n]] if credit[n] else t for n, t in enumerate(batch.truths)]
+        found = [
+            self.log_likelihoods(seen, asked, [[truths[n]] for n in rows])
+            for seen, rows, asked in _by_picture(batch)
+        ]
         return Objective({"answer": per_token(found)})
 
 
