@@ -48,6 +48,14 @@ stages:
       - data/corpus
     outs:
       - data/noise/${item.kind}
+  companions:
+    cmd: vda companions
+    deps:
+      - data/tmp/recipes/companions.json
+      - data/corpus
+      - data/pictures
+    outs:
+      - data/companions
   detector:
     matrix:
       name: ${stages.detector}
@@ -143,6 +151,7 @@ stages:
       - data/corpus
       - data/regions
       - data/noise
+      - data/companions
       - data/models/dialog/${item.model}/seed${item.seed}
     outs:
       - data/scores/dialog/${item.model}/seed${item.seed}
@@ -168,6 +177,33 @@ stages:
       - data/corpus
       - data/regions
       - data/noise
+      - data/companions
+      - data/models/dialog/${item.model}/seed${item.seed}
+    outs:
+      - data/scores/dialog/${item.model}/seed${item.seed}
+  restart:
+    matrix:
+      model: ${sweep.restarted}
+      seed: ${sweep.seeds}
+    cmd: vda transfer ${item.model} --seed ${item.seed}
+    deps:
+      - data/tmp/recipes/models/dialog/${item.model}/seed${item.seed}.json
+      - data/corpus
+      - data/regions
+      - data/models/dialog/vda-scratch/seed${item.seed}
+    outs:
+      - data/models/dialog/${item.model}/seed${item.seed}
+  evaluate_restarted:
+    matrix:
+      model: ${sweep.restarted}
+      seed: ${sweep.seeds}
+    cmd: vda evaluate dialog ${item.model} --seed ${item.seed}
+    deps:
+      - data/tmp/recipes/scores/dialog/${item.model}/seed${item.seed}.json
+      - data/corpus
+      - data/regions
+      - data/noise
+      - data/companions
       - data/models/dialog/${item.model}/seed${item.seed}
     outs:
       - data/scores/dialog/${item.model}/seed${item.seed}
@@ -193,6 +229,7 @@ stages:
       - data/corpus
       - data/regions
       - data/noise
+      - data/companions
       - data/models/dialog/${item.model}-dense/seed${item.seed}
     outs:
       - data/scores/dialog/${item.model}-dense/seed${item.seed}
@@ -262,6 +299,7 @@ stages:
     deps:
       - data/tmp/recipes/reports/${item.name}.json
       - data/corpus
+      - data/companions
       - data/scores/dialog
     outs:
       - data/reports/${item.name}

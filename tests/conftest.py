@@ -97,7 +97,11 @@ def world(scenes, tmp_path_factory):
         questions, "v2", seed=0, crossover=0, held_out=0.1, shifted=0.2, min_answer_count=1
     )
     dialogs = tokenize_dialogs(
-        val, data.pictures["dialogs", "val"], tokenizer, data.relevance["val"], data.references
+        val,
+        data.pictures["dialogs", "val"],
+        tokenizer,
+        data.relevance["val"],
+        data.references["val"],
     )
 
     torch.manual_seed(0)

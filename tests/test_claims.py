@@ -1,5 +1,7 @@
 """The intervals, the verdicts, and the measures that they rest on."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
@@ -7,10 +9,12 @@ from scipy import stats
 
 from vda.data.changing_priors import shifted_priors
 from vda.data.noise import swap_turns
-from vda.evaluation.claims import CHOSEN, choose_gamma, decide
+from vda.evaluation.claims import CHOSEN
+from vda.evaluation.deciding import choose_gamma, choose_level, decide
 from vda.metrics.attention import mean_gate, share_on_needed
 from vda.metrics.clusters import silhouettes
-from vda.metrics.intervals import paired_interval
+from vda.metrics.findings import finding
+from vda.metrics.intervals import Interval, paired_interval
 from vda.nn import BernoulliAttention
 
 
@@ -54,6 +58,9 @@ def test_verdicts_follow_the_effects_and_one_seed_decides_nothing(seeds):
     table = decide(runs, {}, 0.4, "toy").set_index("claim")
     decided = {"c": "supported", "d": "contradicted"} if seeds > 1 else {}
     assert table["verdict"].to_dict() == dict.fromkeys("abcdef", "undecided") | decided
+    assert table["finding"].to_dict() == table["verdict"].to_dict() | dict.fromkeys(
+        "abe", "not run"
+    )
     assert table["effect"][["c", "d"]].tolist() == pytest.approx([2, -2], abs=0.2)
     assert table["examples"][["c", "f"]].tolist() == [400, 200]
     assert table["effect"][["a", "b", "e"]].isna().all()
@@ -75,8 +82,81 @@ def test_a_gain_on_one_group_of_questions_supports_nothing():
 def test_a_confounded_claim_stays_undecided_and_says_why():
     runs = {"vda": dialog_runs(4, clean=2), "vda-soft": dialog_runs(4)}
     row = decide(runs, {"c": "a caveat"}, None, "toy", confounds="c").set_index("claim").loc["c"]
-    assert (row["verdict"], row["low"] > 0) == ("undecided", True)
+    assert (row["verdict"], row["finding"], row["low"] > 0) == ("undecided", "undecided", True)
     assert row["note"].startswith("a caveat; the two models also differ")
+
+
+@pytest.mark.parametrize(
+    ("effect", "control", "claimed", "expected"),
+    [
+        ((0.2, 0.1, 0.3), None, 0.56, "supported"),
+        ((-1, -2, -0.1), (0, -1, 1), 0.56, "contradicted"),
+        ((-0.5, -1.2, 0.1), (3, -0.1, 6), 0.56, "no power"),
+        ((-0.5, -1.2, 0.1), (0.5, 0.4, 0.6), 0.56, "no power"),
+        ((-0.5, -1.2, 0.1), (3, 2, 4), 0.56, "smaller than claimed"),
+        ((-0.5, -1.2, 0.1), None, 0.56, "undecided"),
+        ((0, -0.6, 0.6), (3, 2, 4), 0.56, "undecided"),
+        ((0, -0.7, 0.7), (3, 2, 4), None, "negligible"),
+        ((0, -0.8, 0.8), (3, 2, 4), None, "undecided"),
+    ],
+)
+def test_the_first_rule_that_applies_is_the_finding(effect, control, claimed, expected):
+    effect, control = Interval(*effect), control and Interval(*control)
+    assert finding(effect, 5, control, claimed) == expected
+    assert finding(effect, 1, control, claimed) == "undecided"
+
+
+def made_up(random, effect, seeds=5, spread=0.3):
+    """Differences that vary by seed, by dialog and by round, and each round's dialog."""
+    clusters = np.arange(400) // 4
+    shared = spread * random.normal(size=(seeds, 1)) + random.normal(size=100)[clusters]
+    return effect + shared + 3 * random.normal(size=(seeds, 400)), clusters
+
+
+@pytest.mark.parametrize(
+    ("truth", "claimed", "false", "usual"),
+    [
+        (0, 1, ["supported", "contradicted"], "smaller than claimed"),
+        (0, None, ["supported", "contradicted"], "negligible"),
+        (1, 1, ["contradicted", "smaller than claimed"], "supported"),
+        (0.3, 0.3, ["contradicted", "smaller than claimed"], "undecided"),
+    ],
+)
+def test_false_findings_stay_near_five_percent(truth, claimed, false, usual):
+    random = np.random.default_rng(0)
+    found = Counter(
+        finding(effect, 5, paired_interval(*made_up(random, 4)), claimed)
+        for effect in (paired_interval(*made_up(random, truth)) for _ in range(600))
+    )
+    assert sum(found[name] for name in false) <= 0.06 * 600
+    assert found[usual] > 0.6 * 600
+
+
+def test_the_interval_that_is_planned_is_the_one_that_more_seeds_give():
+    random = np.random.default_rng(0)
+
+    def margin(seeds, planned=None):
+        found = [paired_interval(*made_up(random, 0, seeds), planned) for _ in range(200)]
+        return np.mean([interval.high - interval.effect for interval in found])
+
+    assert margin(4, planned=30) == pytest.approx(margin(30), rel=0.05)
+    assert margin(4) > 1.8 * margin(30)
+
+
+def test_notes_give_the_seeds_that_would_decide_and_a_gain_below_the_claim():
+    def note(gains):
+        soft = dialog_runs(len(gains))
+        vda = [run | {"clean": run["clean"] + gain} for run, gain in zip(soft, gains, strict=True)]
+        return decide({"vda": vda, "vda-soft": soft}, {}, None, "toy")["note"][2]
+
+    needed = next(n for n in range(4, 99) if stats.t.ppf(0.975, n - 1) / n**0.5 < 1)
+    assert note([0, 1, 2]).endswith(f"; {needed} seeds would probably decide")
+    assert note([0.2, 0.21, 0.22]) == "the effect is above 0, but smaller than claimed"
+
+
+def test_the_level_of_noise_is_that_which_costs_most_like_the_papers():
+    assert choose_level({10: [0.5, 0.7], 30: [2, 5], 50: [4.4, 4.4]}) == 30
+    assert choose_level({}) is None
 
 
 def test_gamma_is_chosen_by_the_mean_over_seeds():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from vda.data.candidates import with_candidates
 from vda.data.changing_priors import changing_priors
 from vda.data.dialogs import Dialogs
-from vda.data.noise import corrupt_history, history_differs
+from vda.data.noise import corrupt_history
 from vda.data.split import make_split
 from vda.data.tokenizer import UNKNOWN, build_tokenizer, encode
 from vda.datasets.visdial import Dialog, DialogFile, Round
@@ -95,7 +95,7 @@ def test_noise_touches_only_what_the_method_allows(world, seed):
         assert 9 not in touched
         assert all(len(new[r]) <= 2 for r in touched)
         assert all(world.tokenizer.token_to_id(word) > UNKNOWN for r in touched for word in new[r])
-        assert history_differs(clean, noisy)[d].tolist() == [r > touched[0] for r in range(10)]
+        assert noisy.after_a_false_turn[d].tolist() == [r > touched[0] for r in range(10)]
 
 
 def test_a_batch_holds_the_caption_then_the_earlier_turns(world):

@@ -33,6 +33,7 @@ from helpers import (
 EVERY_STAGE = {
     **{"sweep.seeds": [0, 7], "sweep.gammas": [0, 1e-5, 0.5, 1.0], "sweep.dense": ["lf", "vda"]},
     **{"sweep.transferred": ["vda", "vda-gen"], "stages.writing": ["captions"]},
+    **{"sweep.from_scratch": ["lf", "vda-scratch"], "sweep.restarted": ["control-start"]},
     **{"stages.tests": ["vqa", "dialog"], "unlabelled.images": ["test"]},
     **{"unlabelled.questions": "q.json", "unlabelled.dialogs": "d.json"},
     "stages.submissions": ["vqa/cp/vda-0.5/seed7", "dialog/lf-dense/seed0"],

@@ -2,7 +2,10 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
+import numpy as np
 import pandas as pd
 
 from vda.reports.display import display, latex
@@ -10,16 +13,21 @@ from vda.reports.page import render
 
 from helpers import rows, sh
 
-FIGURES = ["answers", "attention", "gamma", "noise", "priors", "regions", "tsne"]
+FIGURES = "answers attention gamma gates noise priors regions regularizer tsne".split()  # noqa: SIM905
 
 
 def test_with_one_seed_every_claim_is_undecided(by_snakemake):
     claims = {row["claim"]: row for row in rows(by_snakemake, "claims.csv")}
     assert {c: row["verdict"] for c, row in claims.items()} == dict.fromkeys("abcdef", "undecided")
-    for claim, table in ("c", ["table2.csv"]), ("d", ["table3.csv", "table2.csv"]):
-        first, *others = ([float(r["mrr"]) for r in rows(by_snakemake, name)[:2]] for name in table)
-        expected = first[1] - first[0] - sum(vda - soft for soft, vda in others)
-        assert abs(float(claims[claim]["effect"]) - expected) < 0.03
+    soft, vda, _ = (float(row["mrr"]) for row in rows(by_snakemake, "table2.csv"))
+    assert abs(float(claims["c"]["effect"]) - (vda - soft)) < 0.02
+    level = re.match(r"with (\d+)%", claims["d"]["note"])[1]
+    soft, vda = (
+        np.mean(saved["clean"] - saved[f"level{level}"])
+        for model in ("vda-soft", "vda")
+        for saved in [np.load(by_snakemake / f"data/scores/dialog/{model}/seed0/examples.npz")]
+    )
+    assert abs(float(claims["d"]["effect"]) - (soft - vda)) < 0.01
 
 
 def test_the_page_stands_alone_in_a_browser(by_snakemake, browser_page):
@@ -31,6 +39,13 @@ def test_the_page_stands_alone_in_a_browser(by_snakemake, browser_page):
     widths = browser_page.eval_on_selector_all("img", "all => all.map(img => img.naturalWidth)")
     assert len(widths) == len(FIGURES)
     assert min(widths) > 500
+    browser_page.set_viewport_size({"width": 360, "height": 700})
+    assert browser_page.evaluate("document.documentElement.scrollWidth") == 360
+    with closing(sqlite3.connect(by_snakemake / "mlflow.db")) as store:
+        query = "SELECT experiment_id, run_uuid FROM runs WHERE name = 'vda-soft/seed0'"
+        [(experiment, run)] = store.execute(query)
+    link = browser_page.locator(".scores a", has_text="vda-soft").first.get_attribute("href")
+    assert re.fullmatch(rf"http://127.0.0.1:5000/#/experiments/{experiment}/runs\?.*{run}.*", link)
     quoted, whole = (browser_page.inner_text(part) for part in ("#quoted", "body"))
     assert whole.count("65.74") >= quoted.count("65.74") == 1
     assert rows(by_snakemake, "table2.csv")[1]["mrr"] in whole.replace(quoted, "")

@@ -29,6 +29,7 @@ ONE_MORE_GAMMA = {
     *("reports/table1.csv", "reports/claims.csv", "reports/index.html"),
     *("reports/categories.csv", "reports/mistakes.html"),
     *(f"reports/figures/{name}.png" for name in ("tsne", "gamma", "answers", "priors")),
+    "reports/figures/regularizer.png",
 }
 
 
@@ -135,12 +136,16 @@ def test_a_truncated_output_is_made_again(done):
     dependent |= {
         "reports/table2.csv",
         "reports/table3.csv",
+        "reports/histories.csv",
+        "reports/pronouns.csv",
         "reports/claims.csv",
         "reports/categories.csv",
         "reports/mistakes.html",
         "reports/index.html",
     }
-    dependent |= {f"reports/figures/{name}.png" for name in ("attention", "regions", "noise")}
+    dependent |= {
+        f"reports/figures/{name}.png" for name in ("attention", "regions", "noise", "gates")
+    }
     assert rerun == (dependent if runner == SNAKEMAKE else set())  # DVC has it in its cache
 
 

@@ -16,7 +16,9 @@ def test_a_follow_up_is_answered_by_the_thing_that_its_recorded_turn_names(scene
     """Checked against the boxes, which the dialogs' own code never reads."""
     coco = json.loads((scenes / "annotations/instances_val2014.json").read_text())
     classes = {category["id"]: category["name"] for category in coco["categories"]}
-    follow_ups = {place: entry for place, entry in world.data.references.items() if entry >= 0}
+    follow_ups = {
+        place: entry for place, entry in world.data.references["val"].items() if entry >= 0
+    }
     assert 0.2 < len(follow_ups) / 120 < 0.6
     for (d, r), entry in follow_ups.items():
         dialog = world.data.dialogs["val"].dialogs[d]

@@ -271,7 +271,7 @@ def test_what_cannot_be_loaded_gets_one_message(vlms, small_detr, vda, tmp_path,
         "model.safetensors"
     ).write_text("x")
     assert_refused(vda("chat", "a.png", "--model", damaged), "could not be loaded")
-    weights = load_file(vlms["llava"] / "model.safetensors")
+    weights = load_file(f"{vlms['llava']}/model.safetensors")
     save_file(
         {k: w for k, w in weights.items() if "vision" not in k}, damaged / "model.safetensors"
     )

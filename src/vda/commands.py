@@ -67,7 +67,7 @@ def run() -> None:
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
     preset: Annotated[
-        Literal["demo", "tiny", "small", "paper"] | None,
+        Literal["demo", "tiny", "small", "paper", "claims"] | None,
         Option(help="By default small with --data, and demo without."),
     ] = None,
     data: Annotated[Path | None, Option(metavar="ROOT", help="A folder of your data.")] = None,
@@ -75,6 +75,15 @@ def init(
     columns: Named = None,
     test_where: TestWhere = None,
     images: Folders = None,
+    more_dialogs: Annotated[
+        Path | None, Option(metavar="FILE", help="A larger set of dialogs to report.")
+    ] = None,
+    answers: Annotated[
+        Path | None, Option(metavar="FILE", help="Another's answers, to fill the history with.")
+    ] = None,
+    pronouns: Annotated[
+        Path | None, Option(metavar="FILE", help="VisPro's labels, to compare attention with.")
+    ] = None,
 ) -> None:
     """Make a project. Given an existing one and no option, upgrade it to this version."""
     from vda.project.init import create_project
@@ -82,13 +91,20 @@ def init(
     from vda.project.upgrade import upgrade
 
     choices = Choices(tables or (), _options(columns, test_where), images or ())
-    if (folder / "params.yaml").exists() and not (preset or data) and choices == Choices():
+    named = {"dialogs": more_dialogs, "answers": answers, "pronouns": pronouns}
+    companions = {name: path for name, path in named.items() if path}
+    if (
+        (folder / "params.yaml").exists()
+        and not (preset or data or companions)
+        and choices == Choices()
+    ):
         with chdir(folder):
             for line in upgrade():
                 print(line)
         print(f"The project in {folder.resolve()} is up to date.")
         return
-    for line in create_project(folder, preset or ("small" if data else "demo"), data, choices):
+    preset = preset or ("small" if data else "demo")
+    for line in create_project(folder, preset, data, choices, companions):
         print(line)
     print(f"Made {folder}. There, run `snakemake --cores 8` or `dvc repro`.")
 

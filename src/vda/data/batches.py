@@ -9,7 +9,7 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 import torch
 
-from vda.data.dialogs import NOTHING, Dialogs
+from vda.data.dialogs import NOT_KNOWN, NOTHING, Dialogs
 from vda.data.prepared import Extras
 from vda.data.questions import Questions
 from vda.data.split import Split
@@ -223,7 +223,19 @@ class DialogBatches(Batches[DialogBatch]):
             target=torch.from_numpy(target).long(),
             seed=torch.from_numpy(dialogs.seed[rows]),
             pictures=self.pictures.pictures(rows),
+            told=self._told(rows, random) if self.extras.told else None,
         )
+
+    def _told(self, rows: np.ndarray, random: np.random.Generator | None) -> torch.Tensor:
+        """The entry that a round needs or, where that is not known, those that are true: (B, R, H).
+
+        Training has no false turns, so in half of its dialogs a random share counts as false.
+        """
+        false, needs = self.dialogs.false_entries[rows], self.dialogs.needs[rows, :, None]
+        if random is not None:
+            false[:, 1:] = random.random(false[:, 1:].shape) < random.uniform(-1, 1, (len(rows), 1))
+        needed = np.arange(false.shape[1]) == needs
+        return torch.from_numpy(np.where(needs == NOT_KNOWN, ~false[:, None], needed))
 
 
 @dataclass

@@ -42,12 +42,14 @@ def save_questions(
 
 
 def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -> None:
-    """Candidates that have to be built come from the training side, and for val also its own."""
-    train, val, sides = data.dialogs["train"], data.dialogs["val"], data.sides["dialogs"]
-    for side, sources, references in ("train", [train], {}), ("val", [train, val], data.references):
-        complete = with_candidates(data.dialogs[side], sources, seed)
+    """Candidates that have to be built come from the training side, and from a side's own."""
+    train, sides = data.dialogs["train"], data.sides["dialogs"]
+    for side, file in data.dialogs.items():
+        complete = with_candidates(file, [train] if side == "train" else [train, file], seed)
         pictures, relevance = data.pictures["dialogs", side], data.relevance.get(side, {})
+        references = data.references.get(side, {})
         dialogs = tokenize_dialogs(complete, pictures, tokenizer, relevance, references)
+        dialogs = replace(dialogs, candidates="given" if complete is file else "built")
         if side == "train":
             dialogs = replace(
                 dialogs, side=side, chosen_on=np.arange(len(pictures)) >= len(sides.train)

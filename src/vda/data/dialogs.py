@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 from zlib import crc32
 
@@ -11,11 +12,12 @@ from tokenizers import Tokenizer
 from vda.data.tokenizer import PAD, UNKNOWN, encode
 from vda.datasets.rounds import Place
 from vda.datasets.tables import by_column
-from vda.datasets.visdial import DialogFile
+from vda.datasets.visdial import Dialog, DialogFile, Round
 from vda.files import Stored
 
 NOTHING, BLANK = 0, 1  # the rows of `tokens` for no sentence, and for one unknown word
 NOT_KNOWN = -2
+REPORTED, BESIDE = "val_dialogs", "beside_dialogs"  # the data's own is beside a larger set
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Dialogs(Stored):
     side: str = "val"  # the data's name for them
     chosen_on: np.ndarray | None = None  # (N,), where the data says on which an epoch is chosen
     categories: dict[str, list[str]] = field(default_factory=dict)  # of each round that was asked
+    candidates: str = "given"  # or "built"
+    false: np.ndarray | None = None  # (N, R), the turns that noise has changed
 
     @property
     def asked(self) -> np.ndarray:
@@ -58,22 +62,68 @@ class Dialogs(Stored):
 
     def first(self, count: int | None) -> Self:
         """All of them for None."""
-        if count is None or count >= len(self.pictures):
-            return self
-        names = "images pictures seed caption question turns options target needs".split()  # noqa: SIM905
-        annotated, rounds = self.dense[:, 0] < count, self.asked[:count].sum()
+        is_whole = count is None or count >= len(self.pictures)
+        return self if is_whole else self.only(np.arange(count or 0))
+
+    def only(self, rows: np.ndarray) -> Self:
+        """Some of them, in their order, and only the sentences that they use."""
+        spoken = {
+            name: getattr(self, name)[rows] for name in ("caption", "question", "turns", "options")
+        }
+        used = np.unique(np.concatenate([[NOTHING, BLANK], *(a.ravel() for a in spoken.values())]))
+        parts: dict[str, Any] = {
+            n: used.searchsorted(a).astype(np.int32) for n, a in spoken.items()
+        }
+        for name in "seed", "target", "needs", "chosen_on", "false":
+            parts[name] = None if (values := getattr(self, name)) is None else values[rows]
+        annotated = np.isin(self.dense[:, 0], rows)
+        dialog, round_ = self.dense[annotated].T
+        rounds = np.flatnonzero(np.isin(np.nonzero(self.asked)[0], rows))
         return replace(
             self,
-            **{name: getattr(self, name)[:count] for name in names},
-            dense=self.dense[annotated],
+            **parts,
+            texts=[self.texts[row] for row in used],
+            tokens=self.tokens[used],
+            images=[self.images[row] for row in rows],
+            pictures=[self.pictures[row] for row in rows],
+            dense=np.stack([rows.searchsorted(dialog), round_], axis=-1),
             relevance=self.relevance[annotated],
-            categories={name: values[:rounds] for name, values in self.categories.items()},
+            categories={name: [of[n] for n in rounds] for name, of in self.categories.items()},
         )
+
+    def spoken(self) -> list[Dialog]:
+        """As text, without their candidates."""
+        texts, found = self.texts, []
+        for image, caption, turns in zip(
+            self.images, self.caption, self.turns.tolist(), strict=True
+        ):
+            rounds = [Round(texts[q], texts[a], None, None) for q, a in turns if q != NOTHING]
+            found.append(Dialog(image, texts[caption], rounds))
+        return found
+
+    def with_turns(self, turns: np.ndarray) -> Self:
+        return replace(self, turns=turns, false=(turns != self.turns).any(axis=-1))
+
+    @property
+    def false_entries(self) -> np.ndarray:
+        """(N, H). The caption is never false, and no round reads the last turn."""
+        false = np.zeros_like(self.asked) if self.false is None else self.false
+        return np.pad(false[:, :-1], ((0, 0), (1, 0)))
+
+    @property
+    def after_a_false_turn(self) -> np.ndarray:
+        """(N, R)."""
+        return (self.false_entries.cumsum(axis=1) > 0) & self.asked
 
     def without_history(self) -> Self:
         """The same dialogs with the caption and every earlier turn blanked out."""
         blank_turns = np.where(self.turns == NOTHING, NOTHING, BLANK)
         return replace(self, caption=np.full_like(self.caption, BLANK), turns=blank_turns)
+
+
+def reported_sets(corpus: Path) -> dict[str, Dialogs]:
+    names = (name for name in (REPORTED, BESIDE) if (corpus / f"{name}.json").exists())
+    return {name: Dialogs.load(corpus / name) for name in names}
 
 
 def tokenize_dialogs(

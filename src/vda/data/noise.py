@@ -1,6 +1,7 @@
-"""The noisy-history test."""
+"""The noisy-history test. Only the copies that later rounds read are changed."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from random import Random
 
@@ -9,36 +10,33 @@ from tokenizers import Tokenizer
 
 from vda.data.dialogs import Dialogs
 from vda.data.tokenizer import encode
+from vda.datasets.rounds import Place
 from vda.datasets.words import WORD
 from vda.errors import InputError
+
+Turn = list[str]  # a question and its answer
 
 
 def corrupt_history(
     dialogs: Dialogs, tokenizer: Tokenizer, *, seed: int, rounds: range, max_words: int
 ) -> Dialogs:
-    """In some number of `rounds` of each dialog, replace 1 to `max_words` words by training words.
-
-    Only the copies that later rounds read are changed, so never a dialog's last turn.
-    """
-    words = sorted(word for word in tokenizer.get_vocab() if re.fullmatch(WORD, word))
-    if len(words) < 2:
-        raise InputError(
-            "Noise needs two training words. Lower text.min_word_count in params.yaml."
-        )
-    turns = dialogs.turns.copy()
-    rewritten: list[str] = []
-    for d, asked in enumerate(dialogs.asked.sum(axis=1)):
-        random = _generator(dialogs, d, seed)
-        earlier = [[dialogs.texts[row] for row in turn] for turn in turns[d, : asked - 1]]
+    """In a number of `rounds` of each dialog, replace 1 to `max_words` words by training words."""
+    words, changes = _training_words(tokenizer), {}
+    for d, earlier, random in _histories(dialogs, seed):
         worded = [r for r, turn in enumerate(earlier) if re.search(WORD, " ".join(turn))]
         for r in random.sample(worded, min(len(worded), random.choice(rounds))):
-            noisy = _replace_words(earlier[r], random.randint(1, max_words), words, random)
-            for part, text in enumerate(noisy):
-                if text != earlier[r][part]:
-                    turns[d, r, part] = len(dialogs.texts) + len(rewritten)
-                    rewritten.append(text)
-    tokens = np.concatenate([dialogs.tokens, encode(tokenizer, rewritten)])
-    return replace(dialogs, texts=dialogs.texts + rewritten, tokens=tokens, turns=turns)
+            changes[d, r] = _replace_words(earlier[r], random.randint(1, max_words), words, random)
+    return _rewritten(dialogs, tokenizer, changes)
+
+
+def garble_history(dialogs: Dialogs, tokenizer: Tokenizer, seed: int, percent: int) -> Dialogs:
+    """Replace each word of each earlier turn with that chance."""
+    words, changes = _training_words(tokenizer), {}
+    for d, earlier, random in _histories(dialogs, seed):
+        for r, turn in enumerate(earlier):
+            count = sum(100 * random.random() < percent for _ in re.findall(WORD, " ".join(turn)))
+            changes[d, r] = _replace_words(turn, count, words, random)
+    return _rewritten(dialogs, tokenizer, changes)
 
 
 def swap_turns(dialogs: Dialogs, *, seed: int, rounds: range) -> Dialogs:
@@ -49,20 +47,46 @@ def swap_turns(dialogs: Dialogs, *, seed: int, rounds: range) -> Dialogs:
         for r in random.sample(range(length - 1), min(length - 1, random.choice(rounds))):
             other = (d + random.randrange(1, len(asked))) % len(asked)
             turns[d, r] = dialogs.turns[other, random.randrange(asked[other])]
-    return replace(dialogs, turns=turns)
+    return dialogs.with_turns(turns)
 
 
-def history_differs(clean: Dialogs, noisy: Dialogs) -> np.ndarray:
-    """(N, R): the rounds that come after a changed turn."""
-    changed = (clean.turns != noisy.turns).any(axis=-1)
-    return (changed.cumsum(axis=1) - changed > 0) & clean.asked
+def with_answers(dialogs: Dialogs, tokenizer: Tokenizer, answers: Mapping[Place, str]) -> Dialogs:
+    """A round that `answers` lacks keeps the true one."""
+    changes = {at: [dialogs.texts[dialogs.question[at]], text] for at, text in answers.items()}
+    return _rewritten(dialogs, tokenizer, changes)
+
+
+def _histories(dialogs: Dialogs, seed: int) -> Iterator[tuple[int, list[Turn], Random]]:
+    """Each dialog's turns but the last, which no round reads, and a generator of its own."""
+    for d, asked in enumerate(dialogs.asked.sum(axis=1)):
+        earlier = [[dialogs.texts[row] for row in turn] for turn in dialogs.turns[d, : asked - 1]]
+        yield d, earlier, _generator(dialogs, d, seed)
 
 
 def _generator(dialogs: Dialogs, d: int, seed: int) -> Random:
     return Random(f"{seed} {dialogs.images[d]} {dialogs.seed[d]}")
 
 
-def _replace_words(texts: list[str], count: int, words: list[str], random: Random) -> list[str]:
+def _rewritten(dialogs: Dialogs, tokenizer: Tokenizer, changes: Mapping[Place, Turn]) -> Dialogs:
+    turns, new = dialogs.turns.copy(), dict[str, int]()
+    for place, turn in changes.items():
+        for part, text in enumerate(turn):
+            if text != dialogs.texts[turns[*place, part]]:
+                turns[*place, part] = new.setdefault(text, len(dialogs.texts) + len(new))
+    tokens = np.concatenate([dialogs.tokens, encode(tokenizer, [*new])])
+    return replace(dialogs.with_turns(turns), texts=[*dialogs.texts, *new], tokens=tokens)
+
+
+def _training_words(tokenizer: Tokenizer) -> list[str]:
+    words = sorted(word for word in tokenizer.get_vocab() if re.fullmatch(WORD, word))
+    if len(words) < 2:
+        raise InputError(
+            "Noise needs two training words. Lower text.min_word_count in params.yaml."
+        )
+    return words
+
+
+def _replace_words(texts: Turn, count: int, words: list[str], random: Random) -> Turn:
     pieces = [re.split(f"({WORD})", text) for text in texts]  # the odd pieces are words
     places = [(parts, at) for parts in pieces for at in range(1, len(parts), 2)]
     for parts, at in random.sample(places, min(count, len(places))):

@@ -41,6 +41,7 @@ class Extras:
     strings: bool = False
     sentences: Prepare | None = None  # N sentences -> (N, ...)
     pictures: PictureSource | None = None
+    told: bool = False  # which entries of a history are worth reading
 
 
 def prepared(model: Model[Any], method: str, subject: Any) -> np.ndarray | None:
@@ -93,7 +94,7 @@ def cached_extras(
         sentences.add(corpus())
     if "pictures" in model.asks_for:
         pictures = PictureFiles(root, cached("prepare_picture", _sample_picture()))
-    return Extras("strings" in model.asks_for, sentences, pictures)
+    return Extras("strings" in model.asks_for, sentences, pictures, model.is_told)
 
 
 class SentenceCache:

@@ -37,6 +37,15 @@ def rounds_in(items: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
     return rounds, list(dict.fromkeys(filter(None, pictures)))
 
 
+def in_sentences(items: list[Any]) -> tuple[str, list[Any]] | None:
+    """ChatIR's form, a caption and then "question? answer" for each round, if it has that."""
+    if not (items[1:] and all(isinstance(item, str) for item in items)):
+        return None
+    turns = [item.partition("?") for item in items[1:]]
+    rounds = [{"question": q.strip(), "answer": a.lstrip("? ").rstrip()} for q, _, a in turns]
+    return (items[0], rounds) if all(mark for _, mark, _ in turns) else None
+
+
 def _text(content: Any, pictures: list[str]) -> str:
     texts = []
     for part in content if isinstance(content, list) else [content]:

@@ -35,7 +35,7 @@ class Dataset:
     captions: dict[str, CaptionFile] = field(default_factory=dict)
     parallel: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     relevance: dict[str, dict[Place, np.ndarray]] = field(default_factory=dict)
-    references: dict[Place, int] = field(default_factory=dict)  # of the val dialogs
+    references: dict[str, dict[Place, int]] = field(default_factory=dict)
     cp_test: set[int] = field(default_factory=set)  # the official VQA-CP's test questions
     # Each record's picture, by kind and side, such as ("dialogs", "val").
     pictures: dict[tuple[str, str], list[str]] = field(default_factory=dict)
@@ -188,9 +188,10 @@ def _read_extras(root: Path, data: Dataset) -> None:
         with data.gathering_problems():
             if relevance and side in data.dialogs:
                 data.relevance[side] = read_relevance(root / relevance, data.dialogs[side])
-    with data.gathering_problems():
-        if layout.val_references and "val" in data.dialogs:
-            data.references = read_references(root / layout.val_references, data.dialogs["val"])
+    for side, references in (("train", layout.train_references), ("val", layout.val_references)):
+        with data.gathering_problems():
+            if references and side in data.dialogs:
+                data.references[side] = read_references(root / references, data.dialogs[side])
     with data.gathering_problems():
         if layout.cp_train_questions and layout.cp_test_questions:
             data.cp_test = _cp_test(

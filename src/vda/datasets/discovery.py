@@ -35,6 +35,7 @@ NAMES = {
     "val_relevance": ["visdial_1.0_val_dense_annotations.json"],
     "val_references": ["visdial_1.0_val_references.json"],
     "train_relevance": ["visdial_1.0_train_dense_sample.json"],
+    "train_references": ["visdial_1.0_train_references.json"],
     "train_captions": ["captions_train2014.json"],
     "val_captions": ["captions_val2014.json"],
 }

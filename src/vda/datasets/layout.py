@@ -25,6 +25,7 @@ class Layout:
     val_relevance: str | None = None
     val_references: str | None = None
     train_relevance: str | None = None
+    train_references: str | None = None
     train_captions: str | None = None
     val_captions: str | None = None
     train_source: str | None = None
@@ -66,7 +67,7 @@ class Layout:
             (val_asked, val_asked),
             (cp, [*cp, *asked, *val_asked]),
             ([*dialogs, "test_dialogs"], dialogs[: 1 + is_official("train_dialogs")]),
-            (["val_relevance", "val_references", "train_relevance"], dialogs),
+            (["val_relevance", "val_references", "train_relevance", "train_references"], dialogs),
             (train + val + test, train),
             (val if self.test_source or self.test_target else train + val, val),
             (test, test),

@@ -10,7 +10,7 @@ import numpy as np
 
 from vda.datasets.answers import cell_list, cell_text
 from vda.datasets.columns import NO_OPTIONS, Columns, Options
-from vda.datasets.conversations import rounds_in
+from vda.datasets.conversations import in_sentences, rounds_in
 from vda.datasets.records import (
     Fault,
     field,
@@ -198,10 +198,12 @@ def _whole_dialogs(table: Columns, answered: bool) -> DialogFile:
         place, record = table.sheet.records[n]
         if (items := record.get(column := roles["conversation"])) is None:
             raise Fault(f'"{column}" is missing. Add it')
-        rounds, pictures = rounds_in(cell_list(column, items))
+        items, caption = cell_list(column, items), record.get(roles.get("caption", ""))
+        caption, items = in_sentences(items) or (caption, items)
+        rounds, pictures = rounds_in(items)
         cell = record.get(roles.get("image", ""))
         cell = record.get("image_id") if cell is None else cell
-        whole: dict[str, Any] = {"dialog": rounds, "caption": record.get(roles.get("caption", ""))}
+        whole: dict[str, Any] = {"dialog": rounds, "caption": caption}
         if type(cell) is int:
             whole["image_id"] = cell
         elif named := picture_named(cell) or picture_named(pictures):

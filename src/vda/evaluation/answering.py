@@ -10,7 +10,7 @@ import torch
 from vda.data.batches import QuestionBatches
 from vda.evaluation.resuming import each_batch
 from vda.metrics.vqa import summarize
-from vda.nn import VqaModel
+from vda.nn import Answers, VqaModel
 from vda.training.precision import predicting
 
 
@@ -31,10 +31,14 @@ def answer(model: VqaModel, batches: QuestionBatches, kept: Path | None = None) 
     return Answered(answers, accuracies, summarize(accuracies, types))
 
 
-def inner(model: VqaModel, batches: QuestionBatches, part: str) -> np.ndarray | None:
-    """One field of `Answers` for each question, such as "style", if the model gives it."""
+def inner(model: VqaModel, batches: QuestionBatches) -> dict[str, np.ndarray]:
+    """What the model gives for each question beside its logits, such as "style"."""
     if model.generative:
-        return None
+        return {}
     with predicting(model) as device:
-        found = [getattr(model(batch), part) for batch in batches.on(device)]
-    return None if found[0] is None else torch.cat(found).float().cpu().numpy()
+        found = [model(batch)[1:] for batch in batches.on(device)]
+    return {
+        name: torch.cat(parts).float().cpu().numpy()
+        for name, *parts in zip(Answers._fields[1:], *found, strict=True)
+        if parts[0] is not None
+    }

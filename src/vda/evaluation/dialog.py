@@ -9,15 +9,15 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from vda.data.batches import DialogBatches
-from vda.data.dialogs import NOT_KNOWN, Dialogs
-from vda.data.noise import history_differs
+from vda.data.dialogs import NOT_KNOWN, REPORTED, Dialogs
 from vda.data.questions import another_picture
 from vda.datasets.rounds import CONTEXT_FREE
+from vda.evaluation.companions import Versions, at_the_pronouns, under_each_history
+from vda.evaluation.histories import Histories, Pass
 from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
-from vda.evaluation.ranking import MAIN, Ranked, Scored, Scorer, free_answers, ranked
+from vda.evaluation.ranking import MAIN, Ranked, Scored, free_answers
 from vda.files import save_json
-from vda.metrics.attention import mean_gate, on_needed, share_on_needed
-from vda.metrics.ranking import ndcg
+from vda.metrics.attention import mean_gate, on_needed, share_on_marked, share_on_needed
 from vda.metrics.vqa import commonest_share
 from vda.nn import DialogModel
 
@@ -28,72 +28,43 @@ def evaluate_dialog(
     model: DialogModel,
     batches: DialogBatches,
     tokenizer: Tokenizer,
-    noise: Path,
-    kinds: Sequence[str],
+    versions: Versions,
     amounts: Sequence[int],
+    levels: Sequence[int],
     folder: Path,
     resume: Path,
 ) -> None:
-    """`noise` holds the same dialogs with each of the `kinds` of noise, in each amount.
-
-    A slow model runs three passes: clean, noisy, and with another picture.
-    """
-    dialogs = batches.dialogs
-    scorer = Scorer(model, batches.candidates)
-
-    def rank(version: Dialogs, name: str) -> dict[str, Ranked]:
-        other = replace(batches, dialogs=version)
-        return ranked(scorer(other, resume / name).scores, other)
-
-    def with_noise(name: str) -> Dialogs:
-        return Dialogs.load(noise / name).first(len(dialogs.pictures))
-
-    def mrr_under(name: str) -> float | None:
-        return rank(with_noise(name), name)[MAIN].retrieval()["mrr"]
-
-    scored, corrupted = scorer(batches, resume / "clean"), with_noise("words/val_dialogs")
-    clean, noisy = ranked(scored.scores, batches), rank(corrupted, "noisy")
-    blank = None if model.is_slow else rank(dialogs.without_history(), "blank")[MAIN]
-    others = [*map(another_picture(dialogs.pictures).__getitem__, dialogs.pictures)]
-    shuffled = rank(replace(dialogs, pictures=others), "other") if batches.pictures.matter else None
-    needs_history, changed = dialogs.needs >= 0, history_differs(dialogs, corrupted)
-    label = {"pretrained": 1} if model.has_outside_data else {}
-    scores = {
-        "clean": _scores(clean, dialogs)
-        | {
-            "mrr_no_history": blank.retrieval()["mrr"] if blank else None,
-            "r1_follow_ups": clean[MAIN].retrieval(needs_history)["r1"],
-            "r1_follow_ups_no_history": blank.retrieval(needs_history)["r1"] if blank else None,
-            "mrr_context_free": clean[MAIN].retrieval(dialogs.needs == CONTEXT_FREE)["mrr"],
-        }
-        | _gates(scored.attention, dialogs)
-        | {
-            "mrr_shuffled_regions": shuffled[MAIN].retrieval()["mrr"] if shuffled else None,
-            "commonest_answer": commonest_share(_firsts(clean[MAIN], dialogs)),
-        }
-        | label,
-        "noisy": _scores(noisy, dialogs)
-        | {
-            "mrr_changed": noisy[MAIN].retrieval(changed)["mrr"],
-            "mrr_changed_when_clean": clean[MAIN].retrieval(changed)["mrr"],
-            "mrr_foreign_turns": None if model.is_slow else mrr_under("turns/val_dialogs"),
-        }
-        | label,
-    }
+    """A slow model runs three passes: clean, noisy, and with another picture."""
+    dialogs, noise, histories = batches.dialogs, versions.noise, Histories(model, batches, resume)
+    clean = histories.of(dialogs, "clean", variants=True)
+    noisy = histories.stored(noise / "words" / REPORTED, "noisy", variants=True)
+    passes = {"true": clean, "words": noisy}
+    if not model.is_slow:
+        passes["turns"] = histories.stored(noise / "turns" / REPORTED)
+    save_json(folder / "scores.json", _table_rows(model, histories, passes), indent=1)
     curves = {
-        kind: [(0, scores["clean"]["mrr"])]
-        + [(n, mrr_under(f"{kind}/amount{n}")) for n in sorted(amounts)]
-        for kind in ([] if model.is_slow else kinds)
+        kind: [(0, clean.mrr)]
+        + [(n, histories.stored(noise / kind / f"amount{n}").mrr) for n in sorted(amounts)]
+        for kind in ([] if model.is_slow else ["words", "turns"])
     }
-    save_json(folder / "scores.json", scores, indent=1)
     save_json(folder / "noise.json", curves)
-    save_json(folder / "shown.json", _shown(scored, clean[MAIN], batches), indent=1)
-    by_round = _by_example(scored, clean[MAIN], noisy[MAIN], dialogs, model.attention_floor)
-    np.savez_compressed(folder / "examples.npz", allow_pickle=False, **by_round)
-    replace(_outcomes(scored, clean[MAIN], batches), pretrained=model.has_outside_data).save(
-        folder / "outcomes"
-    )
-    ranks = clean[MAIN].ranks[dialogs.asked].tolist()
+
+    by_round = _by_example(passes, model.attention_floor)
+    by_round |= {f"level{n}": histories.stored(noise / f"words/level{n}").by_round for n in levels}
+    arrays = {
+        "examples": by_round,
+        "histories": under_each_history(model, histories, passes, versions),
+    }
+    attends = clean.scored.attention is not None
+    if attends and (found := at_the_pronouns(model, batches, versions.companions)) is not None:
+        arrays["pronouns"] = {"attention": found}
+    for name, values in arrays.items():
+        np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **values)
+
+    save_json(folder / "shown.json", _shown(clean.scored, clean.main, batches), indent=1)
+    outcomes = _outcomes(clean.scored, clean.main, batches)
+    replace(outcomes, pretrained=model.has_outside_data).save(folder / "outcomes")
+    ranks = clean.main.ranks[dialogs.asked].tolist()
     save_json(folder / "ranks.json", dialogs.records(dialogs.asked, ranks=ranks))
     if model.generative:
         questions = [dialogs.texts[row] for row in dialogs.question[dialogs.asked]]
@@ -104,14 +75,44 @@ def evaluate_dialog(
         save_json(folder / "answers.json", records, indent=1)
 
 
-def _scores(outputs: dict[str, Ranked], dialogs: Dialogs) -> dict[str, float | None]:
-    main = outputs[MAIN]
-    variants = {f"mrr_{name}": r.retrieval()["mrr"] for name, r in outputs.items() if name != MAIN}
-    return (
-        {"ndcg": ndcg(main.ranks[*dialogs.dense.T], dialogs.relevance)}
-        | main.retrieval()
-        | variants
-    )
+def _table_rows(
+    model: DialogModel, histories: Histories, passes: dict[str, Pass]
+) -> dict[str, dict[str, float | None]]:
+    dialogs, clean, noisy = histories.dialogs, passes["true"], passes["words"]
+    blank = None if model.is_slow else histories.of(dialogs.without_history()).main
+    shuffled = None
+    if histories.batches.pictures.matter:
+        others = [*map(another_picture(dialogs.pictures).__getitem__, dialogs.pictures)]
+        shuffled = histories.of(replace(dialogs, pictures=others), "other").mrr
+    needs_history, changed = dialogs.needs >= 0, noisy.dialogs.after_a_false_turn
+    label: dict[str, float | None] = {"pretrained": 1} if model.has_outside_data else {}
+    return {
+        "clean": _scores(clean)
+        | {
+            "mrr_no_history": blank.retrieval()["mrr"] if blank else None,
+            "r1_follow_ups": clean.main.retrieval(needs_history)["r1"],
+            "r1_follow_ups_no_history": blank.retrieval(needs_history)["r1"] if blank else None,
+            "mrr_context_free": clean.main.retrieval(dialogs.needs == CONTEXT_FREE)["mrr"],
+        }
+        | _gates(clean.scored.attention, dialogs)
+        | {
+            "mrr_shuffled_regions": shuffled,
+            "commonest_answer": commonest_share(_firsts(clean.main, dialogs)),
+        }
+        | label,
+        "noisy": _scores(noisy)
+        | {
+            "mrr_changed": noisy.main.retrieval(changed)["mrr"],
+            "mrr_changed_when_clean": clean.main.retrieval(changed)["mrr"],
+            "mrr_foreign_turns": passes["turns"].mrr if "turns" in passes else None,
+        }
+        | label,
+    }
+
+
+def _scores(one: Pass) -> dict[str, float | None]:
+    variants = {f"mrr_{n}": r.retrieval()["mrr"] for n, r in one.outputs.items() if n != MAIN}
+    return {"ndcg": one.ndcg} | one.main.retrieval() | variants
 
 
 def _firsts(ranked: Ranked, dialogs: Dialogs) -> list[int]:
@@ -131,21 +132,31 @@ def _gates(attention: np.ndarray | None, dialogs: Dialogs) -> dict[str, float | 
     return {name: 100 * float(v.mean()) if len(v) else None for name, v in values.items()}
 
 
-def _by_example(
-    scored: Scored, clean: Ranked, noisy: Ranked, dialogs: Dialogs, floor: float
-) -> dict[str, np.ndarray]:
-    """What the claims are decided on, for each round that was asked."""
-    owner, round_ = np.indices(dialogs.needs.shape)
-    unknown = (dialogs.needs == NOT_KNOWN).all()
+def _by_example(passes: dict[str, Pass], floor: float) -> dict[str, np.ndarray]:
+    """What the claims are decided on, for each round that was asked.
+
+    Where the data does not say which turn is needed, `share` is that on the turns that are not
+    foreign, and round 1 stands in for the context-free questions.
+    """
+    dialogs, attention = passes["true"].dialogs, passes["true"].scored.attention
+    (owner, round_), unknown = np.indices(dialogs.needs.shape), (dialogs.needs == NOT_KNOWN).all()
     found = {
         "dialog": owner,
-        "clean": 100 / clean.true_ranks,
-        "noisy": 100 / noisy.true_ranks,
+        "round": round_,
         "context_free": round_ == 0 if unknown else dialogs.needs == CONTEXT_FREE,
     }
-    if scored.attention is not None:
-        found["share"] = 100 * share_on_needed(scored.attention, dialogs.needs, floor)
-    return {name: values[dialogs.asked] for name, values in found.items()}
+    if attention is not None:
+        found["kept"] = attention.sum(axis=-1)
+        found["share"] = 100 * share_on_needed(attention, dialogs.needs, floor)
+        found["share_by_chance"] = 100 / (round_ + 1)
+        if unknown and (foreign := passes.get("turns")) and foreign.scored.attention is not None:
+            true, visible = ~foreign.dialogs.false_entries[:, None], np.tri(attention.shape[1])
+            above = (foreign.scored.attention - floor).clip(min=0)
+            for name, weights in ("share", above), ("share_by_chance", visible):
+                share = 100 * share_on_marked(weights, true, visible)
+                found[name] = np.where(foreign.dialogs.after_a_false_turn, share, np.nan)
+    scores = {"clean": passes["true"].by_round, "noisy": passes["words"].by_round}
+    return scores | {name: values[dialogs.asked] for name, values in found.items()}
 
 
 def _outcomes(scored: Scored, clean: Ranked, batches: DialogBatches) -> Outcomes:

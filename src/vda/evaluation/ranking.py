@@ -1,5 +1,6 @@
 """Running a dialog model over dialogs, and ranking their candidates."""
 
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -45,9 +46,14 @@ class Scorer:
     """A model and a table of candidates, which is encoded once for any number of dialogs."""
 
     def __init__(self, model: DialogModel, table: Text) -> None:
-        self.model = model
+        self.model, self._variants = model, True
         with predicting(model) as device:
             self.candidates = model.candidate_table(table.to(device))
+
+    def without_variants(self) -> "Scorer":
+        other = copy(self)
+        other._variants = False
+        return other
 
     def __call__(self, batches: DialogBatches, kept: Path | None = None) -> Scored:
         """Their options must be rows of this table."""
@@ -62,9 +68,10 @@ class Scorer:
 
     def _read(self, batch: DialogBatch) -> tuple[dict[str, Tensor], tuple[Tensor | None, ...]]:
         reading = self.model(batch)
+        variants = reading.variants if self._variants else {}
         scores = {
             name: self.model.score_candidates(output, self.candidates, batch)
-            for name, output in ({MAIN: reading.output} | reading.variants).items()
+            for name, output in ({MAIN: reading.output} | variants).items()
         }
         return scores, (reading.attention, reading.regions)
 

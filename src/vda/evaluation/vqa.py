@@ -40,7 +40,7 @@ def evaluate_vqa(model: VqaModel, test: QuestionBatches, folder: Path, resume: P
     _outcomes(model, test, answers, accuracies).save(folder / "outcomes")
 
     sample = _distinct_sample(questions, split.test)
-    if (style := inner(model, test.over(sample, QUESTIONS_AT_ONCE), "style")) is not None:
+    if (style := inner(model, test.over(sample, QUESTIONS_AT_ONCE)).get("style")) is not None:
         np.savez(
             folder / "style.npz",
             style=style,
@@ -61,7 +61,7 @@ def _outcomes(
     model: VqaModel, test: QuestionBatches, answers: list[str], accuracies: list[float]
 ) -> Outcomes:
     shown, boxes = test.over(test.rows[:SHOWN], QUESTIONS_AT_ONCE), None
-    if test.store.width and (weights := inner(model, shown, "regions")) is not None:
+    if test.store.width and (weights := inner(model, shown).get("regions")) is not None:
         boxes = heaviest(test.pictures.boxes(shown.rows), weights)
     _, pictures = np.unique(
         [test.questions.pictures[row] for row in test.rows], return_inverse=True

@@ -18,3 +18,15 @@ def share_on_needed(attention: np.ndarray, needs: np.ndarray, floor: float = 0) 
 def mean_gate(attention: np.ndarray) -> np.ndarray:
     """Over the entries that each round can see: (N, R, H) -> (N, R)."""
     return attention.sum(axis=-1) / np.arange(1, attention.shape[1] + 1)
+
+
+def share_on_marked(weights: np.ndarray, marked: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    """(..., H) -> (...). With no weight at all, every visible entry counts alike."""
+    weights = (weights + 1e-12) * visible
+    return (weights * marked).sum(axis=-1) / weights.sum(axis=-1)
+
+
+def heaviest_is_marked(weights: np.ndarray, marked: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    """(..., H) -> (...). Entries that tie share the point."""
+    heaviest = weights == np.where(visible, weights, -np.inf).max(axis=-1, keepdims=True)
+    return share_on_marked(1.0 * heaviest, marked, visible)

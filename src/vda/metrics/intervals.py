@@ -14,21 +14,34 @@ class Interval(NamedTuple):
     high: float
 
 
-def paired_interval(differences: np.ndarray, clusters: np.ndarray) -> Interval:
+def paired_interval(
+    differences: np.ndarray, clusters: np.ndarray, planned: int | None = None
+) -> Interval:
     """`differences` is (seeds, examples). Examples with one value in `clusters` may be correlated.
 
     The variance of the mean is that between seeds plus that between clusters. Noise that belongs to
     neither counts in both, so the interval errs on the wide side. Its degrees of freedom are
     Satterthwaite's. With one seed it covers the examples alone.
+
+    With `planned`, it is the interval that so many seeds would give, at the same effect.
     """
     effect, (seeds, examples) = float(differences.mean()), differences.shape
     _, cluster = np.unique(clusters, return_inverse=True)
-    totals = np.bincount(cluster, differences.mean(axis=0) - effect)
+    count, mean, planned = int(cluster.max()) + 1, differences.mean(axis=0), planned or seeds
+
+    def between_clusters(values: np.ndarray) -> float:
+        totals = np.bincount(cluster, values - values.mean())
+        return count / (count - 1) * np.square(totals).sum() / examples**2
+
     parts = []  # a variance, and its degrees of freedom
-    if (count := len(totals)) > 1:
-        parts.append((count / (count - 1) * np.square(totals).sum() / examples**2, count - 1))
+    if count > 1:
+        of_clusters = between_clusters(mean)
+        if planned != seeds:  # the noise within it falls with more seeds
+            noise = sum(map(between_clusters, differences - mean)) / (seeds - 1) / seeds
+            of_clusters -= min(noise, of_clusters) * (1 - seeds / planned)
+        parts.append((of_clusters, count - 1))
     if seeds > 1:
-        parts.append((differences.mean(axis=1).var(ddof=1) / seeds, seeds - 1))
+        parts.append((differences.mean(axis=1).var(ddof=1) / planned, planned - 1))
     if not (variance := sum(part for part, _ in parts)):
         return Interval(effect, effect, effect)
     freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)

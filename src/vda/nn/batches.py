@@ -139,6 +139,7 @@ class DialogBatch(Tensors):
     target: Tensor  # (B, R), the true answer's place among the options
     seed: Tensor  # (B,), fixed for a dialog wherever it appears
     pictures: Pictures | None = None  # for a model that asks for them
+    told: Tensor | None = None  # (B, R, H), the entries worth reading; for control-gate alone
 
     @property
     def asked(self) -> Tensor:

@@ -36,6 +36,7 @@ class Model(nn.Module, Generic[Batch]):
     has_core = False  # whether it holds the paper's `core`, and so can take part in transfer
     has_outside_data = False  # whether it has learnt from other pictures and questions
     is_slow = False  # if so it runs fewer controls, and its evaluation resumes after a kill
+    is_told = False  # if so it is a control, whose batches say which turns to read
     precision = torch.float32  # of its matrix products, when the pipeline runs it
 
     def __init__(self) -> None:
@@ -74,6 +75,7 @@ class Answers(NamedTuple):
     logits: Tensor  # (B, A)
     style: Tensor | None = None  # zs, (B, D), from a model that has one
     regions: Tensor | None = None  # (B, K), the weight of each region of a question's picture
+    content: Tensor | None = None  # zc, (B, D)
 
 
 class VqaModel(Model[QuestionBatch]):

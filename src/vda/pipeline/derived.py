@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from vda.datasets.pictures import files_under, picture_files
 from vda.extractors.catalog import MODULES
+from vda.models.names import CONTROLS
 from vda.pipeline.folders import IMPORTED
-from vda.pipeline.stage import Job
+from vda.pipeline.stage import Derived, Job
 from vda.pipeline.weights import detectron2_files
 from vda.runs import Run
 from vda.settings.schema import Budget, Training, writer_design
@@ -58,8 +59,37 @@ def of_every_model(plan: "Plan", job: Job) -> dict[str, dict[str, Any]]:
 
 
 def runs(plan: "Plan", job: Job) -> list[Run]:
-    """Those whose scores it reads."""
-    return [other.run for other in plan.upstream(job) if other.run]
+    """Those whose scores it reads. A control is no row of any report but the claims."""
+    found = (other.run for other in plan.upstream(job) if other.run)
+    return [run for run in found if run.model not in CONTROLS or job.stage.name == "claims"]
+
+
+def levels(plan: "Plan", job: Job) -> list[int]:
+    """Of noise, for the models of claim (d)."""
+    is_compared = job.entries["model"] in ("vda", "vda-soft", "control-gate")
+    is_plain = job.run and job.run.model == job.run.design
+    return (
+        plan.settings.noise.levels
+        if plan.settings.stages.claims and is_compared and is_plain
+        else []
+    )
+
+
+def held_out_for_levels(plan: "Plan", job: Job) -> float | None:
+    return plan.settings.transfer.held_out if plan.settings.stages.claims else None
+
+
+def references(plan: "Plan", job: Job) -> bool:
+    """Whether the data says which turn each reported question needs."""
+    return bool(plan.settings.data.files.val_references and not plan.settings.companions.dialogs)
+
+
+def companion_files(*names: str) -> Derived:
+    def files(plan: "Plan", job: Job) -> list[Path]:
+        paths = (getattr(plan.settings.companions, name) for name in names)
+        return [Path(path) for path in paths if path]
+
+    return files
 
 
 def exported(plan: "Plan", job: Job) -> list[Path]:

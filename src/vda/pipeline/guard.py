@@ -97,6 +97,7 @@ def _inputs(plan: Plan) -> Iterator[tuple[str, Path]]:
     yield from ((key, Path(data.root, path)) for key, path in under_the_root if path)
     yield from (("regions.stores", store) for store in imported_stores(plan))
     named = {f"regions.{key}": getattr(regions, key) for key in ("weights", "config", "python")}
+    named |= {f"companions.{key}": path for key, path in vars(settings.companions).items()}
     named |= {"model.text_encoder": model.text_encoder, "vlm.name": settings.vlm.name}
     for name, changes in model.overrides.items():
         named |= {

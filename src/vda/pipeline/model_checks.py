@@ -35,7 +35,8 @@ FOR_ALL = {"overrides", "epochs", "batch_size", "held_out", "checkpoint"}
 FOR_ALL |= {"patience", "min_steps", "max_steps", "processes", "by_picture"}
 # Arguments that mean one thing here and may mean another in a user's model. A size does not.
 OF_THE_NETWORK = {"beta", "club_weight", "history"}
-OF_THE_PAPER = {"beta", "beta_ramp", "club_weight", "gamma", "p_min", "p_max", "draws", "kl_weight"}
+OF_THE_PAPER = {"beta", "beta_ramp", "club_weight", "gamma", "reading"}
+OF_THE_PAPER |= {"p_min", "p_max", "draws", "kl_weight"}
 SHARED = Model.model_fields | Pretrain.model_fields | Transfer.model_fields
 
 

@@ -94,6 +94,8 @@ def offered(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> dict[str,
         "resume": lambda: _resume(job, recipe),
         "run": lambda: job.run,
         "root": lambda: root,
+        "named": lambda: plan.settings.companions,  # whose contents are in the recipe
+        "links": tracker.links,
         "own": lambda: OWN,
         "params": lambda: PARAMS,
         "store_files": lambda: plan.stores,

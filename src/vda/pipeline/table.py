@@ -1,9 +1,11 @@
 """The graph, stated once. The rules, dvc.yaml, the commands and the recipes are derived from it."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from vda.pipeline import derived
 from vda.pipeline.folders import (
+    COMPANIONS,
     CORPUS,
     DETECTORS,
     NOISE,
@@ -45,10 +47,11 @@ def training(name: str, line: str, run: str, trains: str, over: dict, inputs: di
 
 def evaluation(name: str, trained: Stage, arguments: str = "") -> Stage:
     task = trained.run.partition("/")[0]
-    test = {"split": "data/splits/{split}"} if task == "vqa" else {"noise": str(NOISE)}
-    noise = (
-        {"kinds": "stages.noise", "amounts": "noise.amounts", **FIRST} if task == "dialog" else {}
-    )
+    test: dict[str, Path | str] = {"split": "data/splits/{split}"}
+    noise: dict[str, str | Derived] = {}
+    if task == "dialog":
+        test = {"noise": NOISE, "companions": COMPANIONS}
+        noise = {"amounts": "noise.amounts", "levels": derived.levels, **FIRST}
     return Stage(
         name,
         f"evaluate {task}",
@@ -113,6 +116,12 @@ TRANSFER = replace(
     over={"model": "sweep.transferred"} | SEEDS,
     inputs={**MODEL_INPUTS, "start": "data/models/vqa/{transfer.from}/seed{seed}"},
 )
+RESTART = replace(
+    FROM_SCRATCH,
+    name="restart",
+    over={"model": "sweep.restarted"} | SEEDS,
+    inputs={**MODEL_INPUTS, "start": "data/models/dialog/vda-scratch/seed{seed}"},
+)
 DENSE = Stage(
     "dense",
     "dense",
@@ -160,6 +169,7 @@ STAGES = (  # each after those that it waits for
             "has_files": derived.has_picture_files,
         },
         raw=derived.text_files,
+        files=derived.companion_files("dialogs"),
     ),
     Stage(
         "split",
@@ -177,7 +187,14 @@ STAGES = (  # each after those that it waits for
         "{kind}",
         over={"kind": "stages.noise"},
         inputs={"corpus": CORPUS},
-        settings={"noise": "noise"},
+        settings={"noise": "noise", "held_out": derived.held_out_for_levels},
+    ),
+    Stage(
+        "companions",
+        "companions",
+        "data/companions",
+        inputs={"corpus": CORPUS, "pictures": PICTURES},
+        files=derived.companion_files("answers", "pronouns"),
     ),
     Stage(
         "detector",
@@ -208,6 +225,8 @@ STAGES = (  # each after those that it waits for
     evaluation("evaluate_from_scratch", FROM_SCRATCH),
     replace(TRANSFER, priority=1),
     evaluation("evaluate_transferred", TRANSFER),
+    RESTART,
+    evaluation("evaluate_restarted", RESTART),
     DENSE,
     evaluation("evaluate_dense", DENSE, "{model}-dense --seed {seed}"),
     Stage(
@@ -255,7 +274,7 @@ STAGES = (  # each after those that it waits for
         "dialog_table",
         "stages.dialog_tables",
         TABLE,
-        {"corpus": CORPUS, "scores": SCORES / "dialog"},
+        {"corpus": CORPUS, "companions": COMPANIONS, "scores": SCORES / "dialog"},
         **FIRST,
     ),
     report("vqa_figure", "stages.vqa_figures", FIGURE, VQA_SCORES),
@@ -266,7 +285,7 @@ STAGES = (  # each after those that it waits for
         TABLE,
         {"scores": SCORES},
         models=derived.of_every_model,
-        references="data.files.val_references",
+        references=derived.references,
     ),
     replace(by_example("categories"), exports=("reports/categories.csv",)),
     replace(by_example("mistakes"), exports=("reports/mistakes.html",), raw=derived.pictures),

@@ -5,11 +5,13 @@ import os
 import re
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
+from urllib.parse import quote, urlsplit
 
 from filelock import FileLock
 
@@ -25,6 +27,7 @@ P = ParamSpec("P")
 Curves = Mapping[str, Sequence[Sequence[Any]]]  # name -> [(step, value)]
 
 STORE = Path("mlflow.db")  # what plain `mlflow ui` serves
+LOCAL_PAGE = "http://127.0.0.1:5000"  # where it serves it
 SHOWN = "runs.json"  # in a report's folder, those that its figure shows
 
 
@@ -53,6 +56,7 @@ class Tracker:
         self.plan, self._trial = plan, trial
         self.failed = False
         self._ids: dict[Run, str] = {}
+        self._experiments: dict[Run, str] = {}
         self._last_step: dict[tuple[str, str], int] = {}
 
     def track(self, jobs: Iterable[Job]) -> None:
@@ -67,6 +71,24 @@ class Tracker:
             self.enter(run)
         for run, figure in figures:
             self.add_figure(run, figure)
+
+    def links(self) -> dict[str, str]:
+        """Where MLflow's page lists the runs of each model of the plan, by TASK/VARIANT."""
+        rows = defaultdict(list)
+        for run in self.plan.runs():
+            self.enter(run)
+            if run in self._ids:
+                rows[f"{run.task}/{run.variant}"].append(run)
+        server = urlsplit(_uri())
+        base = LOCAL_PAGE
+        if server.scheme in ("http", "https"):  # without a name and a password
+            base = f"{server.scheme}://{server.netloc.rpartition('@')[2]}{server.path.rstrip('/')}"
+
+        def link(runs: list[Run]) -> str:
+            chosen = quote(f"attributes.run_id IN ({','.join(repr(self._ids[r]) for r in runs)})")
+            return f"{base}/#/experiments/{self._experiments[runs[0]]}/runs?searchFilter={chosen}"
+
+        return {row: link(runs) for row, runs in rows.items()}
 
     def watch(self, run: Run, recipe: Recipe, curves: Curves) -> None:
         """A training, while it runs."""
@@ -134,6 +156,7 @@ class Tracker:
                 links["pretraining_run"] = self._id(start, _recipe(MODELS / start.path))
             with _lock():
                 experiment = self._experiment(run.task + "-tuning" * bool(self._trial_of(run)))
+                self._experiments[run] = experiment
                 if _uri() in (_own_uri(), f"sqlite:///{STORE}"):
                     _make_portable(experiment)
                 found = client.search_runs([experiment], f"tags.recipe = '{digest}'")

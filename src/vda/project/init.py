@@ -6,6 +6,8 @@ from pathlib import Path
 
 from dulwich import porcelain
 
+from vda.datasets.visdial import read_dialogs
+from vda.datasets.vispro import read_vispro
 from vda.errors import InputError
 from vda.files import require_room, write_bytes
 from vda.pipeline.dvc_file import DVC_FILE, dvc_text
@@ -38,19 +40,24 @@ def project_files() -> dict[Path, bytes]:
     return files | dict.fromkeys(KEPT, b"") | {DVC_FILE: dvc_text().encode()}
 
 
-def create_project(folder: Path, preset: str, root: Path | None, choices: Choices) -> list[str]:
+def create_project(
+    folder: Path, preset: str, root: Path | None, choices: Choices, companions: dict[str, Path]
+) -> list[str]:
     """Returns what was found under `root`. Nothing is written unless all is well."""
     _require_free_names(folder)
     if preset in ("small", "paper") and root is None:
         raise InputError(f"The {preset} preset is for real data. Add --data ROOT.")
-    if root is None and choices != Choices():
-        raise InputError(
-            "--table, --column, --test-where and --images describe data. Add --data ROOT."
-        )
+    if root is None and (choices != Choices() or companions):
+        raise InputError("Every option but --preset describes data. Add --data ROOT.")
     params = preset_params(preset, own_data=root is not None)
+    for key, path in companions.items():
+        (read_vispro if key == "pronouns" else read_dialogs)(path)
+        params["companions"][key] = str(path.resolve())
     found = use_data(params, root.resolve(), folder.resolve(), choices, preset) if root else []
     if root and (params["stages"]["splits"] or params["stages"]["noise"]):
         found += use_glove(params, root.resolve(), expected=preset == "paper")
+    if companions and not params["stages"]["noise"]:
+        raise InputError(f"{root} has no dialogs. Leave out the options that name others.")
     text = dumped(params)
     require_safe(Plan(Settings.model_validate(read_yaml(text))), project=folder)
 

@@ -15,7 +15,12 @@ from vda.project.check import describe
 from vda.project.presets import merge, read_preset
 from vda.project.survey import Choices, survey
 
-OPTIONAL = ("train_captions", "val_captions", "train_relevance")  # no default job needs them
+OPTIONAL = (
+    "train_captions",
+    "val_captions",
+    "train_relevance",
+    "train_references",
+)  # no default job needs them
 FEW = 2000  # training questions or rounds; with fewer, no word and no answer is too rare to keep
 LONGEST = 100  # tokens, to which text.max_tokens may rise
 # Under `small`, tables get a floor, a baseline and the paper's model, and no test of its claims.
@@ -70,7 +75,11 @@ def use_data(params: Any, root: Path, folder: Path, choices: Choices, preset: st
     merge(params["stages"], {"generate": [], "detector": []})
     if not pictures:
         merge(params, {"regions": {"extractor": "none"}, "stages": {"shards": []}})
-        params["stages"]["dialog_figures"].remove("regions")
+        _leave_out(params["stages"]["dialog_figures"], "regions")
+    if not (layout.val_references or params["companions"]["pronouns"]):
+        _leave_out(params["stages"]["dialog_tables"], "pronouns")
+    if layout.val_references and not layout.train_references:
+        _leave_out(params["sweep"]["transferred"], "control-gate")
     if data.questions and len(data.questions["train"].questions) < FEW:
         merge(params, {"text": {"min_word_count": 1}, "split": {"min_answer_count": 1}})
     if data.dialogs and sum(len(dialog.rounds) for dialog in data.dialogs["train"].dialogs) < FEW:
@@ -82,7 +91,7 @@ def use_data(params: Any, root: Path, folder: Path, choices: Choices, preset: st
         merge(params["sweep"], {"from_scratch": every, "transferred": []})
     if not data.dialogs:
         merge(params["stages"], {"noise": [], "dialog_tables": [], "dialog_figures": []})
-        merge(params["sweep"], {"from_scratch": [], "transferred": []})
+        merge(params["sweep"], {"from_scratch": [], "transferred": [], "restarted": []})
     if data.parallel:
         params["stages"]["writing"].append("translation")
     if not (data.questions or data.dialogs) and layout.has_captions and pictures:
@@ -94,6 +103,11 @@ def use_data(params: Any, root: Path, folder: Path, choices: Choices, preset: st
         )
     left_out = [f"left out: {path}; `vda check` lists its problems" for path in faulty.values()]
     return [*describe(found), *left_out, *(f"warning: {line}" for line in data.warnings)]
+
+
+def _leave_out(entries: list[str], name: str) -> None:
+    if name in entries:
+        entries.remove(name)
 
 
 def _usual_length(data: Dataset) -> int:

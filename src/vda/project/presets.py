@@ -21,7 +21,11 @@ def read_preset(name: str) -> dict[str, Any]:
 def preset_params(name: str, *, own_data: bool = False) -> Any:
     params = editable(DEFAULTS.read_text(encoding="utf-8"))
     merge(params, read_preset("demo"))
+    if name == "claims" and own_data:
+        merge(params, read_preset("small"))
     merge(params, read_preset(name))
+    if name == "claims" and own_data:
+        merge(params, read_preset("claims-on-data"))
     if name == "demo" and own_data:  # the demo's schedule suits the size of the scenes alone
         merge(params, {section: read_preset("small")[section] for section in TRAININGS})
     return params

@@ -39,14 +39,18 @@ def tune(name: str, key: str, texts: Sequence[str]) -> Iterator[str]:
         raise InputError(f"{name} does not read {key}. Name a setting of its own.")
     _run_what_is_needed(plan, [plan.job(MODELS / run.path) for run in runs])
 
-    scores = {
-        text: fmean(_trial(plans[text], run, key, values[text]) for run in runs) for text in plans
-    }
-    best = max(scores, key=scores.__getitem__)
-    yield f"{key:<20}held-out {'accuracy' if runs[0].task == 'vqa' else 'MRR'}"
-    yield from (f"{text:<20}{score:.2f}" for text, score in scores.items())
+    trials = {text: [_trial(plans[text], run, key, values[text]) for run in runs] for text in plans}
+    scores = {text: [*map(fmean, zip(*seeds, strict=True))] for text, seeds in trials.items()}
+    best = max(scores, key=lambda text: scores[text][-1])
+    heading = [key, f"held-out {'accuracy' if runs[0].task == 'vqa' else 'MRR'}", "shifted priors"]
+    yield _line(heading[: 1 + len(scores[best])])
+    yield from (_line([text, *(f"{score:.2f}" for score in scores[text])]) for text in scores)
     yield f"The best is {best}. To use it, set model.overrides.{design}.{key} to it in {PARAMS}."
     yield f"`mlflow ui` shows the runs side by side, in the experiment {runs[0].task}-tuning."
+
+
+def _line(cells: list[str]) -> str:
+    return "".join(f"{cell:<20}" for cell in cells).rstrip()
 
 
 def _value(text: str) -> Any:
@@ -76,8 +80,11 @@ def _run_what_is_needed(plan: Plan, jobs: list[Job]) -> None:
         run_job(plan, job)
 
 
-def _trial(plan: Plan, run: Run, key: str, value: Any) -> float:
-    """The held-out score of the epoch that it keeps. A finished trial is not trained again."""
+def _trial(plan: Plan, run: Run, key: str, value: Any) -> list[float]:
+    """The held-out score of the epoch that it keeps, and for CP also that under shifted priors.
+
+    A finished trial is not trained again.
+    """
     place = Path(run.path, f"{key}-{hash_of(value)[:8]}")
     job = replace(
         plan.job(MODELS / run.path),
@@ -90,6 +97,7 @@ def _trial(plan: Plan, run: Run, key: str, value: Any) -> float:
     else:
         run_job(plan, job, tracker)
     epoch = load_json(job.folder / "model.json")["epoch"]
-    score = load_json(job.folder / "curves.json")["held_out"][epoch - 1][1]
+    curves = load_json(job.folder / "curves.json")
+    score = curves["held_out"][epoch - 1][1]
     tracker.log_result(run, "kept_held_out", score)
-    return score
+    return [score, *(shifted for _, shifted in curves.get("kept/shifted", []))]

@@ -1,14 +1,16 @@
 """The figures of the dialog models, from the files that their evaluation kept."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from vda.datasets.pictures import open_picture, picture_exists
 from vda.files import load_json
-from vda.reports import history, regions
+from vda.reports import history, mechanisms, regions
 from vda.reports.drawing import save_empty
 from vda.reports.tables import save_table
 from vda.reports.trends import draw_noise
@@ -35,6 +37,22 @@ class DialogFigures:
             )
         ours = {model: shown[model] for model in COMPARED if model in shown}
         history.draw_history(ours or dict([*shown.items()][: len(COMPARED)]), note, path)
+
+    def gates(self, path: Path) -> None:
+        examples, points = defaultdict(list), []
+        for run in (run for run in self.runs if run.model in COMPARED):
+            examples[run.model].append(dict(np.load(self.scores / run.name / "examples.npz")))
+            curve = load_json(self.scores / run.name / "curves.json").get("loss/kl", [])
+            points += [(run.model, *point) for point in curve]
+        if not examples:
+            return save_empty(mechanisms.GATES, f"This needs one of {', '.join(COMPARED)}.", path)
+        note = (
+            f"{self.data}, seeds {seeds_of(self.runs)}. Bands: one standard deviation. Where the "
+            "data does not say which turn is needed, the right ones are those that are not foreign"
+        )
+        mechanisms.draw_gates(
+            examples, pd.DataFrame(points, columns=["model", "step", "value"]), note, path
+        )
 
     def regions(self, path: Path) -> None:
         shown, note = self._shown("regions")

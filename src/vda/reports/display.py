@@ -1,11 +1,12 @@
 """A table as people read it: its main columns, each with its spread. Also as LaTeX."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
+from vda.reports.companions import HISTORIES
 from vda.reports.doubts import HEADLINES, floor_of, has_cp, label
 
 TITLES = {
@@ -23,12 +24,38 @@ HEADERS = {
 }
 CONTROLS = INTERVAL_IS, FLOOR_IS, SHUFFLED_IS = "95% interval", "floor", "other picture"
 PRETRAINED = " (pretrained)"
+MEANINGS = {
+    "all": "accuracy on every question",
+    "v2 all": "accuracy on every question of the ordinary split",
+    "CP all": "accuracy where the test answers are distributed unlike the training answers",
+    "yes/no": "accuracy on those questions alone, as for “number” and “other”",
+    "NDCG": "how high all the answers that people accept are ranked, in annotated rounds",
+    "MRR": "the mean of 1 over the true answer's rank",
+    "R@1": "how often the true answer is first; R@5 and R@10 count the first 5 and 10",
+    "mean rank": "of the true answer, so lower is better",
+    "BLEU": "the overlap of word sequences with the references",
+    INTERVAL_IS: "of MRR, over dialogs and seeds",
+    FLOOR_IS: "the score of the row “prior”, which gives the commonest training answers",
+    SHUFFLED_IS: "the score with the wrong picture, where a model that looks loses points",
+    "true history": "MRR, the mean of 1 over the true answer's rank",
+    "word noise": "the change in MRR with a few words of the history replaced",
+    "foreign turns": "the change with whole turns from other dialogs",
+    "own answers": "the change when each earlier answer is the model's own first choice",
+    "given answers": "the change with the earlier answers of the file in companions.answers",
+    "heaviest entry": "how often the entry with the most weight is one that is referred to",
+    "share of the weight": "how much of the weight lies on such entries",
+}
 
 
 class Display(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    models: Sequence[str] = ()  # of the rows, as TASK/VARIANT
+
+    @property
+    def legend(self) -> dict[str, str]:
+        return {cell: MEANINGS[cell] for cell in self.header if cell in MEANINGS}
 
 
 def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> Display:
@@ -60,12 +87,61 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
         ]
         for _, row in table.iterrows()
     ]
-    title = TITLES[name] + (
-        f", on {table['dialogs'].iloc[0]:,} dialogs" if "dialogs" in table else ""
-    )
+    title = TITLES[name] + (_on_which(table) if "dialogs" in table else "")
     if name == "table1" and not has_cp(table):
         title, headers = "Table 1. Accuracy", headers | {"v2_overall": "all"}
-    return Display(title, ["model", *(headers[column] for column in columns)], rows)
+    task = "vqa" if name == "table1" else "dialog" if name in HEADLINES else name
+    models = [f"{task}/{_variant(row)}" for _, row in table.iterrows()]
+    return Display(title, ["model", *(headers[column] for column in columns)], rows, models)
+
+
+def of_histories(table: pd.DataFrame) -> Iterator[Display]:
+    """One for each set of dialogs, with a column for each history."""
+    for _, of_a_set in table.groupby(["dialogs", "candidates"], sort=False):
+        cells = {
+            (row["model"], HISTORIES[row["history"]]): _with_interval(row, "mrr", ".1f")
+            if row["history"] == "true"
+            else _with_interval(row, "change", "+.2f")
+            for _, row in of_a_set.iterrows()
+        }
+        for _, row in of_a_set[of_a_set["history"] == "true"].dropna(subset="ndcg").iterrows():
+            cells[row["model"], "NDCG"] = f"{row['ndcg']:.1f}"
+        models, header = ([*dict.fromkeys(part)] for part in zip(*cells, strict=True))
+        yield Display(
+            f"Other histories{_on_which(of_a_set)}, with 95% intervals",
+            ["model", *header],
+            [[model, *(cells.get((model, name), "") for name in header)] for model in models],
+            [f"dialog/{model}" for model in models],
+        )
+
+
+def of_pronouns(table: pd.DataFrame) -> Iterator[Display]:
+    for (labels, count), part in table.groupby(["labels", "pronouns"]):
+        yield Display(
+            f"Attention at {count:,} pronouns, against {labels}, with 95% intervals",
+            ["model", "heaviest entry", "share of the weight"],
+            [
+                [
+                    row["model"],
+                    *(_with_interval(row, name, ".1f") for name in ("heaviest", "share")),
+                ]
+                for _, row in part.iterrows()
+            ],
+            [f"dialog/{model}" for model in part["model"]],
+        )
+
+
+def _with_interval(row: pd.Series, name: str, form: str) -> str:
+    return f"{row[name]:{form}} ({row[f'{name}_low']:{form}} to {row[f'{name}_high']:{form}})"
+
+
+def _on_which(table: pd.DataFrame) -> str:
+    first = table.iloc[0]
+    return f", on {first['dialogs']:,} dialogs with {first['candidates']} candidates"
+
+
+def _variant(row: pd.Series) -> str:
+    return "-".join(row[["model", "gamma"] if "gamma" in row else ["model"]].dropna().map(str))
 
 
 def latex(tables: Iterable[Display], note: str) -> str:
@@ -91,7 +167,7 @@ def _escaped(text: str) -> str:
 def metrics_of(table: pd.DataFrame) -> dict[str, dict[str, float | None]]:
     """As `dvc metrics` reads them."""
     return {
-        "-".join(row[["model", "gamma"] if "gamma" in row else ["model"]].dropna()): {
+        _variant(row): {
             column: None if pd.isna(row[column]) else row[column]
             for column in HEADERS
             if column in row

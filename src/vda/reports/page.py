@@ -10,10 +10,13 @@ from jinja2 import Environment, StrictUndefined
 
 from vda.reports.categories import Breakdown
 from vda.reports.departures import Departure
-from vda.reports.display import CONTROLS, display
+from vda.reports.display import CONTROLS, Display, display
+from vda.reports.findings import plotted, sentences
 from vda.reports.quoted import QUOTED
 
 FIGURES = {
+    "regularizer": "What R_H changes as γ grows, from its own terms to the answers.",
+    "gates": "How many entries of the history the gates keep, and whether they are the right ones.",
     "gamma": "What the regularizer costs in domain, and what it buys on the test side.",
     "priors": "How far the answers to one kind of question differ between training and test.",
     "answers": "Questions on which the regularizer changes the answer.",
@@ -39,22 +42,34 @@ def render(
     departures: Sequence[Departure] = (),
     breakdowns: Sequence[Breakdown] = (),
     is_own: bool = False,
+    companions: Sequence[Display] = (),
+    run: str = "",
+    limit: str = "",
+    links: Mapping[str, str] | None = None,
 ) -> str:
-    """All of the text is escaped. The paper's figures say nothing of a user's own data."""
+    """All of the text is escaped. The paper's figures say nothing of a user's own data.
+
+    `run` says what was run, and `limit` what its findings cannot settle.
+    """
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
         files("vda.reports").joinpath("page.html").read_text("utf-8")
     )
     return template.render(
         data=data,
         note=note,
-        tables=[display(name, table, with_controls=True) for name, table in tables.items()],
+        tables=[display(name, table, with_controls=True) for name, table in tables.items()]
+        + [*companions],
+        run=run,
+        limit=limit,
+        links=links or {},
         controls=CONTROLS,
         doubts=doubts,
         quoted=[display(name, QUOTED[name]) for name in tables if name in QUOTED and not is_own],
         has_floor=any(name in QUOTED for name in tables),
         breakdowns=breakdowns,
         has_pretrained=any("yes" in {*t.get("pretrained", ())} for t in tables.values()),
-        claims=[] if claims is None else claims.astype(object).fillna("").to_dict("records"),
+        claims=[] if claims is None else [*plotted(claims)],
+        sentences=[] if claims is None else [*sentences(claims)],
         figures=[
             (text, b64encode(figures[name].read_bytes()).decode())
             for name, text in FIGURES.items()

@@ -10,7 +10,7 @@ from vda.data.questions import Questions
 from vda.data.split import Split
 from vda.datasets.pictures import open_picture, picture_exists
 from vda.files import load_json
-from vda.reports import answers
+from vda.reports import answers, mechanisms
 from vda.reports.drawing import save_empty
 from vda.reports.priors import draw_priors
 from vda.reports.tables import save_table
@@ -54,12 +54,26 @@ class VqaFigures:
         means = table.groupby("gamma")[["in_domain", "test"]].mean().reset_index()
         save_table(means.astype({"gamma": str}), self.out / "plot.csv")
 
+    def regularizer(self, runs: list[Run], note: str, path: Path) -> None:
+        points = []
+        for run in _swept(runs):
+            curves = load_json(self.scores / run.name / "curves.json")
+            curves["in_domain"] = [
+                (0, load_json(self.scores / run.name / "scores.json")["held_out"])
+            ]
+            about = mechanisms.NONE if run.gamma is None else str(run.gamma), run.seed
+            points += [(*about, name, *point) for name, curve in curves.items() for point in curve]
+        if not points:
+            return save_empty(mechanisms.REGULARIZER, "This needs a value of γ.", path)
+        table = pd.DataFrame(points, columns=["gamma", "seed", "name", "step", "value"])
+        note += f", seeds {seeds_of(runs)}. Bands: one standard deviation. No test data"
+        mechanisms.draw_regularizer(table, note, path)
+
     def priors(self, runs: list[Run], note: str, path: Path) -> None:
         draw_priors(self._questions(runs[0])[0], note, path)
 
     def answers(self, runs: list[Run], note: str, path: Path) -> None:
-        swept = [r for r in runs if r.seed == runs[0].seed and r.model in ("vda", "vda-noreg")]
-        swept.sort(key=lambda run: -1 if run.gamma is None else run.gamma)
+        swept = [run for run in _swept(runs) if run.seed == runs[0].seed]
         if len(swept) < 2:
             return save_empty(
                 answers.TITLE, "This needs two values of γ, or one and vda-noreg.", path
@@ -109,6 +123,12 @@ class VqaFigures:
         every["answer"] = [questions.answer_texts[answer] for answer in questions.consensus]
         sides = (every.iloc[getattr(split, side)].assign(side=side) for side in ("train", "test"))
         return pd.concat(sides), questions
+
+
+def _swept(runs: list[Run]) -> list[Run]:
+    """From no regularizer to the highest γ."""
+    found = (run for run in runs if run.model in ("vda", "vda-noreg"))
+    return sorted(found, key=lambda run: -1 if run.gamma is None else run.gamma)
 
 
 def _label(run: Run) -> str:

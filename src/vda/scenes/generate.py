@@ -92,5 +92,4 @@ def _write_dialogs(folder: Path, side: str, scenes: dict[int, Scene], random: Ra
     save_json(folder / f"visdial_1.0_{side}.json", content)
     dense_name = "val_dense_annotations" if side == "val" else "train_dense_sample"
     save_json(folder / f"visdial_1.0_{dense_name}.json", relevance)
-    if side == "val":
-        save_json(folder / "visdial_1.0_val_references.json", references)
+    save_json(folder / f"visdial_1.0_{side}_references.json", references)

@@ -11,7 +11,7 @@ from vda.settings.schema import Settings, writer_design
 def conflicts(settings: Settings) -> list[str]:
     data, sweep, stages, regions = settings.data, settings.sweep, settings.stages, settings.regions
     checkpoints = [f"{split}/{name}" for split in stages.splits for name in sweep.vqa_variants]
-    sees = regions.extractor != "none"
+    sees, companions = regions.extractor != "none", settings.companions
     torchvision = regions.extractor == "torchvision"
     checks = {
         "the scenes are generated, but data.root is not data/scenes. Set stages.generate to []": (
@@ -53,6 +53,26 @@ def conflicts(settings: Settings) -> list[str]:
         ),
         "sweep.transferred lists vda-scratch. Move it to sweep.from_scratch": (
             "vda-scratch" in sweep.transferred
+        ),
+        "control-start is in the wrong list. Move it to sweep.restarted": (
+            "control-start" in sweep.from_scratch + sweep.transferred
+        ),
+        "control-start starts from vda-scratch. Add that to sweep.from_scratch": (
+            sweep.restarted and "vda-scratch" not in sweep.from_scratch
+        ),
+        "control-gate is told the needed turn in training too. Name data.files.train_references": (
+            "control-gate" in sweep.dialog_models
+            and data.files.val_references
+            and not (data.files.train_references or companions.dialogs)
+        ),
+        "companions names a file, and data.files no dialogs. Remove it": (
+            any(vars(companions).values()) and not data.files.train_dialogs
+        ),
+        "no table would show companions.dialogs or .answers. Add histories to "
+        "stages.dialog_tables": (companions.dialogs or companions.answers)
+        and "histories" not in stages.dialog_tables,
+        "no table would show companions.pronouns. Add pronouns to stages.dialog_tables": (
+            companions.pronouns and "pronouns" not in stages.dialog_tables
         ),
         "a dialog model is called prior, as the tables' floor is. Rename its file": (
             "prior" in sweep.dialog_models

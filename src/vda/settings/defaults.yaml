@@ -21,6 +21,7 @@ data:
     val_relevance: visdial/visdial_1.0_val_dense_annotations.json
     val_references: visdial/visdial_1.0_val_references.json
     train_relevance: visdial/visdial_1.0_train_dense_sample.json
+    train_references: visdial/visdial_1.0_train_references.json
     train_captions: null    # COCO's; without them, a captioner learns the dialogs' own
     val_captions: null
     train_source: null      # parallel text, a sentence a line
@@ -30,6 +31,11 @@ data:
     test_source: null
     test_target: null
     word_vectors: null      # a GloVe text file, as wide as model.embedding
+
+companions:                 # other files on which dialog models are scored, anywhere on the disk
+  dialogs: null             # a larger test set, which is reported; the data's own stands beside it
+  answers: null             # another's answers to the reported questions, to fill the history with
+  pronouns: null            # VisPro's labels of the turns that pronouns refer to
 
 unlabelled:                 # the challenges' test splits, under data.root
   questions: null
@@ -42,6 +48,7 @@ sweep:
   vqa_models: [updn, advreg, vda-noreg, vda-plus]  # also prior, question-only, rubi, lmh, vlm, vlm-tuned, or your models/NAME.py
   from_scratch: [lf, rva, mca-i-h, mvan]  # dialog models that start from random weights; claim (f) needs vda-scratch
   transferred: [vda-soft, vda, vda-plus]  # dialog models that start from transfer.from; NAME-gen writes its answers
+  restarted: []             # control-start, the control of claim (f), which starts from vda-scratch
   dense: []                 # dialog models to fine-tune on dense relevance, as rows NAME-dense
   writers: [no-attention, additive]  # the models of stages.writing
 
@@ -52,9 +59,9 @@ stages:                     # one job for each entry, so [] switches a stage off
   splits: [v2, cp]
   noise: [words, turns]
   vqa_tables: [table1]
-  dialog_tables: [table2, table3]
-  vqa_figures: [tsne, gamma, answers, priors]
-  dialog_figures: [attention, regions, noise]
+  dialog_tables: [table2, table3, histories, pronouns]
+  vqa_figures: [tsne, gamma, answers, priors, regularizer]
+  dialog_figures: [attention, regions, noise, gates]
   claims: [claims]
   pages: [index]            # with it come categories.csv and mistakes.html
   writing: []               # captions, translation
@@ -112,6 +119,7 @@ noise:
   max_rounds: 2
   max_words: 2
   amounts: [2, 4, 8]        # changed turns of each dialog, for figures/noise.png
+  levels: [10, 20, 30, 50, 70, 100]  # percent of the earlier words, among which claim (d) chooses
 
 model:
   embedding: 32
@@ -137,6 +145,7 @@ pretrain:
   processes: 1              # that share each batch, with a GPU each
   beta: 1.0
   beta_ramp: 0.5            # the share of min_steps, or else of the ceiling, over which β rises from a tenth of its value
+  reading: entropy          # of Eq. 6; also cross-entropy, fixed-head or shared-head
   by_picture: true          # a picture's questions share a batch
 
 transfer:

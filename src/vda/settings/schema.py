@@ -11,7 +11,7 @@ from vda.datasets.columns import Options
 from vda.datasets.layout import Layout
 from vda.errors import InputError
 from vda.models.ablations import ABLATIONS
-from vda.models.names import vlm_base
+from vda.models.names import CONTROLS, vlm_base
 
 T = TypeVar("T")
 
@@ -78,12 +78,19 @@ class Unlabelled(Section):
         return self.questions if task == "vqa" else self.dialogs
 
 
+class Companions(Section):
+    dialogs: str | None
+    answers: str | None
+    pronouns: str | None
+
+
 class Sweep(Section):
     seeds: Entries[Index] = Field(min_length=1)
     gammas: Entries[Annotated[float | int, Field(ge=0)]]  # 1 stays "1" in paths, as DVC has it
     vqa_models: Entries[Name]
     from_scratch: Entries[Name]
     transferred: Entries[Name]
+    restarted: Entries[Literal["control-start"]]
     dense: Entries[Name]
     writers: Entries[Name]
 
@@ -95,7 +102,7 @@ class Sweep(Section):
 
     @property
     def dialog_models(self) -> list[str]:
-        return self.from_scratch + self.transferred
+        return self.from_scratch + self.transferred + [*self.restarted]
 
 
 class Stages(Section):
@@ -105,9 +112,9 @@ class Stages(Section):
     splits: Entries[Literal["v2", "cp"]]
     noise: Entries[Literal["words", "turns"]]
     vqa_tables: Entries[Literal["table1"]]
-    dialog_tables: Entries[Literal["table2", "table3"]]
-    vqa_figures: Entries[Literal["tsne", "gamma", "answers", "priors"]]
-    dialog_figures: Entries[Literal["attention", "regions", "noise"]]
+    dialog_tables: Entries[Literal["table2", "table3", "histories", "pronouns"]]
+    vqa_figures: Entries[Literal["tsne", "gamma", "answers", "priors", "regularizer"]]
+    dialog_figures: Entries[Literal["attention", "regions", "noise", "gates"]]
     claims: Entries[Literal["claims"]]
     pages: Entries[Literal["index"]]
     writing: Entries[Literal["captions", "translation"]]
@@ -187,6 +194,7 @@ class Noise(Section):
     max_rounds: Count
     max_words: Count
     amounts: Entries[Count]
+    levels: Entries[Annotated[int, Field(ge=1, le=100)]]
 
 
 class Sizes(Section):
@@ -218,6 +226,7 @@ class Training(Section):
 class Pretrain(Training):
     beta: Weight
     beta_ramp: Share
+    reading: Literal["entropy", "cross-entropy", "fixed-head", "shared-head"]
     by_picture: bool
 
 
@@ -278,6 +287,7 @@ class Decoding(Section):
 class Settings(Section):
     version: Literal[1]
     data: Data
+    companions: Companions
     unlabelled: Unlabelled
     sweep: Sweep
     stages: Stages
@@ -305,6 +315,7 @@ class Settings(Section):
         training = self.pretrain if task == "vqa" else self.transfer
         name, overrides = model.removesuffix("-gen"), self.model.overrides
         own = overrides.get("vda", {}) | ABLATIONS[name] if name in ABLATIONS else {}
+        own |= overrides.get(CONTROLS[name], {}) if name in CONTROLS else {}
         if base := vlm_base(name):
             own = self.vlm.offered(task) | overrides.get(base, {})
         own |= overrides.get(name, {})

@@ -1,9 +1,9 @@
-"""The verdicts on the paper's claims."""
+"""The findings on the paper's claims."""
 
 from pathlib import Path
 from typing import Any
 
-from vda.evaluation.claims import decide_all
+from vda.evaluation.deciding import decide_all
 from vda.reports.tables import save_table
 from vda.runs import Run
 
@@ -14,6 +14,6 @@ def run(
     data: str,
     runs: list[Run],
     models: dict[str, dict[str, Any]],
-    references: str | None,
+    references: bool,
 ) -> None:
-    save_table(decide_all(scores, runs, models, data, bool(references)), *exports)
+    save_table(decide_all(scores, runs, models, data, references), *exports)

@@ -1,5 +1,6 @@
 """Score a VQA model on the test side of its split."""
 
+import shutil
 from pathlib import Path
 
 from vda.data.batches import QUESTIONS_AT_ONCE, SLOW_QUESTIONS, QuestionBatches
@@ -33,4 +34,5 @@ def run(
     test = QuestionBatches(sides.test, size, questions, sides, store, extras)
     refuse_peeking(file, model, test)
     evaluate_vqa(model, test, out, resume)
+    shutil.copy(trained / "curves.json", out)
     save_json(out / "hardware.json", card.hardware)

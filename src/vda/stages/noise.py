@@ -3,19 +3,30 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from tokenizers import Tokenizer
 
-from vda.data.dialogs import Dialogs
-from vda.data.noise import corrupt_history, swap_turns
+from vda.data.dialogs import Dialogs, reported_sets
+from vda.data.holdout import hold_out
+from vda.data.noise import corrupt_history, garble_history, swap_turns
 from vda.settings.schema import Noise
 
 
-def run(out: Path, corpus: Path, kind: str, noise: Noise) -> None:
-    clean = Dialogs.load(corpus / "val_dialogs")
-    tokenizer = Tokenizer.from_file(str(corpus / "tokenizer.json"))
+def run(out: Path, corpus: Path, kind: str, noise: Noise, held_out: float | None) -> None:
+    """`held_out` is None where no claim needs the levels."""
+    sets, tokenizer = reported_sets(corpus), Tokenizer.from_file(str(corpus / "tokenizer.json"))
     in_words = partial(corrupt_history, tokenizer=tokenizer, max_words=noise.max_words)
     corrupt = in_words if kind == "words" else swap_turns
-    versions = {"val_dialogs": range(1, noise.max_rounds + 1)}
-    versions |= {f"amount{n}": range(n, n + 1) for n in noise.amounts}
-    for name, rounds in versions.items():
-        corrupt(clean, seed=noise.seed, rounds=rounds).save(out / name)
+    for name, clean in sets.items():
+        corrupt(clean, seed=noise.seed, rounds=range(1, noise.max_rounds + 1)).save(out / name)
+    for n in noise.amounts:
+        corrupt(sets["val_dialogs"], seed=noise.seed, rounds=range(n, n + 1)).save(
+            out / f"amount{n}"
+        )
+    if kind == "words" and held_out:
+        train = Dialogs.load(corpus / "train_dialogs")
+        held = train.only(np.flatnonzero(hold_out(train.pictures, held_out, given=train.chosen_on)))
+        held.save(out / "held_out")
+        for level in noise.levels:
+            for name, clean in ("level", sets["val_dialogs"]), ("held_out", held):
+                garble_history(clean, tokenizer, noise.seed, level).save(out / f"{name}{level}")

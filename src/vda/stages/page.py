@@ -11,8 +11,9 @@ from vda.files import load_json, save_json, write_bytes
 from vda.progress import say
 from vda.reports.categories import ALL, breakdowns
 from vda.reports.departures import departures
-from vda.reports.display import TITLES, display, latex, metrics_of
+from vda.reports.display import TITLES, display, latex, metrics_of, of_histories, of_pronouns
 from vda.reports.doubts import doubts
+from vda.reports.findings import limit_of
 from vda.reports.page import render
 from vda.reports.provenance import facts
 from vda.reports.tables import load_table
@@ -22,6 +23,7 @@ COUNTED = {
     "training dialogs": "train_dialogs",
     "validation dialogs": "val_dialogs",
 }
+COMPANIONS = {"histories": of_histories, "pronouns": of_pronouns}
 PLOTS = {"gamma": "gamma,in_domain,test\n", "noise": "noise,model,amount,mrr\n"}
 
 
@@ -33,6 +35,7 @@ def run(
     shown: dict[str, Any],
     models: dict[str, dict[str, Any]],
     exported: list[Path],
+    links: dict[str, str],
 ) -> None:
     read = {path.stem: load_table(path) for path in exported if path.suffix == ".csv"}
     figures = {path.stem: path for path in exported if path.suffix == ".png"}
@@ -59,6 +62,14 @@ def run(
         params=read_text(params),
         breakdowns=breakdowns(categories),
         is_own=Layout(**shown["data"]["files"]).is_own,
+        companions=[
+            shown for name, show in COMPANIONS.items() if name in read for shown in show(read[name])
+        ],
+        run=_what_was_run(data, sizes, categories, seeds),
+        limit=limit_of(
+            shown["data"]["root"] == "data/scenes", shown["regions"]["extractor"] == "none"
+        ),
+        links=links,
     )
     page, tex, metrics, *plots = exports
     write_bytes(page, html.encode())
@@ -71,6 +82,19 @@ def run(
         )
     for doubt in doubted:
         say(doubt)
+
+
+def _what_was_run(
+    data: str, sizes: dict[str, int], categories: pd.DataFrame, seeds: list[int]
+) -> str:
+    counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items())
+    trained = f"with {len(seeds)} seeds"
+    if len(seeds) == 1:
+        trained = f"with seed {seeds[0]} alone, so small differences show nothing"
+    return (
+        f"The data is {data}{f', which has {counts}' * bool(counts)}. Every model was trained "
+        f"{trained}{_reported(categories).replace(', scored', ', and scored')}."
+    )
 
 
 def _reported(categories: pd.DataFrame) -> str:

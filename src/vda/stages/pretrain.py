@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from vda.data.batches import QUESTIONS_AT_ONCE, QuestionBatches
@@ -10,6 +11,7 @@ from vda.data.sources import Sources
 from vda.data.split import Split
 from vda.evaluation.answering import answer
 from vda.evaluation.peeking import refuse_peeking
+from vda.evaluation.probing import probes
 from vda.extractors.resident import resident_if_it_fits
 from vda.models.catalog import find
 from vda.ops.devices import prepare
@@ -44,6 +46,14 @@ def run(
     train = QuestionBatches(rows, size, questions, sides, store, extras, pretrain["by_picture"])
     held_out = train.over(held, QUESTIONS_AT_ONCE)
     refuse_peeking(blueprint.own, network, train)
+
+    def measure() -> dict[str, float]:
+        found = probes(network, train, held_out) if network.has_core else {}
+        if len(sides.shifted) and not network.is_slow:
+            shifted = answer(network, train.over(sides.shifted, QUESTIONS_AT_ONCE))
+            found["shifted"] = 100 * fmean(shifted.accuracies)
+        return found
+
     fit(
         network,
         replace(card, answers=sides.answers),
@@ -52,4 +62,5 @@ def run(
         lambda: answer(network, held_out).scores["overall"],
         Schedule.of(offered),
         destination,
+        measure=measure,
     )

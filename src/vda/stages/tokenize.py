@@ -5,12 +5,13 @@ from pathlib import Path
 from vda.data.corpus import save_dialogs, save_questions, save_word_vectors, training_texts
 from vda.data.tokenizer import build_tokenizer, save_tokenizer
 from vda.datasets.columns import Options
+from vda.datasets.companions import report_instead
 from vda.datasets.copies import same_as
 from vda.datasets.dataset import read_dataset
 from vda.datasets.layout import Layout
 from vda.files import load_json
 from vda.progress import say
-from vda.settings.schema import Text
+from vda.settings.schema import Companions, Text
 
 
 def run(
@@ -22,9 +23,13 @@ def run(
     text: Text,
     vector_width: int | None,
     has_files: bool,
+    named: Companions,
 ) -> None:
-    data = read_dataset(root, files, load_json(pictures / "keys.json"), options)
+    keys = load_json(pictures / "keys.json")
+    data = read_dataset(root, files, keys, options)
     data.require_sound()
+    if named.dialogs:
+        say(report_instead(data, Path(named.dialogs), keys))
     for warning in data.warnings:
         say(f"warning: {warning}")
     tokenizer = build_tokenizer(training_texts(data), text.min_word_count, text.max_tokens)
@@ -32,7 +37,9 @@ def run(
     if files.word_vectors and vector_width:
         save_word_vectors(root / files.word_vectors, tokenizer, vector_width, out)
     if data.questions:
-        reported = set(data.pictures.get(("dialogs", "val"), ()))
+        reported = {
+            p for side in ("val", "beside") for p in data.pictures.get(("dialogs", side), ())
+        }
         if has_files:
             asked = {*data.pictures["questions", "train"], *data.pictures["questions", "val"]}
             reported = same_as(root, reported, asked)

@@ -42,8 +42,8 @@ def run(
     device = prepare(runtime.device, runtime.threads, run.seed)
     network, card = new_model(blueprint, run.model, offered, store, sources.corpus)
     if start:
-        pretrained = find("vqa", load_card(start).model, own)
-        carry_over(load_model(start, pretrained, store.extractor), network)
+        first = load_card(start)
+        carry_over(load_model(start, find(first.task, first.model, own), store.extractor), network)
     extras = sources.extras(place(network, device, runtime.precision), card.architecture)
     held = hold_out(dialogs.pictures, transfer["held_out"], given=dialogs.chosen_on)
     store = resident_if_it_fits(store, device)

@@ -1,5 +1,6 @@
 """From a blueprint to a model folder: build a model, train it, and keep it."""
 
+import math
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +24,7 @@ from vda.ops.devices import device_of, hardware
 from vda.runs import Run
 from vda.training import distributed
 from vda.training.checkpoint import Checkpoint
+from vda.training.diagnosis import gradient_sizes
 from vda.training.loop import train
 from vda.training.model_folder import EXTRACTOR, Card, save_model
 from vda.training.schedule import Schedule
@@ -71,8 +73,9 @@ def within_budget(
 
 
 def carry_over(pretrained: nn.Module, model: nn.Module) -> None:
-    """Transfer: copy the `core` of one model into another's."""
-    model.get_submodule("core").load_state_dict(pretrained.get_submodule("core").state_dict())
+    """Transfer: copy the `core` of one model into another's, or all of a model of its own kind."""
+    part = "" if type(pretrained) is type(model) else "core"
+    model.get_submodule(part).load_state_dict(pretrained.get_submodule(part).state_dict())
 
 
 def fit(
@@ -85,8 +88,12 @@ def fit(
     to: Destination,
     *,
     through: Model[Any] | None = None,
+    measure: Callable[[], dict[str, float]] = dict,
 ) -> None:
-    """`through` is a wrapper around `model` with another objective."""
+    """`through` is a wrapper around `model` with another objective.
+
+    What `measure` gives is logged after some of the epochs, and for the model that is kept.
+    """
     curves, first = defaultdict(list), distributed.rank() == 0  # which reports for all processes
 
     def log(step: int, values: dict[str, float]) -> None:
@@ -94,6 +101,14 @@ def fit(
             curves[name].append((step, value))
         if first:
             to.watch(curves)
+
+    def diagnose(progress: float) -> dict[str, float]:
+        if through or not model.has_core:
+            return measure()
+        random = np.random.default_rng(0)
+        rows = batches.epoch(random)[0][: math.ceil(batches.size / distributed.size())]
+        batch = batches.batch(rows, random).to(device_of(model))
+        return measure() | gradient_sizes(model, batch, progress)
 
     epoch = train(
         through or model,
@@ -104,6 +119,7 @@ def fit(
         log=log,
         label=to.run.name,
         checkpoint=to.checkpoint,
+        diagnose=diagnose,
     )
     if not first:
         return

@@ -27,6 +27,7 @@ TRIAL_ROWS = 8  # on which the end of the ramps is found
 UNREAD_AT_MOST = 50  # steps between two looks at the losses
 
 Log = Callable[[int, dict[str, float]], None]
+Diagnose = Callable[[float], dict[str, float]]  # from the progress; it must change nothing
 
 
 @dataclass
@@ -51,6 +52,7 @@ def train(
     log: Log,
     label: str = "train",
     checkpoint: Checkpoint | None = None,
+    diagnose: Diagnose = lambda progress: {},
 ) -> int:
     """Leave `model` at the epoch with the best held-out score, and return that epoch.
 
@@ -119,6 +121,7 @@ def train(
         score = distributed.gather(held_out_score())[0]
         record({"held_out": score})
         if epoch % between_lines == 0:
+            record(diagnose(pace.progress(state.step)))
             say(f"{label}, epoch {epoch} of at most {pace.epochs}: held-out score {score:.2f}")
         if epoch < settled:
             continue
@@ -134,6 +137,7 @@ def train(
 
     say(f"{label}: kept epoch {state.best_epoch}, with a held-out score of {state.best_score:.2f}")
     model.load_state_dict(state.best_weights)
+    log(state.step, {f"kept/{name}": value for name, value in diagnose(1).items()})
     return state.best_epoch
 
 

@@ -13,6 +13,7 @@ from vda.models.dialog.mca import McaImageHistory
 from vda.models.dialog.mvan import Mvan
 from vda.models.dialog.own_attention import OwnAttentionVda
 from vda.models.dialog.rva import Rva
+from vda.models.dialog.told_gate import ToldGate
 from vda.models.dialog.vda import VariationalVda
 from vda.models.dialog.vda_plus import VdaPlus
 from vda.models.dialog.vda_soft import SoftVda
@@ -29,12 +30,16 @@ MODELS: dict[str, type[DialogModel]] = {
     "vda": VariationalVda,
     "vda-plus": VdaPlus,
 }
+CONTROLS: dict[str, type[DialogModel]] = {
+    "control-gate": ToldGate,
+    "control-start": VariationalVda,  # which starts from the trained vda-scratch
+}
 
 
 def find(name: str, folder: Path) -> Blueprint[DialogModel]:
     """One of MODELS, or the user's NAME.py in `folder`. NAME-gen has the generative decoder."""
     plain = name.removesuffix("-gen")
-    ours = MODELS.get("vda" if plain in ABLATIONS else plain)
+    ours = (MODELS | CONTROLS).get("vda" if plain in ABLATIONS else plain)
     if vlm_base(plain) and not (folder / f"{plain}.py").exists():
         ours = _vlm(plain)
     own = None if ours else folder / f"{plain}.py"

@@ -7,6 +7,7 @@ from vda.models.blueprint import Blueprint
 from vda.models.names import vlm_base
 from vda.models.own import own_class
 from vda.models.vqa.advreg import AdvReg
+from vda.models.vqa.controls import BesideThePrior, TaughtStyle
 from vda.models.vqa.lmh import Lmh
 from vda.models.vqa.prior import Prior
 from vda.models.vqa.question_only import QuestionOnly
@@ -27,12 +28,16 @@ MODELS: dict[str, type[VqaModel]] = {
     "vda": Vda,
     "vda-plus": VdaPlus,
 }
+CONTROLS: dict[str, type[VqaModel]] = {
+    "control-prior": BesideThePrior,
+    "control-labels": TaughtStyle,
+}
 
 
 def find(name: str, folder: Path) -> Blueprint[VqaModel]:
     """One of MODELS, or the user's NAME.py in `folder`."""
-    if name in MODELS:
-        return Blueprint(MODELS[name])
+    if ours := (MODELS | CONTROLS).get(name):
+        return Blueprint(ours)
     own = folder / f"{name}.py"
     if vlm_base(name) and not own.exists():
         from vda.models.vlm import questions  # late, since it loads transformers

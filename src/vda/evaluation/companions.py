@@ -1,0 +1,64 @@
+"""What a dialog model makes of other histories, of a second set of dialogs, and of pronouns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from vda.data.antecedents import Antecedents
+from vda.data.batches import DialogBatches
+from vda.data.dialogs import BESIDE, REPORTED, Dialogs
+from vda.evaluation.histories import Histories, Pass
+from vda.nn import DialogModel
+
+
+@dataclass(frozen=True)
+class Versions:
+    """Where the dialogs lie, and their other histories."""
+
+    corpus: Path
+    noise: Path
+    companions: Path
+
+
+def of_other_dialogs(model: DialogModel, like: DialogBatches, stem: Path) -> Histories:
+    dialogs = Dialogs.load(stem)
+    rows = np.arange(len(dialogs.pictures))
+    return Histories(model, replace(like, rows=rows, dialogs=dialogs), None)
+
+
+def under_each_history(
+    model: DialogModel, reported: Histories, done: Mapping[str, Pass], versions: Versions
+) -> dict[str, np.ndarray]:
+    """Each round's reciprocal rank as SET/HISTORY, and SET/HISTORY/ndcg. Some are `done`."""
+    sets = {REPORTED: (reported, dict(done))}
+    if _exists(beside := versions.corpus / BESIDE) and not model.is_slow:
+        other = of_other_dialogs(model, reported.batches, beside)
+        noisy = {kind: other.stored(versions.noise / kind / BESIDE) for kind in ("words", "turns")}
+        sets[BESIDE] = other, {"true": other.of(other.dialogs), **noisy}
+    found = {}
+    for name, (histories, passes) in sets.items():
+        if not model.is_slow:
+            passes["own"] = histories.own()
+            if _exists(given := versions.companions / name):
+                passes["given"] = histories.stored(given)
+        for history, one in passes.items():
+            found[f"{name}/{history}"] = one.by_round
+            found[f"{name}/{history}/ndcg"] = np.array(one.ndcg, float)
+    return found
+
+
+def at_the_pronouns(model: DialogModel, like: DialogBatches, companions: Path) -> np.ndarray | None:
+    """Its attention above its floor, in the round of each of the `Antecedents`: (P, H)."""
+    if model.is_slow or not _exists(companions / "antecedents"):
+        return None
+    histories = of_other_dialogs(model, like, companions / "pronoun_dialogs")
+    attention = histories.of(histories.dialogs).scored.attention
+    marks = Antecedents.load(companions / "antecedents")
+    assert attention is not None
+    return (attention[marks.dialog, marks.round] - model.attention_floor).clip(min=0)
+
+
+def _exists(stem: Path) -> bool:
+    return stem.with_suffix(".json").exists()

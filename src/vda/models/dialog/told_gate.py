@@ -1,0 +1,18 @@
+"""The positive control for the claims about attention and noise."""
+
+from torch import Tensor
+
+from vda.models.dialog.vda_soft import Context, SoftVda
+from vda.nn import DialogBatch
+
+
+class ToldGate(SoftVda):
+    """`vda-soft`, whose attention is held to the entries that the data says are worth reading."""
+
+    is_told = True
+
+    def alpha(self, context: Context, batch: DialogBatch) -> Tensor:
+        """With no such entry, it reads none: (B, R, H)."""
+        is_open = batch.visible if batch.told is None else batch.visible & batch.told
+        logits = self.attend(self.query(context.question), context).float()
+        return logits.masked_fill(~is_open, -1e4).softmax(dim=-1) * is_open

@@ -1,0 +1,51 @@
+"""The findings as the page gives them: in sentences, and as one plot."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from vda.evaluation.claims import CLAIMS
+
+MEANINGS = {  # of each finding, in the order in which the page tells them
+    "supported": "the effect is above 0",
+    "contradicted": "the effect is below 0",
+    "smaller than claimed": "an effect of the paper's size could be seen, and this one is smaller "
+    "or absent",
+    "negligible": "the effect is at most a quarter of the control's, or absent",
+    "no power": "even a change that is known to work shows too little here",
+    "undecided": "the evidence does not suffice",
+    "not run": "a model or a label is missing",
+}
+ZERO, MARGIN = 35, 3  # in percent of the plot's width
+
+
+def sentences(claims: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """Each finding that occurs, and the rest of its sentence."""
+    for finding, meaning in MEANINGS.items():
+        found = claims[claims["finding"] == finding]
+        if named := [f"({row.claim}) {row.statement}" for row in found.itertuples()]:
+            yield finding, f"since {meaning}: {'; '.join(named)}."
+
+
+def limit_of(is_scenes: bool, is_blind: bool) -> str:
+    subject = "on this data and at these sizes"
+    if is_scenes or is_blind:
+        subject = "on generated scenes" if is_scenes else "without pictures"
+    return f"A finding {subject} does not settle a claim on the paper's full benchmarks."
+
+
+def plotted(claims: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Each row, with the `place` of its numbers. All share their 0, and each has its own scale."""
+    for row in claims.to_dict("records"):
+        known = {str(name): value for name, value in row.items() if pd.notna(value)}
+        names = "effect", "low", "high", "claimed", "control", "control_low", "control_high"
+        numbers = {name: known[name] for name in names if name in known}
+        room = (((100 - ZERO if v > 0 else ZERO) - MARGIN) / abs(v) for v in numbers.values() if v)
+        scale = min(room, default=0)
+        places = {name: f"{ZERO + scale * value:.1f}%" for name, value in numbers.items()}
+        yield known | {
+            "place": places | {"zero": f"{ZERO}%"},
+            "change": CLAIMS[known["claim"]].control.change,
+            "task": CLAIMS[known["claim"]].task,
+        }

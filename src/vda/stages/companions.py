@@ -1,0 +1,43 @@
+"""Put another's answers into the history, and read which turns the pronouns refer to."""
+
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from vda.data.antecedents import Antecedents
+from vda.data.dialogs import Dialogs, reported_sets, tokenize_dialogs
+from vda.data.noise import with_answers
+from vda.datasets.companions import answers_in, usable
+from vda.datasets.visdial import read_dialogs
+from vda.datasets.vispro import Pronoun, read_vispro
+from vda.files import load_json
+from vda.progress import say
+from vda.settings.schema import Companions
+
+
+def run(out: Path, corpus: Path, pictures: Path, named: Companions) -> None:
+    if not (sets := reported_sets(corpus)):
+        return
+    tokenizer = Tokenizer.from_file(str(corpus / "tokenizer.json"))
+    if named.answers:
+        file = read_dialogs(Path(named.answers))
+        for name, dialogs in sets.items():
+            found = answers_in(file, dialogs.spoken())
+            say(f"{file.path.name} answers {len(found):,} of {dialogs.asked.sum():,} questions")
+            with_answers(dialogs, tokenizer, found).save(out / name)
+
+    dialogs, source = sets["val_dialogs"], "the data's references"
+    marks = [[Pronoun(r, {n}) for r, n in enumerate(row) if n >= 0] for row in dialogs.needs]
+    if named.pronouns:
+        file, marks = read_vispro(Path(named.pronouns))
+        trained = Dialogs.load(corpus / "train_dialogs").spoken()
+        kept = usable(file, trained, load_json(pictures / "keys.json"))
+        say(kept.note)
+        file = file._replace(dialogs=[file.dialogs[n] for n in kept.rows])
+        dialogs, source = tokenize_dialogs(file, kept.pictures, tokenizer, {}, {}), file.path.name
+        marks = [marks[n] for n in kept.rows]
+    antecedents = Antecedents.of(marks, dialogs.asked.shape[1], source)
+    if np.any(antecedents.marked):
+        antecedents.save(out / "antecedents")
+        dialogs.save(out / "pronoun_dialogs")

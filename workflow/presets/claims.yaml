@@ -1,0 +1,13 @@
+# Just the jobs that the findings need, with the budget spent on seeds.
+sweep:
+  seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+  gammas: [0.2, 0.5, 2, 8]
+  vqa_models: [vda-noreg, control-prior, control-labels]
+  from_scratch: [vda-scratch]
+  transferred: [vda-soft, vda, control-gate]
+  restarted: [control-start]
+stages:
+  splits: [cp]
+  vqa_figures: [regularizer, gamma, tsne]
+  dialog_figures: [gates]
+noise: {amounts: []}
