@@ -78,7 +78,7 @@ def test_a_soft_target_is_the_accuracy_that_its_answer_would_earn(world):
 def test_noise_touches_only_what_the_method_allows(world, seed):
     clean = world.dialogs
     noisy = corrupt_history(clean, world.tokenizer, seed=seed, rounds=range(1, 3), max_words=2)
-    for name in vars(clean).keys() - {"turns", "texts", "tokens"}:
+    for name in vars(clean).keys() - {"turns", "texts", "tokens", "false"}:
         assert np.array_equal(getattr(clean, name), getattr(noisy, name)), name
     assert noisy.texts[: len(clean.texts)] == clean.texts
     assert np.array_equal(noisy.tokens[: len(clean.texts)], clean.tokens)

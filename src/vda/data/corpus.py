@@ -48,6 +48,8 @@ def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -
         complete = with_candidates(file, [train] if side == "train" else [train, file], seed)
         pictures, relevance = data.pictures["dialogs", side], data.relevance.get(side, {})
         references = data.references.get(side, {})
+        if side == "train" and "val" not in data.references:  # control-gate is told alike on both
+            references = {}
         dialogs = tokenize_dialogs(complete, pictures, tokenizer, relevance, references)
         dialogs = replace(dialogs, candidates="given" if complete is file else "built")
         if side == "train":

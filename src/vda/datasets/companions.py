@@ -86,13 +86,7 @@ def answers_in(file: DialogFile, dialogs: Sequence[Dialog]) -> dict[tuple[int, i
         for key, turn in zip(keys_of(dialog), dialog.rounds, strict=True):
             given[key].append(turn.answer)
     places = [((d, r), key) for d, one in enumerate(dialogs) for r, key in enumerate(keys_of(one))]
-    found = {place: given[key].pop(0) for place, key in places if given[key]}
-    if 2 * len(found) < len(places):
-        raise InputError(
-            f"{file.path} answers only {len(found):,} of the {len(places):,} reported questions. "
-            "Name a file with the same pictures and the same questions."
-        )
-    return found
+    return {place: given[key].pop(0) for place, key in places if given[key]}
 
 
 def _picture(file: DialogFile, n: int, index: PictureIndex | None) -> str | None:

@@ -12,7 +12,7 @@ Examples = Mapping[str, np.ndarray]  # what one run saved about each test exampl
 Values = Callable[[Examples], np.ndarray]  # higher is better; NaN leaves an example out
 
 CHOSEN = "vda at the chosen γ"
-UNDER_TEST = ("reading", "p_min", "p_max", "draws", "kl_weight")  # which no baseline reads
+BERNOULLI = ("p_min", "p_max", "draws", "kl_weight")  # settings that only that attention has
 PAPERS_COST_OF_NOISE = 65.18 - 61.31  # quoted: the MRR that soft attention loses
 
 
@@ -35,7 +35,7 @@ class Claim:
     claimed: float | None = None  # quoted from the paper
     task: str = "dialog"
     cluster: str = "dialog"  # what correlated examples share
-    about: tuple[str, ...] = UNDER_TEST  # the settings in which the two models may differ
+    about: tuple[str, ...] = (*BERNOULLI, "reading")  # in which the two may differ
 
     def is_confounded(self, models: Mapping[str, Mapping[str, Any]]) -> bool:
         """`models` has the settings of each, by TASK/NAME."""
@@ -56,6 +56,7 @@ CLAIMS = {
         claimed=48.33 - 39.94,
         task="vqa",
         cluster="group",
+        about=BERNOULLI,
     ),
     "b": Claim(
         "R_H dissolves the clusters within an answer type",
@@ -66,6 +67,7 @@ CLAIMS = {
         Control("control-labels", "a style code that is trained against the questions' types"),
         task="vqa",
         cluster="question_types",
+        about=BERNOULLI,
     ),
     "c": Claim(
         "Variational attention beats soft attention",
@@ -100,6 +102,6 @@ CLAIMS = {
         "vda-scratch",
         lambda run: np.where(run["context_free"], run["clean"], np.nan),
         Control("control-start", "a start from a model that was trained on the dialogs"),
-        about=(*UNDER_TEST, "transferred"),
+        about=("transferred", "reading"),
     ),
 }

@@ -49,15 +49,18 @@ def under_each_history(
     return found
 
 
-def at_the_pronouns(model: DialogModel, like: DialogBatches, companions: Path) -> np.ndarray | None:
-    """Its attention above its floor, in the round of each of the `Antecedents`: (P, H)."""
+def at_the_pronouns(
+    model: DialogModel, like: DialogBatches, companions: Path
+) -> dict[str, dict[str, np.ndarray]]:
+    """Its attention above its floor, (P, H), in the round of each of the `Antecedents`, if any."""
     if model.is_slow or not _exists(companions / "antecedents"):
-        return None
+        return {}
     histories = of_other_dialogs(model, like, companions / "pronoun_dialogs")
     attention = histories.of(histories.dialogs).scored.attention
     marks = Antecedents.load(companions / "antecedents")
     assert attention is not None
-    return (attention[marks.dialog, marks.round] - model.attention_floor).clip(min=0)
+    above = (attention[marks.dialog, marks.round] - model.attention_floor).clip(min=0)
+    return {"pronouns": {"attention": above}}
 
 
 def _exists(stem: Path) -> bool:

@@ -25,7 +25,7 @@ COLUMNS = (
 )
 WITHOUT_REFERENCES = {
     "c": "the control is scored under the noise of (d), since only false turns can be told",
-    "e": "of the turns that are not foreign, since the data does not say which are needed",
+    "e": "the data does not say which is needed, so this is the share that foreign turns lose",
     "f": "on round 1, since the data does not say which questions are context-free",
 }
 

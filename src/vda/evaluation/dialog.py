@@ -33,8 +33,13 @@ def evaluate_dialog(
     levels: Sequence[int],
     folder: Path,
     resume: Path,
+    *,
+    is_a_row: bool,
 ) -> None:
-    """A slow model runs three passes: clean, noisy, and with another picture."""
+    """A slow model runs three passes: clean, noisy, and with another picture.
+
+    A control is no row, so it skips those that only the companions of Table 3 read.
+    """
     dialogs, noise, histories = batches.dialogs, versions.noise, Histories(model, batches, resume)
     clean = histories.of(dialogs, "clean", variants=True)
     noisy = histories.stored(noise / "words" / REPORTED, "noisy", variants=True)
@@ -51,13 +56,11 @@ def evaluate_dialog(
 
     by_round = _by_example(passes, model.attention_floor)
     by_round |= {f"level{n}": histories.stored(noise / f"words/level{n}").by_round for n in levels}
-    arrays = {
-        "examples": by_round,
-        "histories": under_each_history(model, histories, passes, versions),
-    }
-    attends = clean.scored.attention is not None
-    if attends and (found := at_the_pronouns(model, batches, versions.companions)) is not None:
-        arrays["pronouns"] = {"attention": found}
+    arrays = {"examples": by_round}
+    if is_a_row:
+        arrays["histories"] = under_each_history(model, histories, passes, versions)
+        if clean.scored.attention is not None:
+            arrays |= at_the_pronouns(model, batches, versions.companions)
     for name, values in arrays.items():
         np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **values)
 
@@ -135,8 +138,8 @@ def _gates(attention: np.ndarray | None, dialogs: Dialogs) -> dict[str, float | 
 def _by_example(passes: dict[str, Pass], floor: float) -> dict[str, np.ndarray]:
     """What the claims are decided on, for each round that was asked.
 
-    Where the data does not say which turn is needed, `share` is that on the turns that are not
-    foreign, and round 1 stands in for the context-free questions.
+    Where the data does not say which turn is needed, `share` is that which leaves some turns when
+    foreign ones take their place, and round 1 stands in for the context-free questions.
     """
     dialogs, attention = passes["true"].dialogs, passes["true"].scored.attention
     (owner, round_), unknown = np.indices(dialogs.needs.shape), (dialogs.needs == NOT_KNOWN).all()
@@ -150,11 +153,13 @@ def _by_example(passes: dict[str, Pass], floor: float) -> dict[str, np.ndarray]:
         found["share"] = 100 * share_on_needed(attention, dialogs.needs, floor)
         found["share_by_chance"] = 100 / (round_ + 1)
         if unknown and (foreign := passes.get("turns")) and foreign.scored.attention is not None:
-            true, visible = ~foreign.dialogs.false_entries[:, None], np.tri(attention.shape[1])
-            above = (foreign.scored.attention - floor).clip(min=0)
-            for name, weights in ("share", above), ("share_by_chance", visible):
-                share = 100 * share_on_marked(weights, true, visible)
-                found[name] = np.where(foreign.dialogs.after_a_false_turn, share, np.nan)
+            false, visible = foreign.dialogs.false_entries[:, None], np.tri(attention.shape[1])
+            before, after = (
+                100 * share_on_marked((weights - floor).clip(min=0), false, visible)
+                for weights in (attention, foreign.scored.attention)
+            )
+            found["share"] = np.where(foreign.dialogs.after_a_false_turn, before - after, np.nan)
+            found["share_by_chance"] = np.zeros(round_.shape)
     scores = {"clean": passes["true"].by_round, "noisy": passes["words"].by_round}
     return scores | {name: values[dialogs.asked] for name, values in found.items()}
 

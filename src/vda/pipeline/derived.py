@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from vda.pipeline.plan import Plan
 
 OF_THE_LOOP = {*Training.model_fields, "by_picture", "held_out", "negatives", *Budget.model_fields}
-SHOWN_ON_THE_PAGE = ("data", "sweep", "stages", "regions", "noise", "model", "pretrain", "transfer")
+SHOWN_ON_THE_PAGE = {"data", "companions", "sweep", "stages", "regions", "noise"}
+SHOWN_ON_THE_PAGE |= {"model", "pretrain", "transfer"}
 
 
 def of_the_model(plan: "Plan", job: Job) -> dict[str, Any]:
@@ -97,7 +98,7 @@ def exported(plan: "Plan", job: Job) -> list[Path]:
 
 
 def shown_on_the_page(plan: "Plan", job: Job) -> dict[str, Any]:
-    return plan.settings.model_dump(by_alias=True, include=set(SHOWN_ON_THE_PAGE))
+    return plan.settings.model_dump(by_alias=True, include=SHOWN_ON_THE_PAGE)
 
 
 def vector_width(plan: "Plan", job: Job) -> int | None:

@@ -86,7 +86,8 @@ def use_data(params: Any, root: Path, folder: Path, choices: Choices, preset: st
         merge(params["text"], {"min_word_count": 1})
     if not data.questions:
         merge(params["stages"], {"splits": [], "vqa_tables": [], "vqa_figures": []})
-        merge(params["sweep"], {"vqa_models": []})
+        merge(params["sweep"], {"vqa_models": [], "restarted": []})
+        _leave_out(params["sweep"]["from_scratch"], "vda-scratch")
         every = [*params["sweep"]["from_scratch"], *params["sweep"]["transferred"]]
         merge(params["sweep"], {"from_scratch": every, "transferred": []})
     if not data.dialogs:

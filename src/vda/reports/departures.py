@@ -60,7 +60,7 @@ BUILT_IN = (
     ("", "Regions in the paper's models", "Projected to the model's width", "Projected to 1,024"),
     ("", "zc and zs", "Layer-normalized", "Not normalized"),
     ("vqa", "Choosing γ", "On a validation set with shifted priors", "On the test set"),
-    ("vqa", "H in Eq. 6", "The entropy, with a gradient", "Without one, in the authors' code"),
+    ("vqa", "H in Eq. 6", "By pretrain.reading, with a gradient", "Without, in the authors' code"),
     ("dialog", "History", "Every earlier turn", "The last three, in the authors' code"),
     ("dialog", "Gates at evaluation", "The mean of transfer.draws draws", "One draw"),
     (

@@ -48,7 +48,7 @@ class DialogFigures:
             return save_empty(mechanisms.GATES, f"This needs one of {', '.join(COMPARED)}.", path)
         note = (
             f"{self.data}, seeds {seeds_of(self.runs)}. Bands: one standard deviation. Where the "
-            "data does not say which turn is needed, the right ones are those that are not foreign"
+            "data does not say which turn is needed, the share is that which foreign turns lose"
         )
         mechanisms.draw_gates(
             examples, pd.DataFrame(points, columns=["model", "step", "value"]), note, path

@@ -12,15 +12,15 @@ from vda.reports.drawing import new_figure, save, styled
 REGULARIZER, GATES = "What the regularizer does", "What the gates do"
 NONE = "none"  # in place of γ, for vda-noreg
 OVER_GAMMA = {  # a title, its unit, and the label of each curve
-    ("The two entropies of Eq. 6", "nats"): {
+    ("The two entropies of Eq. 6, at the last step", "nats"): {
         "loss/style_entropy": "H(p(y | zs))",
         "loss/answer_entropy": "H(p(y | x, image))",
     },
     ("Each term's pull on the answer's weights", "gradient norm"): {
-        "gradient/style_entropy": "γ · H(p(y | zs))",
-        "gradient/answer_entropy": "H(p(y | x, image))",
-        "gradient/answer": "the answer's loss",
-        "gradient/club": "CLUB",
+        "kept/gradient/style_entropy": "γ · H(p(y | zs))",
+        "kept/gradient/answer_entropy": "H(p(y | x, image))",
+        "kept/gradient/answer": "the answer's loss",
+        "kept/gradient/club": "CLUB",
     },
     ("What a linear probe reads", "held-out accuracy"): {
         "kept/probe/answer_from_style": "answer, from zs",
@@ -103,7 +103,7 @@ def _line(axes: Axes, groups: "pd.api.typing.SeriesGroupBy", label: str) -> None
 
 
 def _finish(axes: Axes, title: str, across: str, up: str) -> None:
-    axes.set(xlabel=across, ylabel=up, ylim=(0, 1.08 * axes.get_ylim()[1]))
+    axes.set(xlabel=across, ylabel=up, ylim=(min(0, axes.dataLim.y0), 1.08 * axes.get_ylim()[1]))
     axes.set_title(title, fontsize=9.5)
     if axes.get_legend_handles_labels()[0]:
         axes.legend(fontsize=8, ncols=1 + (len(axes.lines) > 4))

@@ -23,7 +23,8 @@ def facts(
     machines = [reports / name / "hardware.json" for name in tables]
     trained_on = sorted({name for path in machines if path.exists() for name in load_json(path)})
     has_cp = "table1" in tables and "cp" in settings["stages"]["splits"]
-    files = ", ".join(Path(path).name for path in Layout(**data["files"]).paths)
+    paths = [*Layout(**data["files"]).paths, *filter(None, settings["companions"].values())]
+    files = ", ".join(Path(path).name for path in paths)
     found = {
         "Data": f"{data['name']}: {files}",
         "VQA-CP split": tables["table1"]["cp_split"][0] if has_cp else "",

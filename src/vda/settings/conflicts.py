@@ -4,7 +4,7 @@ import re
 from itertools import product
 from typing import Any
 
-from vda.models.names import vlm_base
+from vda.models.names import CONTROLS, vlm_base
 from vda.settings.schema import Settings, writer_design
 
 
@@ -56,6 +56,10 @@ def conflicts(settings: Settings) -> list[str]:
         ),
         "control-start is in the wrong list. Move it to sweep.restarted": (
             "control-start" in sweep.from_scratch + sweep.transferred
+        ),
+        "a control has no -gen or -dense row. Remove it": any(
+            name.removesuffix("-gen") in CONTROLS
+            for name in sweep.dense + [m for m in sweep.dialog_models if m.endswith("-gen")]
         ),
         "control-start starts from vda-scratch. Add that to sweep.from_scratch": (
             sweep.restarted and "vda-scratch" not in sweep.from_scratch

@@ -6,11 +6,12 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from vda.data.antecedents import Antecedents
-from vda.data.dialogs import Dialogs, reported_sets, tokenize_dialogs
+from vda.data.dialogs import REPORTED, Dialogs, reported_sets, tokenize_dialogs
 from vda.data.noise import with_answers
 from vda.datasets.companions import answers_in, usable
 from vda.datasets.visdial import read_dialogs
 from vda.datasets.vispro import Pronoun, read_vispro
+from vda.errors import InputError
 from vda.files import load_json
 from vda.progress import say
 from vda.settings.schema import Companions
@@ -23,11 +24,18 @@ def run(out: Path, corpus: Path, pictures: Path, named: Companions) -> None:
     if named.answers:
         file = read_dialogs(Path(named.answers))
         for name, dialogs in sets.items():
-            found = answers_in(file, dialogs.spoken())
-            say(f"{file.path.name} answers {len(found):,} of {dialogs.asked.sum():,} questions")
-            with_answers(dialogs, tokenizer, found).save(out / name)
+            found, asked = answers_in(file, dialogs.spoken()), dialogs.asked.sum()
+            counts = f"{len(found):,} of the {asked:,}"
+            if 2 * len(found) >= asked:
+                say(f"{file.path.name} answers {counts} questions")
+                with_answers(dialogs, tokenizer, found).save(out / name)
+            elif name == REPORTED:
+                raise InputError(
+                    f"{file.path} answers only {counts} reported questions. Name a file with the "
+                    "same pictures and the same questions."
+                )
 
-    dialogs, source = sets["val_dialogs"], "the data's references"
+    dialogs, source = sets[REPORTED], "the data's references"
     marks = [[Pronoun(r, {n}) for r, n in enumerate(row) if n >= 0] for row in dialogs.needs]
     if named.pronouns:
         file, marks = read_vispro(Path(named.pronouns))

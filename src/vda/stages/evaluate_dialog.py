@@ -12,6 +12,7 @@ from vda.evaluation.companions import Versions, of_other_dialogs
 from vda.evaluation.dialog import evaluate_dialog
 from vda.evaluation.peeking import refuse_peeking
 from vda.files import save_json
+from vda.models.names import CONTROLS
 from vda.ops.devices import prepare
 from vda.runs import Run
 from vda.settings.schema import Runtime
@@ -41,7 +42,17 @@ def run(
     test = DialogBatches(np.arange(len(dialogs.pictures)), size, dialogs, store, extras)
     refuse_peeking(file, model, test)  # a leak may open only in training
     versions = Versions(sources.corpus, noise, companions)
-    evaluate_dialog(model, test, sources.tokenizer(), versions, amounts, levels, out, resume)
+    evaluate_dialog(
+        model,
+        test,
+        sources.tokenizer(),
+        versions,
+        amounts,
+        levels,
+        out,
+        resume,
+        is_a_row=run.model not in CONTROLS,
+    )
     if levels and run.model == "vda-soft":  # by which claim (d) chooses its level
         held_out = of_other_dialogs(model, test, noise / "words/held_out")
         clean = held_out.of(held_out.dialogs).mrr

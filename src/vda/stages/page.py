@@ -24,6 +24,7 @@ COUNTED = {
     "validation dialogs": "val_dialogs",
 }
 COMPANIONS = {"histories": of_histories, "pronouns": of_pronouns}
+BUILT = " The candidate answers of those rounds were built here, and are not VisDial's own."
 PLOTS = {"gamma": "gamma,in_domain,test\n", "noise": "noise,model,amount,mrr\n"}
 
 
@@ -50,6 +51,7 @@ def run(
     files = {name: corpus / f"{stem}.json" for name, stem in COUNTED.items()}
     sizes = {name: len(load_json(p)["pictures"]) for name, p in files.items() if p.exists()}
     by_task = {(key.split("/")[0], key.split("/")[1]): values for key, values in models.items()}
+    is_built = any("built" in {*table.get("candidates", ())} for table in tables.values())
     html = render(
         data=data,
         note=note,
@@ -65,7 +67,7 @@ def run(
         companions=[
             shown for name, show in COMPANIONS.items() if name in read for shown in show(read[name])
         ],
-        run=_what_was_run(data, sizes, categories, seeds),
+        run=_what_was_run(data, sizes, categories, seeds) + BUILT * is_built,
         limit=limit_of(
             shown["data"]["root"] == "data/scenes", shown["regions"]["extractor"] == "none"
         ),
