@@ -97,7 +97,11 @@ def test_the_step_keeps_the_results_and_what_was_edited(old, vda):
 
 def test_the_kept_models_give_the_same_scores(old, vda):
     vda("init", ".")
+    assert vda("companions")[0] == 0
     assert_refused(vda("report", "table2"), "lacks the newer scores. Run `vda evaluate dialog lf")
+    for kind in "words", "turns":
+        assert_refused(vda("evaluate", "dialog", "lf"), f"newer noise. Run `vda noise {kind}`")
+        assert vda("noise", kind)[0] == 0
     commands = {f"dialog/{m}": ["dialog", m] for m in ("vda", "vda-plus", "lf", "lf-gen")}
     commands["vqa/cp/updn"] = ["vqa", "updn", "--split", "cp"]
     commands["vqa/cp/vda-0.5"] = ["vqa", "vda", "--gamma", 0.5, "--split", "cp"]
@@ -142,9 +146,9 @@ def test_a_checkout_that_git_has_updated_is_told_the_step_too(old, vda):
     for name in ("Snakefile", "dvc.yaml"):
         shutil.copy(f"../new/{name}", name)
     assert STEP in sh(old, "snakemake", "--cores", 1, status=2)
-    params = Path("params.yaml").read_bytes()
+    settings = load_settings()
     assert "trains them again" in vda("init", ".")[1]
-    assert (Path("params.yaml").read_bytes(), vda("recipes")[0]) == (params, 0)
+    assert (load_settings(), vda("recipes")[0]) == (settings, 0)
 
 
 @pytest.mark.parametrize("preset", ["demo", "tiny", "small", "paper"])
@@ -169,6 +173,6 @@ def test_a_value_of_the_users_stays_and_nothing_takes_its_place(old, vda):
 def test_where_the_preset_is_unclear_every_value_stays(old, vda):
     shutil.copy("../small.yaml", "params.yaml")
     edit_params(old, {"model": read_yaml(Path("../paper.yaml"))["model"]})
-    before = Path("params.yaml").read_bytes()
+    before = load_settings()
     assert "resembles no one preset" in vda("init", ".")[1]
-    assert Path("params.yaml").read_bytes() == before
+    assert load_settings() == before

@@ -7,7 +7,7 @@ from vda.datasets.pictures import files_under, picture_files
 from vda.extractors.catalog import MODULES
 from vda.models.names import CONTROLS
 from vda.pipeline.folders import IMPORTED
-from vda.pipeline.stage import Derived, Job
+from vda.pipeline.stage import Job
 from vda.pipeline.weights import detectron2_files
 from vda.runs import Run
 from vda.settings.schema import Budget, Training, writer_design
@@ -85,12 +85,9 @@ def references(plan: "Plan", job: Job) -> bool:
     return bool(plan.settings.data.files.val_references and not plan.settings.companions.dialogs)
 
 
-def companion_files(*names: str) -> Derived:
-    def files(plan: "Plan", job: Job) -> list[Path]:
-        paths = (getattr(plan.settings.companions, name) for name in names)
-        return [Path(path) for path in paths if path]
-
-    return files
+def companion_files(names: tuple[str, ...], plan: "Plan", job: Job) -> list[Path]:
+    paths = (getattr(plan.settings.companions, name) for name in names)
+    return [Path(path) for path in paths if path]
 
 
 def exported(plan: "Plan", job: Job) -> list[Path]:

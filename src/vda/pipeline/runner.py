@@ -16,7 +16,7 @@ from vda.errors import InputError
 from vda.files import hash_of, save_json
 from vda.pipeline.derived import declared_files
 from vda.pipeline.estimate import note_done
-from vda.pipeline.folders import DETECTORS, OWN, PREPARED, RESUME, SCORES, SCRATCH
+from vda.pipeline.folders import DETECTORS, NOISE, OWN, PREPARED, RESUME, SCORES, SCRATCH
 from vda.pipeline.guard import contents, list_written, require_safe, scratch_for, short_name
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import recorded, sign, with_inputs
@@ -112,8 +112,9 @@ def _recipe_with_whole_inputs(plan: Plan, job: Job) -> Recipe:
         raise InputError(f"{other.folder} is missing or damaged. Run `vda {other.command}` first.")
     recipe = with_inputs(plan, job)
     for other, found in made_from.items():
-        if found and "files" not in found and other.folder.is_relative_to(SCORES):
-            raise InputError(f"{other.folder} lacks the newer scores. Run `vda {other.command}`.")
+        if found and "files" not in found and {SCORES, NOISE} & {*other.folder.parents}:
+            kind = other.folder.parts[1]
+            raise InputError(f"{other.folder} lacks the newer {kind}. Run `vda {other.command}`.")
         for name, digest in found["inputs"].items() if found else ():
             if name != "raw" and recipe["inputs"].get(name, digest) != digest:
                 raise InputError(

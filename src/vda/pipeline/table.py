@@ -1,6 +1,7 @@
 """The graph, stated once. The rules, dvc.yaml, the commands and the recipes are derived from it."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from vda.pipeline import derived
@@ -169,7 +170,7 @@ STAGES = (  # each after those that it waits for
             "has_files": derived.has_picture_files,
         },
         raw=derived.text_files,
-        files=derived.companion_files("dialogs"),
+        files=partial(derived.companion_files, ("dialogs",)),
     ),
     Stage(
         "split",
@@ -194,7 +195,7 @@ STAGES = (  # each after those that it waits for
         "companions",
         "data/companions",
         inputs={"corpus": CORPUS, "pictures": PICTURES},
-        files=derived.companion_files("answers", "pronouns"),
+        files=partial(derived.companion_files, ("answers", "pronouns")),
     ),
     Stage(
         "detector",
