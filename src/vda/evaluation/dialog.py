@@ -65,8 +65,7 @@ def evaluate_dialog(
         np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **values)
 
     save_json(folder / "shown.json", _shown(clean.scored, clean.main, batches), indent=1)
-    outcomes = _outcomes(clean.scored, clean.main, batches)
-    replace(outcomes, pretrained=model.has_outside_data).save(folder / "outcomes")
+    _outcomes(clean, batches, model.has_outside_data).save(folder / "outcomes")
     ranks = clean.main.ranks[dialogs.asked].tolist()
     save_json(folder / "ranks.json", dialogs.records(dialogs.asked, ranks=ranks))
     if model.generative:
@@ -164,15 +163,15 @@ def _by_example(passes: dict[str, Pass], floor: float) -> dict[str, np.ndarray]:
     return scores | {name: values[dialogs.asked] for name, values in found.items()}
 
 
-def _outcomes(scored: Scored, clean: Ranked, batches: DialogBatches) -> Outcomes:
-    dialogs = batches.dialogs
+def _outcomes(clean: Pass, batches: DialogBatches, pretrained: bool) -> Outcomes:
+    dialogs, scored = clean.dialogs, clean.scored
     owners, rounds = np.nonzero(dialogs.asked)
     shown, boxes = (owners[:SHOWN], rounds[:SHOWN]), None
     if scored.regions is not None and batches.store.width:
         boxes = heaviest(batches.pictures.boxes(shown[0]), scored.regions[shown])
-    answers = [dialogs.texts[row] for row in _firsts(clean, dialogs)[:SHOWN]]
+    answers = [dialogs.texts[row] for row in _firsts(clean.main, dialogs)[:SHOWN]]
     turns = None if scored.attention is None else scored.attention[shown].astype(np.float16)
-    return Outcomes(owners, owners, 100 / clean.true_ranks[dialogs.asked], answers, boxes, turns)
+    return Outcomes(owners, owners, clean.by_round, answers, boxes, turns, pretrained)
 
 
 def _shown(scored: Scored, clean: Ranked, batches: DialogBatches) -> list[dict[str, Any]]:

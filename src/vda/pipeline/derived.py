@@ -67,13 +67,9 @@ def runs(plan: "Plan", job: Job) -> list[Run]:
 
 def levels(plan: "Plan", job: Job) -> list[int]:
     """Of noise, for the models of claim (d)."""
-    is_compared = job.entries["model"] in ("vda", "vda-soft", "control-gate")
-    is_plain = job.run and job.run.model == job.run.design
-    return (
-        plan.settings.noise.levels
-        if plan.settings.stages.claims and is_compared and is_plain
-        else []
-    )
+    assert job.run
+    is_compared = job.run.model in ("vda", "vda-soft", "control-gate")
+    return plan.settings.noise.levels if plan.settings.stages.claims and is_compared else []
 
 
 def held_out_for_levels(plan: "Plan", job: Job) -> float | None:

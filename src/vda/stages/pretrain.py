@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from vda.data.batches import QUESTIONS_AT_ONCE, QuestionBatches
@@ -51,7 +50,7 @@ def run(
         found = probes(network, train, held_out) if network.has_core else {}
         if len(sides.shifted) and not network.is_slow:
             shifted = answer(network, train.over(sides.shifted, QUESTIONS_AT_ONCE))
-            found["shifted"] = 100 * fmean(shifted.accuracies)
+            found["shifted"] = shifted.scores["overall"] or 0.0
         return found
 
     fit(
