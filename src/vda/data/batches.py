@@ -179,6 +179,7 @@ class DialogBatches(Batches[DialogBatch]):
     def __post_init__(self) -> None:
         self.pictures = PictureTable(self.dialogs.pictures, self.store, self.extras)
         self.sentences = SentenceTable(self.dialogs.tokens, self.dialogs.texts, self.extras)
+        self._false = self.dialogs.false_entries
         self._prepare_rows()
 
     def unanswered(self, rows: np.ndarray) -> DialogBatch:
@@ -231,7 +232,7 @@ class DialogBatches(Batches[DialogBatch]):
 
         Training has no false turns, so in half of its dialogs a random share counts as false.
         """
-        false, needs = self.dialogs.false_entries[rows], self.dialogs.needs[rows, :, None]
+        false, needs = self._false[rows], self.dialogs.needs[rows, :, None]
         if random is not None:
             false[:, 1:] = random.random(false[:, 1:].shape) < random.uniform(-1, 1, (len(rows), 1))
         needed = np.arange(false.shape[1]) == needs

@@ -45,7 +45,7 @@ class Histories:
 
     def of(self, version: Dialogs, name: str = "", *, variants: bool = False) -> Pass:
         batches, kept = replace(self.batches, dialogs=version), self._resume and self._resume / name
-        scored = (self._scorer if variants else self._scorer.without_variants())(batches, kept)
+        scored = self._scorer(batches, kept, variants=variants)
         return Pass(version, scored, ranked(scored.scores, batches))
 
     def stored(self, stem: Path, name: str = "", *, variants: bool = False) -> Pass:
@@ -58,11 +58,11 @@ class Histories:
         changed is settled, and does not run again.
         """
         version = self.dialogs.with_turns(self.dialogs.turns.copy())
-        batches, scorer = replace(self.batches, dialogs=version), self._scorer.without_variants()
+        batches = replace(self.batches, dialogs=version)
         answers, asked = version.turns[..., 1], version.asked
         for _ in range(asked.shape[1] - 1):
-            rows = batches.rows
-            best = ranked(scorer(batches).scores, batches)[MAIN].ranks.argmin(axis=-1)
+            rows, scores = batches.rows, self._scorer(batches, variants=False).scores
+            best = ranked(scores, batches)[MAIN].ranks.argmin(axis=-1)
             said = np.take_along_axis(version.options[rows], best[..., None], axis=-1)[..., 0]
             is_read = (said != answers[rows])[:, :-1] & asked[rows, 1:]
             answers[rows], batches.rows = said, rows[is_read.any(axis=-1)]

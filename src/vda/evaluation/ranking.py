@@ -1,7 +1,7 @@
 """Running a dialog model over dialogs, and ranking their candidates."""
 
-from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,32 +46,30 @@ class Scorer:
     """A model and a table of candidates, which is encoded once for any number of dialogs."""
 
     def __init__(self, model: DialogModel, table: Text) -> None:
-        self.model, self._variants = model, True
+        self.model = model
         with predicting(model) as device:
             self.candidates = model.candidate_table(table.to(device))
 
-    def without_variants(self) -> "Scorer":
-        other = copy(self)
-        other._variants = False
-        return other
-
-    def __call__(self, batches: DialogBatches, kept: Path | None = None) -> Scored:
+    def __call__(
+        self, batches: DialogBatches, kept: Path | None = None, *, variants: bool = True
+    ) -> Scored:
         """Their options must be rows of this table."""
-        scores, weights = zip(
-            *each_batch(self.model, batches, self._read, "rank", kept), strict=True
-        )
+        read = partial(self._read, variants=variants)
+        scores, weights = zip(*each_batch(self.model, batches, read, "rank", kept), strict=True)
         attention, regions = (
             None if parts[0] is None else _gathered([*parts])
             for parts in zip(*weights, strict=True)
         )
         return Scored({n: _gathered([s[n] for s in scores]) for n in scores[0]}, attention, regions)
 
-    def _read(self, batch: DialogBatch) -> tuple[dict[str, Tensor], tuple[Tensor | None, ...]]:
+    def _read(
+        self, batch: DialogBatch, *, variants: bool
+    ) -> tuple[dict[str, Tensor], tuple[Tensor | None, ...]]:
         reading = self.model(batch)
-        variants = reading.variants if self._variants else {}
+        outputs = {MAIN: reading.output} | (reading.variants if variants else {})
         scores = {
             name: self.model.score_candidates(output, self.candidates, batch)
-            for name, output in ({MAIN: reading.output} | variants).items()
+            for name, output in outputs.items()
         }
         return scores, (reading.attention, reading.regions)
 
