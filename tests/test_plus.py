@@ -14,6 +14,7 @@ from vda.models.dialog.counter import RegionCounter
 from vda.models.dialog.overlap import SharedEmbedding
 from vda.models.dialog.switch import RARE, bernoulli_kl, relaxed_gates
 from vda.nn import Regions, Text
+from vda.ops.losses import soft_cross_entropy, unlikelihood
 from vda.settings.loading import load_settings
 
 from helpers import CHECKOUT, build
@@ -100,13 +101,27 @@ def test_plain_vectors_measure_shared_words():
     assert_close(vectors @ vectors[0], torch.tensor([1, 0.5, 0]), atol=0.08, rtol=0)
 
 
-def test_the_vqa_penalty_is_the_chance_of_the_true_answer_about_another_picture(world):
+def test_the_vqa_penalty_is_on_the_true_answer_about_another_picture(world):
     model, batch = build(vqa.MODELS["vda-plus"], world), next(iter(world.question_batches))
     others = Regions(*(part.roll(-1, 0) for part in vars(batch.regions).values()))
-    chance = model(replace(batch, regions=others)).logits.softmax(dim=-1) * batch.targets
-    terms = model.objective(batch, 1).terms
-    assert_close(terms["other_picture"].value, chance.sum(dim=-1).mean())
+    guess = model(replace(batch, regions=others)).logits
+    terms = model.objective(batch, 0).terms
+    assert_close(terms["other_picture"].value, unlikelihood(guess, batch.targets))
+    assert terms["other_picture"].weight == 1
     assert "answer_entropy" not in terms
+
+
+def test_under_that_penalty_the_best_answer_is_the_one_that_the_picture_makes_likelier():
+    """For a picture in which yes has the chance t, the closed form is p = (t + 1 − prior) / 2."""
+    t = torch.tensor([0.99, 0.9, 0.6])
+    truth, logits = torch.stack([t, 1 - t], dim=-1), torch.zeros(3, 2, requires_grad=True)
+    prior, optimizer = truth.mean(dim=0).expand(3, 2), torch.optim.SGD([logits], lr=1)
+    for _ in range(200):
+        optimizer.zero_grad()
+        (soft_cross_entropy(logits, truth) + unlikelihood(logits, prior)).backward()
+        optimizer.step()
+    assert_close(logits.softmax(dim=-1)[:, 0], (t + 1 - t.mean()) / 2, atol=1e-3, rtol=0)
+    assert logits.argmax(dim=-1).tolist() == [0, 0, 1]
 
 
 @pytest.mark.parametrize("name", ["vda-no-dis", "vda-no-kl", "vda-one-draw", "vda-no-history"])

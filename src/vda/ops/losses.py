@@ -17,6 +17,12 @@ def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return -(shares * logits.float().log_softmax(dim=-1)).sum() / (total > 0).sum().clamp(min=1)
 
 
+def unlikelihood(logits: Tensor, targets: Tensor) -> Tensor:
+    """−log(1 − p(y)), on soft targets scaled to sum to 1: (B, A), (B, A) -> ()."""
+    shares = targets / targets.sum(dim=-1, keepdim=True).clamp(min=1e-9)
+    return -(shares * (1 - logits.float().softmax(dim=-1) + 1e-3).log()).sum(dim=-1).mean()
+
+
 def wide_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """`cross_entropy` over a vocabulary, in two passes over the logits: (N, words), (N,) -> ()."""
     return _CrossEntropy.apply(logits, targets[:, None])

@@ -7,14 +7,16 @@ from torch import Tensor
 
 from vda.models.vqa.vda import Vda
 from vda.nn import Factors, QuestionBatch, Term
-
-RAMP = 0.5  # the share of training over which the penalty rises
+from vda.ops.losses import unlikelihood
 
 
 class VdaPlus(Vda):
     """In place of R_H, it pays for giving the true answer about another picture.
 
-    That penalty follows Zhu et al. (2020). Its head also has no path from the wording alone.
+    The idea is that of Zhu et al. (2020). Their penalty, p itself, has no gradient once the model
+    is sure of the prior, and then luck decides when it leaves it. With −log(1 − p) at the weight 1,
+    the best model says yes just where the picture makes yes likelier than the prior does.
+    Its head also has no path from the wording alone.
     """
 
     def __init__(self, *, penalty: float = 1.0, **vda: Any) -> None:
@@ -28,11 +30,10 @@ class VdaPlus(Vda):
     def answer_terms(
         self, logits: Tensor, z: Factors, regions: Tensor, batch: QuestionBatch, progress: float
     ) -> dict[str, Term]:
-        """The answer's loss, and p(y | x, another picture)."""
+        """The answer's loss, and −log(1 − p(y | x, another picture))."""
         terms = super().answer_terms(logits, z, regions, batch, progress)
         if len(regions) > 1 and batch.regions.features.shape[-1]:  # blind, all pictures are one
             other = (batch.picture + 1) % len(regions)
             guess, _ = self.look(z, regions, batch.regions.mask, other)
-            chance = (guess.float().softmax(dim=-1) * batch.targets).sum(dim=-1).mean()
-            terms["other_picture"] = Term(chance, self.penalty * min(1, progress / RAMP))
+            terms["other_picture"] = Term(unlikelihood(guess, batch.targets), self.penalty)
         return terms
