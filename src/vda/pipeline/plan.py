@@ -17,9 +17,6 @@ from vda.pipeline.weights import model_files
 from vda.runs import Run
 from vda.settings.schema import Settings
 
-OF_QUESTIONS = ("table1", "tsne", "gamma", "answers", "priors", "regularizer")  # reports
-OF_DIALOGS = ("table2", "table3", "histories", "pronouns", "attention", "noise", "gates")
-
 
 class Plan:
     def __init__(self, settings: Settings) -> None:
@@ -109,9 +106,14 @@ class Plan:
 
     def _why_not(self, folder: Path) -> str:
         files, name = self.settings.data.files, folder.name
-        if name in OF_QUESTIONS and not files.train_questions:
+
+        def is_report_on(task: str) -> bool:
+            lists = f"stages.{task}_tables", f"stages.{task}_figures"
+            return any(name in self.settings.choices(key) for key in lists)
+
+        if is_report_on("vqa") and not files.train_questions:
             return f"{name} needs VQA questions, and data.files names none."
-        if name in OF_DIALOGS and not files.train_dialogs:
+        if is_report_on("dialog") and not files.train_dialogs:
             return f"{name} needs dialogs, and data.files names none."
         if name == "translation" and not files.train_source:
             return "translation needs parallel text, and data.files names none."

@@ -114,7 +114,7 @@ def _of_the_stages(params: Values, models: Mapping[tuple[str, str], Values]) -> 
         yield Departure("sweep.gammas", str(sweep["gammas"]), str(GAMMAS))
     for task, stage in ("vqa", "pretrain"), ("dialog", "transfer"):
         if task in tasks and (steps := params[stage]["max_steps"]):
-            yield Departure(f"{stage}.max_steps", f"A trial of {steps:,} steps", "Full training")
+            yield Departure(f"{stage}.max_steps", f"At most {steps:,} steps", "Full training")
     if scratch := [name for name in _DIALOG if name in sweep["from_scratch"]]:
         yield Departure(f"Pretraining of {', '.join(scratch)}", "None", "On VQA")
     sampled = defaultdict(list)

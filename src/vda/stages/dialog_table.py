@@ -16,6 +16,9 @@ from vda.reports.doubts import FLOOR
 from vda.reports.tables import Result, dialog_table, save_hardware, save_table, with_floor
 from vda.runs import Run
 
+HISTORY = {"table2": "clean", "table3": "noisy"}
+Saved = dict[str, list[dict[str, np.ndarray]]]  # each model's seeds, and their arrays by name
+
 
 def run(
     out: Path,
@@ -30,49 +33,43 @@ def run(
 ) -> None:
     sets = reported_sets(corpus)
     sets[REPORTED] = sets[REPORTED].first(first)
-
-    def saved(file: str) -> dict[str, list[dict[str, np.ndarray]]]:
-        found = defaultdict(list)
-        for run in (run for run in runs if (scores / run.name / file).exists()):
-            found[run.model].append(dict(np.load(scores / run.name / file)))
-        return found
-
     if name == "histories":
-        table = histories_table(saved("histories.npz"), sets, data)
+        table = histories_table(_saved(scores, runs, "histories.npz"), sets, data)
     elif name == "pronouns":
-        attention = {
-            m: [s["attention"] for s in seeds] for m, seeds in saved("pronouns.npz").items()
-        }
-        table = pd.DataFrame(columns=OF_PRONOUNS)
-        if (companions / "antecedents.json").exists():
-            table = pronouns_table(attention, Antecedents.load(companions / "antecedents"), data)
+        table = _of_the_pronouns(_saved(scores, runs, "pronouns.npz"), companions, data)
     else:
-        history, train = (
-            "clean" if name == "table2" else "noisy",
-            Dialogs.load(corpus / "train_dialogs"),
-        )
-        results = [
-            Result(run.model, None, run.seed, load_json(scores / run.name / "scores.json")[history])
-            for run in runs
-        ]
-        by_round = {m: [s[history] for s in seeds] for m, seeds in saved("examples.npz").items()}
-        table = _of_the_paper(results, by_round, train, sets[REPORTED], data)
+        train = Dialogs.load(corpus / "train_dialogs")
+        table = _of_the_paper(scores, runs, HISTORY[name], train, sets[REPORTED], data)
     save_table(table, *exports)
     save_hardware((scores / run.name for run in runs), out)
 
 
+def _saved(scores: Path, runs: list[Run], file: str) -> Saved:
+    found = defaultdict(list)
+    for run in (run for run in runs if (scores / run.name / file).exists()):
+        found[run.model].append(dict(np.load(scores / run.name / file)))
+    return found
+
+
+def _of_the_pronouns(saved: Saved, companions: Path, data: str) -> pd.DataFrame:
+    if not (companions / "antecedents.json").exists():
+        return pd.DataFrame(columns=OF_PRONOUNS)
+    attention = {model: [seed["attention"] for seed in seeds] for model, seeds in saved.items()}
+    return pronouns_table(attention, Antecedents.load(companions / "antecedents"), data)
+
+
 def _of_the_paper(
-    results: list[Result],
-    by_round: dict[str, list[np.ndarray]],
-    train: Dialogs,
-    reported: Dialogs,
-    data: str,
+    scores: Path, runs: list[Run], history: str, train: Dialogs, reported: Dialogs, data: str
 ) -> pd.DataFrame:
+    results = [
+        Result(run.model, None, run.seed, load_json(scores / run.name / "scores.json")[history])
+        for run in runs
+    ]
     floor, ranks = dialog_floor(train, reported)
-    by_round, owners = by_round | {FLOOR: [100 / ranks]}, np.nonzero(reported.asked)[0]
     table = dialog_table(with_floor(results, lambda: floor), data, reported.side)
-    _, low, high = zip(
-        *(score_interval(np.stack(by_round[m]), owners) for m in table["model"]), strict=True
-    )
+    saved = _saved(scores, runs, "examples.npz") | {FLOOR: [{history: 100 / ranks}]}
+    by_round = (np.stack([seed[history] for seed in saved[model]]) for model in table["model"])
+    owners = np.nonzero(reported.asked)[0]
+    _, low, high = zip(*(score_interval(found, owners) for found in by_round), strict=True)
     count, candidates = len(reported.pictures), reported.candidates
     return table.assign(mrr_low=low, mrr_high=high, dialogs=count, candidates=candidates)
