@@ -92,6 +92,14 @@ def test_a_second_run_does_nothing(by_snakemake, by_dvc):
     assert_idle(by_dvc)
 
 
+def test_the_scheduler_sleeps_until_a_job_ends(tmp_path):
+    """Under Snakemake's rate limit it would wake every second, once for each finished job."""
+    sh(tmp_path, "vda", "init", ".", "--preset", "tiny")
+    targets = (f"data/noise/{kind}/receipt.json" for kind in ("words", "turns"))
+    said = sh(tmp_path, "snakemake", *targets, "--verbose", "--cores", 1)
+    assert 0 < said.count("Resources before job selection") <= len(jobs_run(said))
+
+
 def test_after_a_clone_and_a_pull_neither_runner_does_anything(done, tmp_path):
     project, runner = done
     if runner == SNAKEMAKE:

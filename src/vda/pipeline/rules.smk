@@ -133,6 +133,10 @@ onstart:
             raise InputError(
                 "Another Snakemake run is at work in this project. Wait for it, or stop it."
             )
+        if workflow.local_exec:
+            # With a rate limit, each finished job leaves a timer that wakes the scheduler every
+            # second from then on. A few hundred of them take a whole core.
+            workflow.scheduler.job_rate_limiter = None
         if workflow.local_exec and sum(job.stage.runs_a_network for job in STALE) > 2:
             warm.start()
         preflight(PLAN, STALE)
