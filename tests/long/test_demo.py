@@ -73,9 +73,9 @@ def test_follow_up_answers_come_from_the_history(demo, model):
 
 
 def test_vda_plus_gains_under_changing_priors(demo):
-    """By 36 points on average, with a standard deviation of 10 between seeds."""
+    """By over 50 points on average, with a standard deviation of 3 between seeds."""
     paper = [float(row["cp_overall"]) for row in rows(demo, "default.csv") if row["model"] == "vda"]
-    assert float(row_of(demo, "default.csv", "vda-plus")["cp_overall"]) >= max(paper) + 10
+    assert float(row_of(demo, "default.csv", "vda-plus")["cp_overall"]) >= max(paper) + 35
 
 
 def test_the_gates_of_vda_plus_open_on_the_needed_turn_alone(demo):
