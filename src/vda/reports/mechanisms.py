@@ -93,17 +93,21 @@ def draw_gates(
 
 
 def _line(axes: Axes, groups: "pd.api.typing.SeriesGroupBy", label: str) -> None:
-    """The mean over seeds and its spread. An empty line only keeps the others' colours."""
+    """The mean over seeds and its spread. An empty line only keeps the others' colours.
+
+    Each line has smaller marks than the one before, so that none hides another.
+    """
     mean, spread = groups.mean(), groups.std().fillna(0)
-    named = label if len(mean) else None
-    [line] = axes.plot(mean.index, mean, marker="o", ms=3, label=named)
+    named, size = label if len(mean) else None, 7 * 0.7 ** len(axes.lines)
+    [line] = axes.plot(mean.index, mean, marker="o", ms=size, label=named)
     axes.fill_between(
         mean.index, mean - spread, mean + spread, color=line.get_color(), alpha=0.15, lw=0
     )
 
 
 def _finish(axes: Axes, title: str, across: str, up: str) -> None:
-    axes.set(xlabel=across, ylabel=up, ylim=(min(0, axes.dataLim.y0), 1.08 * axes.get_ylim()[1]))
+    room = 1.3 if up == "gradient norm" else 1.08  # for the legend, where lines fill the panel
+    axes.set(xlabel=across, ylabel=up, ylim=(min(0, axes.dataLim.y0), room * axes.get_ylim()[1]))
     axes.set_title(title, fontsize=9.5)
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize=8, ncols=1 + (len(axes.lines) > 4))
+        axes.legend(fontsize=8, ncols=1 + (len(axes.lines) > 3), columnspacing=0.8)
