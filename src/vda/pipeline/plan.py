@@ -10,7 +10,7 @@ from vda.errors import InputError
 from vda.pipeline.code import Code
 from vda.pipeline.derived import imported_stores
 from vda.pipeline.digests import Digests
-from vda.pipeline.folders import MODELS, REGIONS, SCENES, SCRATCH
+from vda.pipeline.folders import MODELS, REGIONS, REPORTS, SCENES, SCRATCH
 from vda.pipeline.stage import PLACEHOLDER, Job, Stage
 from vda.pipeline.table import STAGES
 from vda.pipeline.weights import model_files
@@ -109,7 +109,7 @@ class Plan:
 
         def is_report_on(task: str) -> bool:
             lists = f"stages.{task}_tables", f"stages.{task}_figures"
-            return any(name in self.settings.choices(key) for key in lists)
+            return folder.parent == REPORTS and any(name in self.settings.choices(k) for k in lists)
 
         if is_report_on("vqa") and not files.train_questions:
             return f"{name} needs VQA questions, and data.files names none."
