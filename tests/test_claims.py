@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import stats
@@ -16,6 +17,7 @@ from vda.metrics.clusters import silhouettes
 from vda.metrics.findings import finding
 from vda.metrics.intervals import Interval, paired_interval
 from vda.nn import BernoulliAttention
+from vda.reports.findings import sentences
 
 
 def test_with_one_source_of_variance_the_interval_is_students():
@@ -172,6 +174,14 @@ def test_the_shifted_set_holds_whole_groups_within_its_share():
     assert not taken & left
     assert 0.08 < moved.mean() <= 0.1
     assert not shifted_priors(groups, 0, seed=0, crossover=0).any()
+
+
+def test_the_summary_says_which_supported_effects_fall_short_of_the_claim():
+    claims = pd.DataFrame(
+        {"claim": [*"abc"], "statement": [*"ABC"], "high": 0.3, "claimed": [0.95, 0.2, np.nan]}
+    )
+    [(_, rest)] = sentences(claims.assign(finding="supported"))
+    assert rest.endswith("(a) A, though by less than claimed; (b) B; (c) C.")
 
 
 def test_the_silhouette_compares_question_types_within_an_answer_type():

@@ -1,6 +1,6 @@
 """The findings as the page gives them: in sentences, and as one plot."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -24,8 +24,13 @@ def sentences(claims: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """Each finding that occurs, and the rest of its sentence."""
     for finding, meaning in MEANINGS.items():
         found = claims[claims["finding"] == finding]
-        if named := [f"({row.claim}) {row.statement}" for row in found.itertuples()]:
+        if named := [_named(row) for row in found.to_dict("records")]:
             yield finding, f"since {meaning}: {'; '.join(named)}."
+
+
+def _named(row: Mapping[Hashable, Any]) -> str:
+    falls_short = row["finding"] == "supported" and row["high"] < row["claimed"]
+    return f"({row['claim']}) {row['statement']}" + ", though by less than claimed" * falls_short
 
 
 def limit_of(is_scenes: bool, is_blind: bool) -> str:

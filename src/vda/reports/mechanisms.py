@@ -85,6 +85,8 @@ def draw_gates(
         by_round(share, model, "share", model)
         _line(kl, divergences[divergences["model"] == model].groupby("step")["value"], model)
     by_round(share, next(iter(examples)), "share_by_chance", "chance")
+    for axes in (kept, free, share):
+        axes.locator_params("x", integer=True, min_n_ticks=1)
     _finish(kept, "How many entries a round keeps", "round", "sum of the gates")
     _finish(free, "The same, where none is needed", "round", "sum of the gates")
     _finish(share, "Whether they are the right ones", "round", "share of the weight")
