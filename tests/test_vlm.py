@@ -228,11 +228,11 @@ def test_a_slow_model_runs_three_passes_and_resumes(project, vda, monkeypatch):
     whole = (scores := project / "data/scores/dialog/vlm/seed0/scores.json").read_text()
     read, dialogs = Scorer._read, []
 
-    def counted(scorer, batch):
+    def counted(scorer, batch, **options):
         dialogs.append(batch)
         if len(dialogs) == 5:
             raise OSError("killed")
-        return read(scorer, batch)
+        return read(scorer, batch, **options)
 
     monkeypatch.setattr(Scorer, "_read", counted)
     assert [vda("evaluate", "dialog", "vlm")[0] for _ in range(2)] == [1, 0]

@@ -89,7 +89,7 @@ def draw_gates(
         axes.locator_params("x", integer=True, min_n_ticks=1)
     _finish(kept, "How many entries a round keeps", "round", "sum of the gates")
     _finish(free, "The same, where none is needed", "round", "sum of the gates")
-    _finish(share, "Whether they are the right ones", "round", "share of the weight")
+    _finish(share, "Whether they are the right ones", "round", "share of the weight, in percent")
     _finish(kl, "The KL term, over training", "step", "nats")
     save(figure, GATES, note, path)
 
