@@ -11,7 +11,7 @@ import pandas as pd
 
 from vda.evaluation.claims import CHOSEN, CLAIMS, PAPERS_COST_OF_NOISE, Claim, Examples, Values
 from vda.files import load_json
-from vda.metrics.findings import MOST_SEEDS, finding, seeds_that_decide
+from vda.metrics.findings import MOST_SEEDS, falls_short, finding, seeds_that_decide
 from vda.metrics.intervals import paired_interval, verdict
 from vda.runs import Run
 
@@ -126,7 +126,7 @@ def _measured(
     found, said = finding(effect, seeds, control, claim.claimed), []
     if seeds == 1:
         said.append("one seed: the interval covers the examples alone")
-    elif found == "supported" and effect.high < (claim.claimed or 0):
+    elif falls_short(found, effect.high, claim.claimed):
         said.append("the effect is above 0, but smaller than claimed")
     elif found == "undecided":
         said += [] if control else [f"{claim.control.model} is not in the sweep"]

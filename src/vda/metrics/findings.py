@@ -20,6 +20,11 @@ def finding(effect: Interval, seeds: int, control: Interval | None, claimed: flo
     return "negligible" if effect.high < NEGLIGIBLE * control.effect else "undecided"
 
 
+def falls_short(found: str, high: float, claimed: float | None) -> bool:
+    """Whether a supported effect's interval, which ends at `high`, lies below the paper's."""
+    return found == "supported" and high < (claimed or 0)
+
+
 def seeds_that_decide(
     with_seeds: Callable[[int], Interval],
     seeds: int,

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from vda.evaluation.claims import CLAIMS
+from vda.metrics.findings import falls_short
 
 MEANINGS = {  # of each finding, in the order in which the page tells them
     "supported": "the effect is above 0",
@@ -29,8 +30,10 @@ def sentences(claims: pd.DataFrame) -> Iterator[tuple[str, str]]:
 
 
 def _named(row: Mapping[Hashable, Any]) -> str:
-    falls_short = row["finding"] == "supported" and row["high"] < row["claimed"]
-    return f"({row['claim']}) {row['statement']}" + ", though by less than claimed" * falls_short
+    name = f"({row['claim']}) {row['statement']}"
+    if falls_short(row["finding"], row["high"], row["claimed"]):
+        return f"{name}, though by less than claimed"
+    return name
 
 
 def limit_of(is_scenes: bool, is_blind: bool) -> str:
