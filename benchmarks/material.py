@@ -18,11 +18,12 @@ from vda.data.questions import Questions, tokenize_questions
 from vda.data.split import Split
 from vda.data.tokenizer import build_tokenizer
 from vda.datasets.dataset import Dataset
+from vda.datasets.dialogs import read_dialogs
 from vda.datasets.discovery import discover
 from vda.datasets.layout import Layout
 from vda.datasets.pictures import list_pictures
 from vda.datasets.sides import Sides
-from vda.datasets.visdial import Dialog, DialogFile, Round, read_dialogs
+from vda.datasets.visdial import Dialog, DialogFile, Round
 from vda.datasets.vqa import Annotation, Question, QuestionFile, read_questions
 from vda.extractors.store import write_shard
 

@@ -20,7 +20,7 @@ from vda.data.batches import DialogBatches
 from vda.data.dialogs import tokenize_dialogs
 from vda.data.prepared import live_extras
 from vda.data.tokenizer import build_tokenizer
-from vda.datasets.visdial import read_dialogs
+from vda.datasets.dialogs import read_dialogs
 from vda.extractors.store import Blind
 from vda.models import dialog
 

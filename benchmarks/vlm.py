@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.flop_counter import FlopCounterMode
 
+from vda.datasets.dialogs import read_dialogs
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.pictures import list_pictures, open_picture
-from vda.datasets.visdial import read_dialogs
 from vda.models.names import DEFAULT_VLM
 from vda.models.vlm.cached_prefix import one_pass
 from vda.models.vlm.dialogs import VlmForDialogs

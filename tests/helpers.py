@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -47,6 +48,13 @@ def assert_refused(result, text):
     assert status == 2
     [message] = errors.splitlines()
     assert text in message
+
+
+def suggested(message):
+    """The flags that a refusal prints: all that go together, or else the first of a choice."""
+    flags = re.findall(r"""--(?:column|test-where) (?:'[^']+'|"[^"]+"|\S*[^\s.,;])""", message)
+    assert flags, message
+    return shlex.split(" ".join(flags if "Probably" in message else flags[:1]))
 
 
 def run_in_process(vda):

@@ -9,7 +9,7 @@ import pytest
 from vda.data.antecedents import Antecedents
 from vda.data.noise import garble_history
 from vda.datasets.companions import answers_in, picture_id, usable
-from vda.datasets.visdial import read_dialogs
+from vda.datasets.dialogs import read_dialogs
 from vda.datasets.vispro import Pronoun, read_vispro
 from vda.evaluation.histories import Histories
 from vda.models import dialog

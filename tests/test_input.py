@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
+from vda.datasets.dialogs import read_dialogs
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.records import Fault
-from vda.datasets.visdial import read_dialogs
 
 from helpers import assert_refused, edit_params, sh
 

@@ -25,7 +25,8 @@ def test_score_vqa_equals_the_official_scorer(real_data, vda):
     )
     by_type = {kind.replace("/", "_"): value for kind, value in official["perAnswerType"].items()}
     assert status == 0
-    assert json.loads(out) == pytest.approx({"overall": official["overall"]} | by_type, abs=1e-4)
+    expected = {"overall": official["overall"], "rule": "vqa"} | by_type
+    assert {name: json.loads(out)[name] for name in expected} == pytest.approx(expected, abs=1e-4)
 
 
 def test_score_visdial_equals_the_official_scorer(real_data, vda):

@@ -11,14 +11,13 @@ import pytest
 from PIL import Image
 
 from vda.datasets.dataset import read_dataset
+from vda.datasets.dialogs import read_dialogs
 from vda.datasets.discovery import discover
 from vda.datasets.pictures import list_pictures, open_picture
 from vda.datasets.records import MAX_BYTES
 from vda.datasets.tables import open_table
-from vda.datasets.visdial import read_dialogs
 from vda.datasets.vqa import questions_in
 from vda.errors import InputError
-from vda.metrics.vqa import accuracy
 from vda.settings.loading import load_settings
 
 from helpers import assert_refused, edit_params, rows, run_in_process, workbook, write_official_cp
@@ -67,9 +66,6 @@ SAVED = {
     "windows.csv": table(delimiter=";", lineterminator="\r\n").encode("cp1252"),
     "list.json": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS]).encode(),
     "nested.json": f'{{"version": 1, "data": [{",".join(as_lines().splitlines())}]}}'.encode(),
-    "columns.json": pd.DataFrame(ROWS, columns=HEADER).to_json().encode(),
-    "lists.json": json.dumps(pd.DataFrame(ROWS, columns=HEADER).to_dict("list")).encode(),
-    "split.json": pd.DataFrame(ROWS, columns=HEADER).to_json(orient="split").encode(),
     "clean.parquet": pd.DataFrame(ROWS, columns=HEADER).to_parquet(),
     "upper.parquet": pd.DataFrame(
         [*ROWS, [None] * 3], columns=[*map(str.upper, HEADER)]
@@ -101,7 +97,6 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name):
         ("image,question,answer\na,b," + "|".join("x" * 10), "seems to hold ten answers"),
         ("query,prompt,answer\na,b,c", "could have the question in query or in prompt"),
         ("question,answer,split\na,b,spare", "its column split holds 'spare'"),
-        ("image,question,answer\na,b," + "x" * 200_000, "at most 131,072 characters"),
         ("image,question,answer,,\na,q,red, white,", "line 2: more cells than the header"),
         ('question,answer\nq,"' + ",".join("x" * 10) + '"', "seems to hold ten answers"),
         ("question,answer\nq,['a' b]", "starts like a list"),
@@ -157,35 +152,9 @@ def test_quotes_in_unquoted_tabs_swallow_no_row(tmp_path):
 
 def test_pictures_of_an_unread_kind_do_not_pass_for_none(tmp_path, vda):
     (tmp_path / "vqa").mkdir()
-    (tmp_path / "vqa/train.csv").write_text(table().replace(".jpg", ".HEIC"))
-    (tmp_path / "a.HEIC").touch()
-    assert_refused(vda("check", tmp_path), "a.HEIC is not in a format that Pillow reads")
-
-
-@pytest.mark.parametrize(
-    ("said", "true"),
-    [("yes", "Yes."), (" Two  dogs", "2 dogs"), ("twelve", "12"), ("猫。", "猫"), ("a+", "A+ .")],
-)
-def test_own_answers_that_mean_the_same_match(said, true):
-    assert (
-        accuracy(said, [true], official=False) == accuracy(said, [true] * 10, official=False) == 1
-    )
-
-
-@pytest.mark.parametrize(
-    ("said", "true"),
-    [
-        *[("A+", "A-"), ("vitamin A", "vitamin"), ("-5", "5"), ("<5", ">5"), ("C++", "C")],
-        *[("none", "0"), ("1.5", "15"), ("1,5", "15"), ("1/2", "1 2"), ("A", "the")],
-    ],
-)
-def test_own_answers_that_differ_do_not(said, true):
-    assert accuracy(said, [true], official=False) == 0
-
-
-@pytest.mark.parametrize("people", range(1, 11))
-def test_an_answer_that_everyone_gave_scores_in_full(people):
-    assert [accuracy(said, ["yes"] * people, official=False) for said in ("Yes", "no")] == [1, 0]
+    (tmp_path / "vqa/train.csv").write_text(table().replace(".jpg", ".CR2"))
+    (tmp_path / "a.CR2").touch()
+    assert_refused(vda("check", tmp_path), "a.CR2 is not in a format that Pillow reads")
 
 
 @pytest.mark.parametrize(

@@ -166,8 +166,7 @@ SPLIT = ["Train"] * 5 + ["dev"] * 2 + ["TEST"] * 3
         ({"t.csv": with_column("Split", SPLIT)}, [], [5, 2, 3]),
         ({"t.csv": with_column("phase", SPLIT)}, [], [5, 2, 3]),
         (
-            {"t.csv": with_column("split", SPLIT, with_column("question", ["Why?"] * 10))}
-            | {f"photos/{n}.png": square(0) for n in range(10)},
+            {"t.csv": with_column("split", SPLIT, with_column("question", ["Why?"] * 10))},
             [],
             [5, 2, 3],
         ),
@@ -266,13 +265,7 @@ def test_one_cause_gives_one_message(tmp_path, vda, files, text):
     [
         ({"t.csv": ROWS}, None, "the models train blind"),
         ({"train.csv": ROWS, "test.csv": renamed(answer="gold")}, "{}.png", "test.csv is not read"),
-        (
-            {"t.csv": with_column("kind", ["test_a", "free"] * 5)},
-            "{}.png",
-            "--test-where 'kind=test*'",
-        ),
         ({"t.csv": with_column("label", range(10))}, "{}.png", "label is not read as the answer"),
-        ({"vqa/train.csv": with_column("dialog_id", range(10))}, "{}.png", "dialog_id is not read"),
         (
             {"train.csv": ROWS, "val.csv": with_column("question", ["Welche Farbe?"] * 10)},
             "{}.png",

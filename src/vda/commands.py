@@ -9,12 +9,13 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
-from vda.datasets.columns import NAMES, Options
+from vda.datasets.roles import USUAL, Options
 from vda.errors import InputError
 from vda.pipeline.commands import OUTDATED, PANEL, WORDS, add_commands, is_outdated
 from vda.pipeline.folders import MODELS, RECEIPT
 from vda.pipeline.plan import Plan
 from vda.progress import say
+from vda.scoring.rules import Metric, explained
 from vda.settings.loading import load_settings
 
 app = Typer(
@@ -41,7 +42,11 @@ Tables = Annotated[
 ]
 Named = Annotated[
     list[str] | None,
-    Option("--column", metavar="ROLE=NAME", help=f"Which column holds the {', '.join(NAMES)}."),
+    Option(
+        "--column",
+        metavar="ROLE=NAME",
+        help=f"The column or path of a role: {', '.join(USUAL)}.",
+    ),
 ]
 TestWhere = Annotated[
     str | None, Option(metavar="COLUMN=PATTERN", help="The test rows. * stands for any text.")
@@ -52,8 +57,12 @@ Folders = Annotated[
 Annotations = Annotated[
     Path | None,
     Option(
-        help="The true answers: a table, or VQA's annotations. By default the column true_answer."
+        help="The true answers: a table, or VQA's annotations. By default the predictions' own."
     ),
+]
+Rule = Annotated[
+    Metric,
+    Option(help="auto is vqa for files in VQA's own layout, and by-kind for all others."),
 ]
 
 
@@ -240,14 +249,16 @@ def score_vqa(
     annotations: Annotations = None,
     columns: Named = None,
     test_where: TestWhere = None,
+    metric: Rule = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """VQA accuracy in percent, overall and by answer type."""
+    """The score of written answers in percent, overall and by answer type."""
     from vda.project.naming import options_for
     from vda.project.score import score_vqa
 
     options = options_for(annotations, _options(columns, test_where))
-    _print_scores(score_vqa(predictions, annotations, options), as_json)
+    scores, rule = score_vqa(predictions, annotations, options, metric)
+    _print_scores(scores, as_json, str(rule))
 
 
 @score.command("visdial")
@@ -275,6 +286,7 @@ def compare(
     ] = None,
     columns: Named = None,
     test_where: TestWhere = None,
+    metric: Rule = "auto",
     as_json: AsJson = False,
 ) -> None:
     """The paired difference A − B, its interval, and whether it is within the noise."""
@@ -282,7 +294,7 @@ def compare(
     from vda.project.naming import options_for
 
     found = compare(
-        a, b, annotations, dialogs, options_for(annotations, _options(columns, test_where))
+        a, b, annotations, dialogs, options_for(annotations, _options(columns, test_where)), metric
     )
     print(json.dumps(asdict(found)) if as_json else "\n".join(found.lines(a, b)))
 
@@ -339,9 +351,12 @@ def _list_problems(error: InputError) -> None:
     sys.exit(error.exit_status)
 
 
-def _print_scores(scores: dict[str, float | None], as_json: bool) -> None:
+def _print_scores(scores: dict[str, float | None], as_json: bool, rule: str = "") -> None:
     if as_json:
-        print(json.dumps(scores))
+        print(json.dumps(scores | ({"rule": rule, "about": explained(rule)} if rule else {})))
         return
     for name, value in scores.items():
-        print(f"{name:<10}{'-' if value is None else f'{value:.2f}':>7}")
+        shown = "-" if value is None else f"{value:,}" if type(value) is int else f"{value:.2f}"
+        print(f"{name:<10}{shown:>7}")
+    if rule:
+        print(explained(rule))

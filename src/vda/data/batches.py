@@ -126,7 +126,8 @@ class QuestionBatches(Batches[QuestionBatch]):
 
     def __post_init__(self) -> None:
         self.pictures = PictureTable(self.questions.pictures, self.store, self.extras)
-        self.sentences = SentenceTable(self.questions.tokens, self.questions.texts, self.extras)
+        texts = (self.extras.posed and self.questions.posed) or self.questions.texts
+        self.sentences = SentenceTable(self.questions.tokens, texts, self.extras)
         _, self.question_type = np.unique(self.questions.question_types, return_inverse=True)
         self._prepare_rows()
 
@@ -178,7 +179,8 @@ class DialogBatches(Batches[DialogBatch]):
 
     def __post_init__(self) -> None:
         self.pictures = PictureTable(self.dialogs.pictures, self.store, self.extras)
-        self.sentences = SentenceTable(self.dialogs.tokens, self.dialogs.texts, self.extras)
+        texts = self.dialogs.posed_texts if self.extras.posed else self.dialogs.texts
+        self.sentences = SentenceTable(self.dialogs.tokens, texts, self.extras)
         self._false = self.dialogs.false_entries
         self._prepare_rows()
 

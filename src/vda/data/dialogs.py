@@ -42,10 +42,17 @@ class Dialogs(Stored):
     categories: dict[str, list[str]] = field(default_factory=dict)  # of each round that was asked
     candidates: str = "given"  # or "built"
     false: np.ndarray | None = None  # (N, R), the turns that noise has changed
+    posed: dict[str, str] = field(
+        default_factory=dict
+    )  # by row: a question with its options and hint
 
     @property
     def asked(self) -> np.ndarray:
         return self.question != NOTHING
+
+    @property
+    def posed_texts(self) -> list[str]:
+        return [self.posed.get(str(row), text) for row, text in enumerate(self.texts)]
 
     def commonest_answers(self, count: int) -> list[str]:
         times = np.bincount(self.turns[..., 1][self.asked])
@@ -84,6 +91,9 @@ class Dialogs(Stored):
             **parts,
             texts=[self.texts[row] for row in used],
             tokens=self.tokens[used],
+            posed={
+                str(n): self.posed[str(row)] for n, row in enumerate(used) if str(row) in self.posed
+            },
             images=[self.images[row] for row in rows],
             pictures=[self.pictures[row] for row in rows],
             dense=np.stack([rows.searchsorted(dialog), round_], axis=-1),
@@ -138,6 +148,10 @@ def tokenize_dialogs(
     spoken = {d.caption for d in dialogs} | {r.question for d in dialogs for r in d.rounds}
     texts = sorted(spoken.union(file.answers))
     row_of = {text: row for row, text in enumerate(texts, BLANK + 1)}
+    # One question with other options is another sentence.
+    posed = {r.posed: r.question for d in dialogs for r in d.rounds if r.row.is_posed}
+    posed_row = {text: row for row, text in enumerate(posed, BLANK + 1 + len(texts))}
+    texts += posed.values()
     answer_rows = np.array([row_of[text] for text in file.answers], np.int32)
     tokens = np.pad(encode(tokenizer, texts), ((BLANK + 1, 0), (0, 0)), constant_values=PAD)
     tokens[BLANK, 0] = UNKNOWN
@@ -150,7 +164,7 @@ def tokenize_dialogs(
     for d, dialog in enumerate(dialogs):
         for r, turn in enumerate(dialog.rounds):
             assert turn.gt_index is not None
-            turns[d, r] = row_of[turn.question], row_of[turn.answer]
+            turns[d, r] = posed_row.get(turn.posed) or row_of[turn.question], row_of[turn.answer]
             options[d, r], target[d, r] = answer_rows[turn.options], turn.gt_index
     for place, entry in references.items():
         needs[place] = entry
@@ -168,5 +182,6 @@ def tokenize_dialogs(
         needs=needs,
         dense=np.array(list(relevance), np.int32).reshape(-1, 2),
         relevance=np.array(list(relevance.values()), np.float32).reshape(-1, candidates),
-        categories=by_column([turn.categories for dialog in dialogs for turn in dialog.rounds]),
+        categories=by_column([turn.row.categories for dialog in dialogs for turn in dialog.rounds]),
+        posed={str(row): text for text, row in posed_row.items()},
     )

@@ -42,6 +42,7 @@ class Extras:
     sentences: Prepare | None = None  # N sentences -> (N, ...)
     pictures: PictureSource | None = None
     told: bool = False  # which entries of a history are worth reading
+    posed: bool = False  # whether a question's string has its options and its hint
 
 
 def prepared(model: Model[Any], method: str, subject: Any) -> np.ndarray | None:
@@ -94,7 +95,9 @@ def cached_extras(
         sentences.add(corpus())
     if "pictures" in model.asks_for:
         pictures = PictureFiles(root, cached("prepare_picture", _sample_picture()))
-    return Extras("strings" in model.asks_for, sentences, pictures, model.is_told)
+    return Extras(
+        "strings" in model.asks_for, sentences, pictures, model.is_told, model.reads_options
+    )
 
 
 class SentenceCache:

@@ -13,7 +13,7 @@ from vda.datasets.dataset import Dataset
 from vda.datasets.tables import by_column
 from vda.datasets.vqa import by_ten_people
 from vda.files import Stored
-from vda.metrics.vqa import accuracy, normalize, plain
+from vda.metrics.vqa import normalize, plain
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class Questions(Stored):
     chosen_on: np.ndarray | None = None  # (N,), where the data says on which an epoch is chosen
     images: list[int | str | None] | None = None  # as a table names them
     categories: dict[str, list[str]] = field(default_factory=dict)  # by a table's column
+    names: list[str] | None = None  # their ids in a table
+    options: list[list[str]] | None = None  # where some are multiple-choice
+    posed: list[str] | None = None  # with their options and hints, where some have any
 
     @property
     def meanings(self) -> list[str]:
         """Of `answer_texts`. Answers with the same one count as one."""
         return [*map(normalize if self.official else plain, self.answer_texts)]
-
-    def accuracy(self, row: int, answer: str) -> float:
-        return accuracy(answer, self.human_answers(row), official=self.official)
 
     def truth(self, row: int) -> str:
         return self.answer_texts[self.consensus[row]]
@@ -94,9 +94,14 @@ def tokenize_questions(
         in_dialog_test=np.array([picture in reported for picture in pictures]),
         consensus=np.array([row_of[note.consensus] for note in notes], np.int32),
         answers=answers,
-        official=not in_tables and by_ten_people(questions),
+        official=not in_tables and by_ten_people(notes),
         reported=sides.name,
         chosen_on=(len(sides.train) <= rows) & (rows < len(train.questions)),
         images=[question.image for question in questions] if in_tables else None,
-        categories=by_column([question.categories for question in questions]),
+        categories=by_column([question.row.categories for question in questions]),
+        names=[q.row.id for q in questions] if in_tables else None,
+        options=[[*q.row.options] for q in questions]
+        if any(q.row.options for q in questions)
+        else None,
+        posed=[q.posed for q in questions] if any(q.row.is_posed for q in questions) else None,
     )

@@ -1,148 +1,132 @@
-"""A table's answers: one, several people's, or the right one of some options."""
+"""A table's true answers: one, several, or the right one of some options."""
 
-import ast
-import json
 import re
 from contextlib import suppress
 from typing import Any
-from unicodedata import normalize
 
+from vda.datasets.advice import flag
+from vda.datasets.cells import AS_A_LIST, Number, cell_list, cell_text
 from vda.datasets.columns import Columns
-from vda.datasets.records import Fault, require_whole
+from vda.datasets.options import (
+    Choices,
+    are_numbers,
+    are_spelt_out,
+    first_number,
+    option_columns,
+    options_in,
+    place_of,
+)
+from vda.datasets.paths import step
+from vda.datasets.records import Fault
 from vda.datasets.sheets import Record
+from vda.errors import InputError
 
-_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d[\d.]*""")
-_STARTS_A_LIST = re.compile(r"""\s*\[\s*(['"{]|-?\d.*[, ].*\]$)""")
-_NUMBER = re.compile(r"-?[\d.]+")
-_OPTION = re.compile(r"(option|choice)_?(\d+|[a-h])|[a-h]|options|choices")
-_AS_A_LIST = 'Write one or more as ["a", "b"], or in the columns answer_1, answer_2 and so on'
+WITHHELD = {"-1", "?"}  # what a test set has throughout, in place of answers that are not public
 
 
 class AnswerReader:
-    """Decides once, for a whole table, which of its columns are votes and which are options."""
+    """Decides once, for a whole table, where its answers and options are, and how they relate."""
 
-    def __init__(self, columns: Columns) -> None:
-        self._main, numbered = columns.roles.get("answer"), columns.numbered
-        self._votes = [*filter(None, [self._main]), *numbered]
-        self._options = [name for name in columns.sheet.columns if _OPTION.fullmatch(name)]
-        if any(re.fullmatch(r"\D+0?[01]", name) for name in numbered):  # else `answer` is the first
-            rows = [
-                [*filter(None, row)] for row in zip(*map(columns.values, numbered), strict=True)
-            ]
-            rows = [row for row in rows if row[1:]]
-            differ = sum(len({*map(str.lower, row)}) == len(row) for row in rows)
-            if self._main and 2 * differ >= len(rows):
-                self._votes, self._options = [self._main], numbered
-            else:
-                self._votes = numbered
-            if self._main and self._main not in self._votes:
-                columns.warnings.append(
-                    f"{columns.sheet.path}: {numbered[0]} to {numbered[-1]} are read as people's "
-                    f"answers. To read {self._main} alone, add --column answer={self._main}."
+    def __init__(self, table: Columns) -> None:
+        self._table, self._main = table, table.roles.get("answer", "")
+        self._answers, self._options = self._columns()
+        table.also_read = [*self._answers, *self._options]
+        table.require_distinct(table.also_read)
+        self._require_single_answers()
+        answered = []
+        for _, record in table.sheet.records if self._options else ():
+            with suppress(Fault):
+                answers, options = self._written(record)
+                answered += [(answers[0], options)] if options and len(answers) == 1 else []
+        answered = [pair for pair in answered if pair[0] not in WITHHELD]
+        counts_from_0 = re.search("(idx|index)$", self._main) and first_number(answered) != 1
+        if table.first_option is None and answered and (counts_from_0 or are_numbers(answered)):
+            table.first_option = 0 if counts_from_0 else first_number(answered)
+            if table.first_option is None:
+                spelt = table.sheet.columns[self._main or self._answers[0]]
+                raise InputError(
+                    f"{table.sheet.path}: its column {spelt} numbers the options, and nothing "
+                    f"shows whether from 0 or from 1. Add {flag('answer_from_0', spelt)} or "
+                    f"{flag('answer_from_1', spelt)}."
                 )
-            elif differ > 0.9 * len(rows) and not self._main and len(numbered) > 2:
-                columns.warnings.append(
-                    f"{columns.sheet.path}: {numbered[0]} to {numbered[-1]} are read as people's "
-                    "answers, yet they always differ. If they are options, say which column holds "
-                    "the right one with --column answer=NAME."
-                )
-        elif not numbered:  # which --column answer=NAME leaves out
-            self._options += [n for n in columns.sheet.columns if re.fullmatch(r"answer_?\d+", n)]
-        self.taken = {*self._votes, *self._options}
-        self._labels = self._labels_of(columns) if self._main and self._options else ""
+        self._spelt_out = table.first_option is None and are_spelt_out(answered)
 
-    def __call__(self, record: Record) -> tuple[str, ...]:
-        found = [answer for name in self._votes for answer in _answers(name, record.get(name))]
-        if not found and self._main:
-            found = _answers(self._main, record.get(self._main))
-        if found and self._labels:
-            options, place = self._options_of(record), self._labels.index(found[0].lower())
-            if place >= len(options) or not options[place]:
-                raise Fault(f"its answer is option {found[0]}, which it lacks. Fill that in")
-            return (options[place],)
-        return tuple(found)
+    def __call__(self, record: Record) -> tuple[tuple[str, ...], Choices]:
+        """Its answers and its options. An answer that is an option is given as that one's text."""
+        answers, options = self._written(record)
 
-    def lettered(self, record: Record) -> dict[str, str]:
-        """The options, by the letters or digits that a prediction may give in their place."""
-        if not self._options:
-            return {}
-        with suppress(Fault):
-            options = self._options_of(record)
-            pairs = zip(self._labels or "abcdefgh", options, strict=False)
-            return {label: text for label, text in pairs if label not in map(str.lower, options)}
-        return {}
+        def spelt_out(answer: str) -> str:
+            place = place_of(answer, options, self._table.first_option, self._spelt_out)
+            if place is not None and 0 <= place < len(options) and options[place]:
+                return options[place]
+            if place is not None and len(answers) == 1:
+                raise Fault(f"its answer is option {answer}, which it lacks. Fill that in")
+            return answer
 
-    def _options_of(self, record: Record) -> list[str]:
+        return (*(map(spelt_out, answers) if options else answers),), options
+
+    def _written(self, record: Record) -> tuple[list[str], Choices]:
+        found = [answer for name in self._answers for answer in answers_in(name, record.get(name))]
         cells = [record.get(name) for name in self._options]
-        cells = cell_list("options", cells[0]) if len(cells) == 1 else cells
-        return [cell_text("options", cell) for cell in cells]
+        options = options_in(cells[0] if len(cells) == 1 else cells) if cells else ()
+        return found or answers_in(self._main, record.get(self._main)), options
 
-    def _labels_of(self, columns: Columns) -> str:
-        """The letters or digits by which the answers name an option; "" if they spell it out."""
-        given = [value.lower() for value in columns.values(self._main or "")]
-        if not all(len(value) <= 1 for value in given):
-            return ""
-        with suppress(Fault):
-            options = [[*map(str.lower, self._options_of(r))] for _, r in columns.sheet.records]
-            most, marks = max(map(len, options)), {*given} - {""}
-            if most < 2 or all(not g or g in row for g, row in zip(given, options, strict=True)):
-                return ""
-            fitting = [s for s in ("abcdefgh", "0123456789", "123456789") if marks <= {*s[:most]}]
-            if fitting[1:]:
-                fault = "numbers its options, and nothing shows whether from 0 or from 1"
-                raise columns.refusal(f"{fault}, so write the answers out", "answer")
-            return "".join(fitting)
-        return ""
+    def _columns(self) -> tuple[list[str], list[str]]:
+        """Those of the answers, and those of the options. answer_1 and so on may be either."""
+        table, main = self._table, [*filter(None, [self._main])]
+        options = [*filter(None, [table.roles.get("options")])]
+        if "options" not in {*table.roles, *table.options.columns}:
+            renamed = {re.sub("^answer", "option", name): name for name in table.free}
+            options = [renamed[name] for name in option_columns([*renamed])]
+        if not any(re.fullmatch(r"\D+0?[01]", name) for name in table.numbered):
+            return main + table.numbered, options  # then `answer` is the first
+        rows = [
+            [*filter(None, row)] for row in zip(*map(table.values, table.numbered), strict=True)
+        ]
+        differ = [len({*map(str.lower, row)}) == len(row) for row in rows if row[1:]]
+        if main and 2 * sum(differ) >= len(differ):
+            return main, options or table.numbered
+        if main:
+            table.warnings.append(
+                f"{table.sheet.path}: {table.numbered[0]} to {table.numbered[-1]} are read as "
+                f"people's answers. To read {main[0]} alone, add {flag('answer', main[0])}."
+            )
+        return table.numbered, options
+
+    def _require_single_answers(self) -> None:
+        """Ten people's answers, with a mark between them, would be read as one long answer."""
+        table = self._table
+        texts = [c for c in table.cells(self._main)[:200] if type(c) is str and c[:1] != "["]
+        for mark in () if "answer" in table.options.columns else ",;|":
+            parts = [[*map(str.strip, text.split(mark))] for text in texts]
+            if 2 * sum(len(some) == 10 > len({*some}) for some in parts) > len(texts):
+                spelt = table.sheet.columns[self._main]
+                path = f"split({step(spelt)}, '{mark}')"
+                raise InputError(
+                    f"{table.sheet.path}: its column {spelt} seems to hold ten answers in a cell. "
+                    f"If it does, add {flag('answer', path)}. {AS_A_LIST} to need no flag. If each "
+                    "cell is one answer, name the column with --column."
+                )
 
 
-def cell_text(name: str, value: Any) -> str:
-    if isinstance(value, str):
-        if value.isascii():
-            return value.strip()
-        require_whole(name, value)
-        return normalize("NFC", value).strip().replace("\xa0", "\xa0" if name == "image" else " ")
-    if isinstance(value, list | dict | bytes):
-        raise Fault(f'"{name}" is {value!r:.40}. Make it text')
-    if isinstance(value, float):
-        return "" if value != value else str(int(value) if value.is_integer() else value)
-    return "" if value is None else str(value)
-
-
-def cell_list(name: str, cell: Any) -> list[Any]:
-    """A list as JSON, pandas or NumPy writes it. The last has no commas."""
-    if not (isinstance(cell, str) and _STARTS_A_LIST.match(cell)):
-        return cell if isinstance(cell, list) else [cell]
-    with suppress(ValueError, RecursionError):
-        return json.loads(cell, parse_float=str)
-    with suppress(ValueError, SyntaxError, RecursionError, TypeError):
-        if (cell := cell.strip()).startswith("[{"):  # records, as in VQA's answers
-            return list(ast.literal_eval(cell))
-        if re.fullmatch(r"\[[,\s]*\]", _ITEM.sub("", cell)):
-            items = _ITEM.findall(cell)
-            return [ast.literal_eval(item) if item[0] in "'\"" else item for item in items]
-    raise Fault(f'"{name}" starts like a list, and is none. {_AS_A_LIST}')
+def answers_in(name: str, cell: Any) -> list[str]:
+    """A list of bare numbers is a box or a point, unless it has ten or its name is a plural."""
+    values = cell_list(name, cell)
+    if values and all(isinstance(value, list) for value in values):  # several boxes
+        return [str(values).replace("'", "")]
+    texts = [cell_text(name, v.get("answer", v) if isinstance(v, dict) else v) for v in values]
+    if len({*texts}) > 1 and all(type(value) in (int, float, Number) for value in values):
+        is_box = len(texts) == 4 and (len({*texts}) > 2 or len({*map(len, texts)}) > 1)
+        if len(texts) != 10 and (is_box or not name.endswith("answers")):
+            return [f"[{', '.join(texts)}]"]
+    return [text for text in texts if text]
 
 
 def one_answer(name: str, cell: Any) -> str:
-    """A prediction. A box is spelt as a table's is."""
+    """A prediction, perhaps in a list of one. A box is spelt as a table's is."""
+    while isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
     with suppress(Fault):
-        if len(found := _answers(name, cell)) == 1:
-            return found[0]
+        if len(found := answers_in(name, cell)) <= 1:
+            return "".join(found)
     return cell_text(name, cell)
-
-
-def _answers(name: str, cell: Any) -> list[str]:
-    values = cell_list(name, cell)
-    if values == [cell]:
-        if isinstance(cell, str) and len(cell) > 18 and max(map(cell.count, ",;|")) == 9:
-            raise Fault(f'"{name}" seems to hold ten answers. {_AS_A_LIST}')
-    elif values and all(isinstance(value, list) for value in values):  # several boxes
-        return [str(values).replace("'", "")]
-    texts = [cell_text(name, v.get("answer", v) if isinstance(v, dict) else v) for v in values]
-    if len({*texts}) > 1 and all(map(_NUMBER.fullmatch, texts)):
-        is_box = len(texts) == 4 and (len({*texts}) > 2 or len({*map(len, texts)}) > 1)
-        is_quoted = bool(re.search(r"""['"]\d+['"]""", str(cell)))
-        is_voted = len(texts) == 10 or (name == "answers" and not is_box)
-        if not (is_quoted or is_voted or isinstance(values[0], dict)):  # a box or a point
-            return [f"[{', '.join(texts)}]"]
-    return [text for text in texts if text]

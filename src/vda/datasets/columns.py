@@ -1,67 +1,32 @@
 """Which column of a table holds what: by its usual names, or as the user says."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
 
-from vda.datasets.sheets import Record, Sheet, column_name
+from vda.datasets.advice import advice, flag
+from vda.datasets.cells import EMBEDDED, is_empty, nested
+from vda.datasets.formats import as_written
+from vda.datasets.paths import leaves, names_in, search
+from vda.datasets.roles import SIDES, USUAL, Options, usual
+from vda.datasets.sheets import Sheet, column_name
 from vda.errors import InputError
 
-USUAL = {  # the likeliest first
-    "image": "image image_path image_file image_filename image_name img img_path img_name file_name"
-    " filename picture photo images file path image_id imageid img_id image_url url",
-    "question": "question questions question_text query prompt instruction",
-    "answer": "answer answers true_answer correct_answer gt_answer ground_truth"
-    " multiple_choice_answer correct label target response reply output",
-    "caption": "caption",
-    "dialog": "dialog dialog_id dialogue dialogue_id conversation conversation_id conv_id chat_id"
-    " session_id thread_id",
-    "round": "round round_id turn turn_id",
-    "split": "split data_split dataset_split partition subset set",
-    "id": "question_id qid id",
-    "conversation": "conversations messages dialog dialogue conversation turns texts",
-    "category": "answer_type question_type category a_type q_type",
-}
-NAMES = {role: names.split() for role, names in USUAL.items()}
-SIDES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(
-        ["val", "valid", "validate", "validation", "dev", "development", "eval"], "val"
-    ),
-    **dict.fromkeys(["test", "testing", "holdout"], "test"),
-}
 NUMBERED = re.compile(r"answers?_?\d+")
-DIALOG_ID = re.compile(r"(dialog(ue)?|conv(ersation)?|chat)_?(id|no|nr|num|number|idx|index)")
 MAX_CATEGORIES = 50  # values of a column that is taken for one, unasked
-
-
-@dataclass(frozen=True)
-class Options:
-    """What --column and --test-where say, or data.columns and data.test_where."""
-
-    columns: Mapping[str, str] = field(default_factory=dict)  # by role; "" for none
-    test_where: str | None = None
-    borrowed: bool = False  # from a project, for a file that may have other columns
-
-    def __post_init__(self) -> None:
-        if unknown := [role for role in self.columns if role not in NAMES]:
-            raise InputError(f"{unknown[0]!r} is no column's role. Choose from {', '.join(NAMES)}.")
-        if self.test_where is not None and not re.fullmatch(r"[^=]+=.+", self.test_where):
-            raise InputError(
-                f"The test rows are named as {self.test_where!r}. Write COLUMN=PATTERN."
-            )
-
-    @property
-    def keys(self) -> set[str]:
-        """By which a header is known."""
-        roles = "question", "answer", "image", "conversation"
-        return {n for role in roles for n in NAMES[role]} | {
-            *map(column_name, self.columns.values())
-        }
-
-
-NO_OPTIONS = Options()
+NEEDED = ("image", "question", "answer", "conversation", "prediction")  # by every table, if named
+BY_NUMBER = {"0": "train", "1": "val", "2": "test"}  # in a column that the user names as the split
+_PLAINLY_TRUE = ("true_answers", "true_answer", "answers", "answer")
+_ALSO_TRUE = {"correct_answer", "gt_answer", "ground_truth"}
+# What is read within a list or an object, where a whole column has a role.
+_INNER = {
+    *("role", "from", "content", "value", "type", "text", "label", "question", "answer", "user"),
+    *("human", "assistant", "gpt", "answer_options", "image", "image_url", "url", "path", "bytes"),
+    *("file_name", "filename"),
+}
 
 
 @dataclass
@@ -70,28 +35,24 @@ class Columns:
     options: Options
     roles: dict[str, str] = field(default_factory=dict)
     numbered: list[str] = field(default_factory=list)  # such as answer_1
+    also_read: list[str] = field(default_factory=list)  # as options or as people's answers
     used_as_categories: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    first_option: int | None = None  # the number by which the answers name it, if they do so
+    tested: str | None = None  # the column that --test-where names
 
     def __post_init__(self) -> None:
-        named = {role: column_name(name) for role, name in self.options.columns.items()}
-        for role, name in [*named.items()]:
-            if name and name not in self.sheet.columns:
-                if not self.options.borrowed:
-                    raise self.refusal(f"has no column {self.options.columns[role]!r}", role)
-                del named[role]
+        self.written = [*self.sheet.columns]  # as opposed to those that a path makes
+        named = self._named()
         if "answer" not in named:
-            self.numbered = [name for name in self.sheet.columns if NUMBERED.fullmatch(name)]
-        for role in NAMES:
-            free = [n for n in NAMES[role] if n in self.sheet.columns and n not in named.values()]
-            if chosen := named[role] if role in named else self._choose(role, free):
+            free = (name for name in self.written if name not in named.values())
+            self.numbered = [*filter(NUMBERED.fullmatch, free)]
+        for role in USUAL:
+            taken = {*named.values(), *self.roles.values()}
+            free_names = [name for name in self.written if name not in taken]
+            if chosen := named[role] if role in named else self._choose(role, free_names):
                 self.roles[role] = chosen
-        for name in [*self.roles.values(), *self.numbered]:
-            if any(other.startswith(f"{name}#") for other in self.sheet.columns):
-                raise InputError(
-                    f'{self.sheet.path}: two columns are named "{name}". Rename one; several '
-                    "answers go in answer_1, answer_2 and so on."
-                )
+        self.require_distinct([*self.roles.values(), *self.numbered])
 
     @property
     def has_answers(self) -> bool:
@@ -101,32 +62,75 @@ class Columns:
     def has_questions(self) -> bool:
         return bool({"question", "conversation"} & self.roles.keys())
 
+    @property
+    def free(self) -> list[str]:
+        """Those that have no role."""
+        taken = {*self.roles.values(), *self.numbered, *self.also_read, *self._reached()}
+        return [name for name in self.written if name not in taken]
+
+    def cells(self, name: str) -> list[Any]:
+        return [record.get(name) for _, record in self.sheet.records]
+
     def values(self, name: str) -> list[str]:
-        cells = (record.get(name) for _, record in self.sheet.records)
-        return ["" if cell is None else str(cell).strip() for cell in cells]
+        return ["" if is_empty(cell) else str(cell).strip() for cell in self.cells(name)]
+
+    def is_nested(self, name: str) -> bool:
+        """Whether its first cells hold lists or objects."""
+        cells = [cell for cell in self.cells(name) if not is_empty(cell)][:100]
+        return any(isinstance(nested(cell), list | dict) for cell in cells)
 
     def refusal(self, fault: str, role: str) -> InputError:
-        listed = ", ".join(f"{name:.40}" for name in [*self.sheet.columns.values()][:40])
+        listed = ", ".join(f"{self.sheet.columns[name]:.40}" for name in self.written[:40])
+        cure = advice(self.sheet, role, self.free, self.roles)
+        return InputError(f"{self.sheet.path} {fault}. Its columns are {listed or 'none'}. {cure}.")
+
+    def choice(self, role: str, names: list[str]) -> InputError:
+        spelt = [self.sheet.columns[name] for name in names]
         return InputError(
-            f"{self.sheet.path} {fault}. Its columns are {listed or 'none'}. Say which holds the "
-            f"{role} with --column {role}=NAME, or under data.columns in params.yaml."
+            f"{self.sheet.path} could have the {role} in {' or in '.join(spelt)}. Say which, with "
+            f"{' or '.join(flag(role, name) for name in spelt)}."
         )
 
-    def categories(self, taken: set[str]) -> dict[str, list[str]]:
+    def require_distinct(self, names: list[str]) -> None:
+        for name, other in ((other.partition("#")[0], other) for other in self.written):
+            if name != other and name in names:
+                both = (self.sheet.columns[one].strip() for one in (name, other))
+                raise InputError(
+                    f'{self.sheet.path}: two columns are named "{name}", as {" and ".join(both)}. '
+                    "Rename one; several answers go in answer_1, answer_2 and so on."
+                )
+
+    def require_flags_to_fit(self, *others: "Columns") -> None:
+        """In this table or in one of the `others`."""
+        tables = (self, *others)
+        for role, name in {} if self.options.borrowed else self.options.columns.items():
+            fits = any(role.partition("_")[0] in table.roles for table in tables)
+            if name and role != "rows" and not fits:
+                raise self.refusal(f"has no column {name!r}", role)
+        if not (where := self.options.test_where) or any("test" in t.sides() for t in tables):
+            return
+        if not (having := next((table for table in tables if table.tested), None)):
+            listed, name = ", ".join(self.sheet.columns.values()), where.partition("=")[0]
+            raise InputError(f"--test-where names no column: {name}. The columns are {listed}.")
+        values = [*dict.fromkeys(f"{value:.40}" for value in having.values(having.tested or ""))]
+        raise InputError(
+            f"{having.sheet.path} has no row with {where}. That column holds "
+            f"{', '.join(values[:8])}. Correct --test-where, in which * stands for any text."
+        )
+
+    def categories(self) -> dict[str, list[str]]:
         """Each record's value in the columns that sort them into a few kinds, as first spelt."""
-        named, found = self.options.columns.get("category"), {}
-        named = None if self.options.borrowed else named
-        taken = taken | {*self.numbered, *(n for r, n in self.roles.items() if r != "category")}
-        free = [name for name in self.sheet.columns if name not in taken]
-        for name in free if named is None else filter(None, [column_name(named)]):
+        own, found = self.roles.get("category"), {}
+        is_named = "category" in self.options.columns and not self.options.borrowed
+        free = [name for name in self.free if not is_named and not self.is_nested(name)]
+        for name in (name for name in self.sheet.columns if name == own or name in free):
             values, spelt = self.values(name), dict[str, str]()
             distinct = {
                 value: spelt.setdefault(value.lower(), value) for value in dict.fromkeys(values)
             }
-            few = (
-                1 < len(spelt) <= min(MAX_CATEGORIES, len(values) / 2) and max(map(len, spelt)) < 60
-            )
-            if few or named or name in NAMES["category"]:
+            few = 1 < len(spelt) <= min(MAX_CATEGORIES, len(values) / 2)
+            is_short = all(len(value) < 60 and not EMBEDDED.search(value) for value in spelt)
+            if (few and is_short) or name == own or usual("category", [name]):
                 found[name] = [distinct[value] for value in values]
         self.used_as_categories = [*found]
         return found
@@ -135,70 +139,103 @@ class Columns:
         """Each record's: train, val or test, or "" where the table does not say."""
         sides = [""] * len(self.sheet.records)
         if name := self.roles.get("split"):
-            values = self.values(name)
-            if other := [v for v in dict.fromkeys(values) if v and v.lower() not in SIDES]:
-                raise InputError(
-                    f"{self.sheet.path}: its column {name} holds {other[0]!r:.40}. Write train, "
-                    "val or test; or add --column split= to ignore it, and "
-                    f"--test-where '{name}=PATTERN'."
-                )
-            sides = [SIDES.get(value.lower(), "") for value in values]
-        if self.options.test_where:
-            column, _, pattern = self.options.test_where.partition("=")
-            if (name := column_name(column)) in self.sheet.columns:
-                values = self.values(name)
-                tested = {v for v in {*values} if fnmatchcase(v.lower(), pattern.strip().lower())}
-                sides = ["test" if v in tested else s for v, s in zip(values, sides, strict=True)]
+            known = SIDES | (BY_NUMBER if "split" in self.options.columns else {})
+            sides = [known.get(v.lower().removesuffix(".0"), "") for v in self.values(name)]
+        if self.tested:
+            pattern = (self.options.test_where or "").partition("=")[2].strip().lower()
+            values = self.values(self.tested)
+            tested = {value for value in {*values} if fnmatchcase(value.lower(), pattern)}
+            sides = ["test" if v in tested else s for v, s in zip(values, sides, strict=True)]
         return sides
 
-    def _choose(self, role: str, names: list[str]) -> str | None:
-        taken = {*self.roles.values(), *names, *map(column_name, self.options.columns.values())}
-        others = [name for name in self.sheet.columns if name not in taken]
-        if role in ("dialog", "conversation"):
-            names += [name for name in others if role == "dialog" and DIALOG_ID.fullmatch(name)]
-            names = [name for name in names if self._is_nested(name) == (role == "conversation")]
+    @cached_property
+    def unused(self) -> list[str]:
+        """The columns, and the fields within them, that hold text or pictures and are not read."""
+        paths = [
+            self.sheet.columns[name] for name in self.roles.values() if name not in self.written
+        ]
+        inner = _INNER.union(*(map(column_name, names_in(path)) for path in paths))
+        unread = {*self.free} - {*self.used_as_categories, self.tested}
+        found = []
+        for name in (name for name in self.written if name in unread or self.is_nested(name)):
+            for path, values in leaves(spelt := self.sheet.columns[name], self.cells(name)):
+                below = {*map(column_name, names_in(path.removeprefix(spelt)))}
+                is_read = name not in unread and (below <= inner or name in self.also_read)
+                if not is_read and any(type(v) is str and re.search(r"[^\W\d]", v) for v in values):
+                    found.append(path)
+        return found
+
+    def _named(self) -> dict[str, str]:
+        """The column that the user gives to each role. "" stands for none."""
+        named = {}
+        for role, text in self.options.without("rows").columns.items():
+            if role.startswith("answer_from_"):
+                role, self.first_option = "answer", int(role[-1])
+            if (name := text and self._column_for(text)) is not None:
+                named[role] = name
+            elif role in NEEDED and not self.options.borrowed:
+                raise self.refusal(f"has no column {text!r}", role)
+        if self.options.test_where:
+            self.tested = self._column_for(self.options.test_where.partition("=")[0])
+        return {"conversation": ""} | named if named.get("question") else named
+
+    def _column_for(self, text: str) -> str | None:
+        """By its name or its position. A path, or down(NAME), becomes a column of its own."""
+        sheet, text = self.sheet, text.strip()
+        if found := [name for name in (column_name(text), f"[{text}]") if name in self.written]:
+            return found[0]
+        if inner := re.fullmatch(r"down\((.+)\)", text):
+            above = self.cells(self._column_for(inner[1]) or "")
+            cells = [*accumulate(above, lambda last, cell: last if is_empty(cell) else cell)]
+        else:
+            needed = {*map(column_name, names_in(text))}
+            cells = [search(text, as_written(sheet, record, needed)) for _, record in sheet.records]
+        if all(map(is_empty, cells)):
+            return None
+        sheet.columns[name := f"={text}"] = text
+        for (_, record), cell in zip(sheet.records, cells, strict=True):
+            record[name] = cell
+        return name
+
+    def _reached(self) -> set[str]:
+        """The columns at which the user's paths start."""
+        paths = (spelt for name, spelt in self.sheet.columns.items() if name not in self.written)
+        return {column_name(name) for path in paths for name in (path[5:-1], *names_in(path))}
+
+    def _choose(self, role: str, free: list[str]) -> str | None:
+        names = usual(role, free)
+        if role in ("question", "dialog", "round", "conversation", "history"):
+            is_list = role in ("conversation", "history")
+            names = [name for name in names if self._holds_lists(name) == is_list]
+        if role == "input" and self.roles.get("question") != "instruction":
+            return None
+        if role == "question":
+            names = [name for name in names if name != "input"] or names
+            if names[1:] and names[0] not in ("question", "questions"):
+                raise self.choice(role, names)
         elif role == "split":
-            plain = [name for name in names if name not in ("set", "subset", "partition")]
-            names = [n for n in names + others if n in plain or self._names_sides(n)]
-            self._warn_of_other_sides(names)
-        elif role == "answer" and "answers" in names:  # which `answer` then only sums up
-            names = [name for name in names if name not in ("answer", "multiple_choice_answer")]
-        if role in ("question", "answer") and names[1:] and names[0] not in (role, f"{role}s"):
-            raise self.refusal(f"could have the {role} in {names[0]} or in {names[1]}", role)
+            names += [name for name in free if name not in names and self._names_sides(name)]
+        elif role == "answer" and names[1:]:
+            if "answers" in names[0]:  # which a single one then only sums up
+                names = [n for n in names if n not in (names[0][:-1], "multiple_choice_answer")]
+            if names[0] not in _PLAINLY_TRUE or (names[0] == "answer" and _ALSO_TRUE & {*names}):
+                raise self.choice(role, names)
         for other in names[1:] if role in ("answer", "dialog", "split") else []:
-            self._ignores(other, role, f"since {names[0]} is the {role}")
+            self.warnings.append(
+                f"{self.sheet.path}: its column {other} is not read as the {role}, since "
+                f"{names[0]} is. To change that, add {flag(role, other)}."
+            )
         return names[0] if names else None
 
-    def _warn_of_other_sides(self, taken: list[str]) -> None:
-        """Under another name, as in is_test, or with other values, as in test_freeform."""
-        tested = column_name((self.options.test_where or "").partition("=")[0])
-        for name in [] if taken or self.options.test_where else self.sheet.columns:
-            if name in (*self.roles.values(), tested) or name in NAMES["answer"]:
-                continue
-            values = {value.lower() for value in self.values(name)}
-            marked = [v for v in values if re.match(r"(test(ing)?|val|dev)($|[ _-])", v)]
-            if len(values) <= 10 and (marked or re.fullmatch(r"(is_)?(test|train|val)|fold", name)):
-                pattern = re.split("[ _-]", min(marked))[0] + "*" if marked else "VALUE"
-                flag = f"--test-where '{self.sheet.columns[name]}={pattern}'"
-                self.warnings.append(
-                    f"{self.sheet.path}: its column {self.sheet.columns[name]} may mark a test "
-                    f"set, and is not read as one. If it does, add {flag}."
-                )
-
-    def _ignores(self, name: str, role: str, reason: str) -> None:
-        self.warnings.append(
-            f"{self.sheet.path}: its column {name} is not read as the {role}, {reason}. To change "
-            f"that, add --column {role}={name}."
-        )
+    def _holds_lists(self, name: str) -> bool:
+        """A question such as "[1, 2] or [3]?" is none."""
+        cells = [cell for cell in self.cells(name) if not is_empty(cell)][:100]
+        return 2 * sum(isinstance(nested(cell), list | dict) for cell in cells) > len(cells)
 
     def _names_sides(self, name: str) -> bool:
         """Under any name, a column is the split if it holds train and another side alone."""
+        if self.is_nested(name) or name in self._reached():
+            return False
         sides = {SIDES.get(value.lower()) for value in {*self.values(name)} if value}
-        return None not in sides and (name in NAMES["split"] or {"train"} < sides)
-
-    def _is_nested(self, name: str) -> bool:
-        def is_list(record: Record) -> bool:
-            cell = record.get(name)
-            return isinstance(cell, list) or (isinstance(cell, str) and cell[:2] == "[{")
-
-        return any(is_list(record) for _, record in self.sheet.records)
+        is_likely = name in ("partition", "subset", "set")
+        return bool(sides) and None not in sides and (is_likely or {"train"} < sides)

@@ -11,9 +11,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from vda.datasets.dataset import Dataset
+from vda.datasets.dialogs import read_dialogs
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.records import Fault
-from vda.datasets.visdial import Dialog, DialogFile, read_dialogs
+from vda.datasets.visdial import Dialog, DialogFile
 from vda.datasets.words import words_in
 from vda.errors import InputError
 

@@ -1,57 +1,68 @@
 """Conversations as LLaVA, ShareGPT and chat APIs write them, as rounds of a dialog."""
 
-import re
+from dataclasses import dataclass, field
 from typing import Any
 
-from vda.datasets.answers import cell_text
+from vda.datasets.cells import cell_list, cell_text, is_empty, nested, picture_named
 from vda.datasets.records import Fault
 from vda.datasets.sheets import column_name
-from vda.datasets.tables import picture_named
+from vda.datasets.tables import without_placeholders
 
 SPEAKERS = {
     **dict.fromkeys(["human", "user"], "question"),
     **dict.fromkeys(["gpt", "assistant", "model", "bot", "chatgpt"], "answer"),
 }
-_MARKUP = re.compile(r"<image(?: ?\d*)>|(?:Picture \d+: *)?<img>(.*?)</img>")
+_PICTURE_KEYS = "image", "image_url", "url", "path", "source"
 
 
-def rounds_in(items: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
-    """Each with its question and its answer, and the pictures that the messages name."""
-    rounds: list[dict[str, Any]] = []
-    pictures: list[str] = []
+@dataclass
+class Conversation:
+    rounds: list[dict[str, Any]] = field(default_factory=list)  # with "question" and "answer"
+    pictures: list[str] = field(default_factory=list)
+    caption: str = ""
+    system: str = ""
+
+    def text_of(self, content: Any) -> str:
+        """Of a message, whose pictures are noted."""
+        texts = []
+        for part in content if isinstance(content, list) else [content]:
+            if isinstance(part, dict):
+                kind, value = str(part.get("type") or "text"), part.get("value")
+                cells = [*map(part.get, _PICTURE_KEYS), value if "image" in kind else None]
+                self.pictures += map(picture_named, cells)
+                if not ("image" in kind or "text" in kind):
+                    raise Fault(f"a message holds {kind!r:.40}. Keep only text and pictures")
+                part = part.get("text") or (value if "text" in kind else None)
+            texts.append(cell_text("content", part))
+        text, named = without_placeholders(" ".join(filter(None, texts)))
+        self.pictures += named
+        return text
+
+
+def conversation_in(name: str, cell: Any) -> Conversation:
+    """A list of messages, of rounds, of pairs of a question and its answer, or ChatIR's form."""
+    items, found = [] if is_empty(cell) else cell_list(name, nested(cell)), Conversation()
+    if items[1:] and all(isinstance(x, str) for x in items) and all("?" in x for x in items[1:]):
+        turns = (item.partition("?") for item in items[1:])  # "question? answer"
+        found.caption, items = items[0], [[q.strip(), a.lstrip("? ").rstrip()] for q, _, a in turns]
     for item in items:
+        if isinstance(item, list | tuple) and len(item) == 2:
+            item = {"question": item[0], "answer": item[1]}
         if not isinstance(item, dict):
             raise Fault('expected an object with "question". Write it as one')
-        item = {
-            SPEAKERS.get(column_name(key), column_name(key)): cell for key, cell in item.items()
-        }
+        item = {SPEAKERS.get(key := column_name(str(k)), key): value for k, value in item.items()}
         if not (speaker := str(item.get("role") or item.get("from") or "").lower()):
-            rounds.append(item)
-        elif speaker != "system":
-            if not (part := SPEAKERS.get(speaker)):
-                raise Fault(f"a message is from {speaker!r:.40}. Keep those of user and assistant")
-            text = _text(item.get("content", item.get("value")), pictures)
-            if not rounds or (part == "question" and "answer" in rounds[-1]):
-                rounds.append({})
-            rounds[-1][part] = f"{rounds[-1].get(part, '')} {text}".strip()
-    return rounds, list(dict.fromkeys(filter(None, pictures)))
-
-
-def in_sentences(items: list[Any]) -> tuple[str, list[Any]] | None:
-    """ChatIR's form, a caption and then "question? answer" for each round, if it has that."""
-    if not (items[1:] and all(isinstance(item, str) for item in items)):
-        return None
-    turns = [item.partition("?") for item in items[1:]]
-    rounds = [{"question": q.strip(), "answer": a.lstrip("? ").rstrip()} for q, _, a in turns]
-    return (items[0], rounds) if all(mark for _, mark, _ in turns) else None
-
-
-def _text(content: Any, pictures: list[str]) -> str:
-    texts = []
-    for part in content if isinstance(content, list) else [content]:
-        if isinstance(part, dict):
-            pictures += [picture_named(part.get(k)) for k in ("image", "image_url", "url", "path")]
-            part = part.get("text")
-        texts.append(cell_text("content", part))
-    pictures += _MARKUP.findall(text := " ".join(filter(None, texts)))
-    return _MARKUP.sub("", text).strip()
+            found.pictures.append(picture_named(item.get("image")))
+            asked = {"question": found.text_of(item["question"])} if "question" in item else {}
+            found.rounds.append(item | asked)
+            continue
+        text = found.text_of(item.get("content", item.get("value", item.get("text"))))
+        if speaker in ("system", "developer"):
+            found.system = f"{found.system} {text}".strip()
+        elif part := SPEAKERS.get(speaker):
+            if not found.rounds or (part == "question" and "answer" in found.rounds[-1]):
+                found.rounds.append({})
+            found.rounds[-1][part] = f"{found.rounds[-1].get(part, '')} {text}".strip()
+        else:
+            raise Fault(f"a message is from {speaker!r:.40}. Keep those of user and assistant")
+    return found

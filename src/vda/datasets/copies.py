@@ -4,9 +4,10 @@ A false match refuses sound data, so it is worse than a miss. Differences are in
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 from PIL import Image
@@ -41,15 +42,21 @@ def originals(root: Path, keys: Iterable[str], *, edited: bool = True) -> dict[s
 def _equal_bytes(root: Path, keys: list[str]) -> dict[str, str]:
     """Map each key to the first one with its bytes."""
     digests = {key: name[-16:] for key in keys if (name := embedded_name(Path(key)))}
-    sizes = {key: (root / key).stat().st_size for key in keys if key not in digests}
-    counts = Counter(sizes.values())
-    any_embedded = bool(digests)  # Their sizes are unknown, so any file could equal one of them.
-    for key, size in sizes.items():
-        if size and (counts[size] > 1 or any_embedded):
-            with suppress(OSError):
-                digests[key] = hash_of_file(root / key)[:16]
+    starts = {key: _start(root / key) for key in keys if key not in digests}
+    counts = Counter(starts.values())
+    any_embedded = bool(digests)  # Their starts are unknown, so any file could equal one of them.
+    for key, start in starts.items():
+        if start and (counts[start] > 1 or any_embedded):
+            digests[key] = hash_of_file(root / key)[:16]
     first: dict[str, str] = {}
     return {key: first.setdefault(digests[key], key) if key in digests else key for key in keys}
+
+
+def _start(path: Path) -> tuple[int, int] | None:
+    """Its size and a checksum of its first bytes, which few different files share."""
+    with suppress(OSError), path.open("rb") as file:
+        return (size, crc32(file.read(4096))) if (size := path.stat().st_size) else None
+    return None
 
 
 def _sources(root: Path, keys: list[str]) -> dict[str, str]:
@@ -120,13 +127,3 @@ def _ycbcr(image: Image.Image) -> np.ndarray:
     """Brightness and two colour channels, of shape (3, height, width), at most 1,024 a side."""
     reduced = image.reduce(-(-max(image.size) // 1024)).convert("YCbCr")
     return np.array(reduced.split(), np.float32)
-
-
-def same_as(root: Path, known: Collection[str], keys: Collection[str]) -> set[str]:
-    """Those of `keys` that are among the `known`, or whose file is a copy of one of theirs."""
-    named = {*known}.intersection(keys)  # an embedded picture is known by its contents already
-    known, keys = ([key for key in some if not embedded_name(Path(key))] for some in (known, keys))
-    sizes = {(root / key).stat().st_size for key in known}
-    suspects = [key for key in keys if (root / key).stat().st_size in sizes]
-    digests = {hash_of_file(root / key) for key in known}
-    return named | {key for key in suspects if hash_of_file(root / key) in digests}

@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from vda.datasets.advice import flag
 from vda.datasets.coco import CaptionFile, read_captions
-from vda.datasets.columns import NO_OPTIONS, Columns, Options
+from vda.datasets.columns import Columns
+from vda.datasets.copies import originals
+from vda.datasets.dialogs import dialogs_in
 from vda.datasets.layout import KINDS, SIDES, Layout
+from vda.datasets.leaks import across_kinds, repeats
 from vda.datasets.parallel import read_parallel
-from vda.datasets.picture_index import PictureIndex, strays
-from vda.datasets.records import Fault, Problems
+from vda.datasets.picture_index import Naming, PictureIndex
+from vda.datasets.records import Problems
+from vda.datasets.roles import NO_OPTIONS, Options
 from vda.datasets.rounds import Place, read_references, read_relevance
-from vda.datasets.sheets import column_name
 from vda.datasets.sides import Example, Sides, arrange
 from vda.datasets.tables import open_table
-from vda.datasets.visdial import DialogFile, dialogs_in, is_visdial, joined, read_dialogs
+from vda.datasets.visdial import DialogFile, is_visdial, joined, read_visdial
 from vda.datasets.vqa import QuestionFile, questions_in, read_question_ids, read_questions
 from vda.errors import InputError
 
@@ -39,6 +43,8 @@ class Dataset:
     cp_test: set[int] = field(default_factory=set)  # the official VQA-CP's test questions
     # Each record's picture, by kind and side, such as ("dialogs", "val").
     pictures: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    originals: dict[str, str] = field(default_factory=dict)  # one key for all copies of a picture
+    without_picture: int = 0  # questions and dialogs that are left out for that
     tables: list[Columns] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -62,23 +68,14 @@ class _Locator:
         self.root, self.problems = root, Problems()
         self.index = None if keys is None else PictureIndex(keys, ABSENT)
 
-    def __call__(self, path: Path, collection: str, images: list[tuple[str, Any]]) -> list[str]:
+    def __call__(self, path: Path, collection: str, records: list[Naming]) -> list[str]:
         if self.index is None:
-            return [f"{path.name}, {at}" if image is None else str(image) for at, image in images]
+            return [f"{path.name}, {r.place}" if r.image is None else str(r.image) for r in records]
         beside = PurePosixPath(path.relative_to(self.root)).parent.as_posix()
-        found, faults = dict[Any, str](), dict[Any, Fault]()
-        for image in dict.fromkeys(image for _, image in images):
-            try:
-                found[image] = self.index.find(image, collection, beside)
-            except Fault as fault:
-                faults[image] = fault
-        faults.update(strays(found, beside))
-        for place, image in images if faults else ():
-            if image in faults:
-                self.problems.add(path, place, faults[image])
-        return [found.get(image) or str(image) for _, image in images]
+        return self.index.locate(path, collection, beside, records, self.problems)
 
 
+MANY = 20_000  # pictures; in a benchmark's own files, only equal bytes are then looked for
 ABSENT = "Add its picture under the root, within the folders of data.images, or remove this record"
 
 
@@ -100,7 +97,12 @@ def read_dataset(
         for side, file in read:
             own = [next(remaining) for _ in getattr(file, kind)]
             places = [
-                (r.place or f"{kind[:-1]} {getattr(r, 'id', n)}", r.image)
+                Naming(
+                    r.place or f"{kind[:-1]} {getattr(r, 'id', n)}",
+                    r.image,
+                    (r if kind == "questions" else r.rounds[-1]).row.id,
+                    r.side,
+                )
                 for n, r in enumerate(own, 1)
             ]
             pictures = locate(file.path, file.collection, places)
@@ -110,17 +112,26 @@ def read_dataset(
         if found and len(data.problems) == before:
             examples[kind], files[kind] = found, [file for _, file in read]
     with data.gathering_problems():
-        _require_a_match(options, data.tables)
+        if data.tables and not data.problems:
+            Columns.require_flags_to_fit(*data.tables)
+        elif options.test_where and not data.problems:
+            raise InputError("--test-where is for tables, and the data has none. Leave it out.")
     for side, captions in (("train", layout.train_captions), ("val", layout.val_captions)):
         with data.gathering_problems():
             if captions:
                 written = data.captions[side] = read_captions(root / captions)
-                images = [(f"annotation {n}", image) for n, image in enumerate(written.images, 1)]
+                images = [
+                    Naming(f"annotation {n}", image) for n, image in enumerate(written.images, 1)
+                ]
                 data.pictures["captions", side] = locate(written.path, f"{side}2014", images)
     with data.gathering_problems():
         locate.problems.require_none()
 
-    data.sides = arrange(examples)
+    keys = {example.picture for some in examples.values() for example in some}
+    data.originals = {key: key for key in keys}
+    if picture_keys and not data.problems:
+        data.originals = originals(root, keys, edited=layout.is_own or len(keys) <= MANY)
+    data.sides = arrange(examples, data.originals)
     for kind, sides in data.sides.items():
         for side, chosen in ("train", sides.train + sides.chosen_on), ("val", sides.reported):
             first = next(
@@ -130,7 +141,10 @@ def read_dataset(
             data.pictures[kind, side] = [example.picture for example in chosen]
         if not locate.problems.first:
             with data.gathering_problems():
-                data.warnings += sides.check(kind, root)
+                data.warnings += sides.check(kind)
+                data.warnings += repeats(sides, kind, data.originals, picture_keys is not None)
+    if layout.is_own and picture_keys:
+        data.warnings += across_kinds(data.sides, data.originals)
     data.warnings += [
         line for table in data.tables for line in (*table.sheet.warnings, *table.warnings)
     ]
@@ -150,7 +164,7 @@ def _read_files(
                 if kind == "questions" and annotations:
                     found.append((side, read_questions(path, root / annotations)))
                 elif kind == "dialogs" and is_visdial(path):
-                    found.append((side, read_dialogs(path)))
+                    found.append((side, read_visdial(path, True)))
                 else:
                     data.tables.append(table := open_table(path, options))
                     if kind == "dialogs":
@@ -158,27 +172,25 @@ def _read_files(
                     else:
                         taken = (q.id for _, file in found for q in file.questions)
                         found.append((side, questions_in(table, max(taken, default=0) + 1)))
-                    if has_pictures and not any(
-                        r.image is not None for r in getattr(found[-1][1], kind)
-                    ):
-                        found.pop()
-                        raise table.refusal("names no picture, and the root has some", "image")
+                    if has_pictures:
+                        side, file = found.pop()
+                        found.append((side, _with_pictures(file, kind, table, data)))
     return found
 
 
-def _require_a_match(options: Options, tables: list[Columns]) -> None:
-    if not options.test_where:
-        return
-    name = column_name(options.test_where.partition("=")[0])
-    if not (having := [table for table in tables if name in table.sheet.columns]):
-        listed = ", ".join(tables[0].sheet.columns.values()) if tables else "in no table"
-        raise InputError(f"--test-where names no column: {name}. The columns are {listed}.")
-    if not any("test" in table.sides() for table in having):
-        values = ", ".join(f"{value:.40}" for value in [*dict.fromkeys(having[0].values(name))][:8])
-        raise InputError(
-            f"{having[0].sheet.path} has no row with {options.test_where}. That column holds "
-            f"{values}. Correct --test-where, in which * stands for any text."
+def _with_pictures(file: Any, kind: str, table: Columns, data: Dataset) -> Any:
+    """Without the questions or dialogs that name none, which are counted."""
+    if not (kept := [record for record in getattr(file, kind) if record.image is not None]):
+        raise table.refusal("names no picture, and the root has some", "image")
+    if places := [record.place for record in getattr(file, kind) if record.image is None]:
+        data.without_picture += len(places)
+        column = table.sheet.columns.get(table.roles.get("image", ""), "image")
+        table.warnings.append(
+            f"{file.path}: {len(places):,} {kind} have no picture, and are left out, first "
+            f"{places[0]}. If a blank cell stands for the picture above it, add "
+            f"{flag('image', f'down({column})')}."
         )
+    return file._replace(**{kind: kept})
 
 
 def _read_extras(root: Path, data: Dataset) -> None:

@@ -8,13 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vda.datasets.columns import NO_OPTIONS, SIDES, Columns, Options
+from vda.datasets.answers import WITHHELD
+from vda.datasets.columns import Columns
+from vda.datasets.formats import READERS
 from vda.datasets.layout import KINDS, Layout
+from vda.datasets.paths import names_in
 from vda.datasets.pictures import files_under
-from vda.datasets.records import read_bytes
-from vda.datasets.sheets import READERS, suffix
+from vda.datasets.records import starts_with
+from vda.datasets.roles import NO_OPTIONS, SIDES, Options, side_of
+from vda.datasets.sheets import suffix
 from vda.datasets.tables import open_table, require_columns
+from vda.datasets.vqa import holds_dialogs
 from vda.errors import InputError
+from vda.files import hash_of_file
 
 LARGE = 20 * 2**20  # bytes of a JSON file, past which its start has to look like a table
 
@@ -88,6 +94,7 @@ def _by_name(root: Path) -> Layout:
     candidates |= {role: named(names) for role, names in NAMES.items()}
     if not any(candidates[role] for role in OK_VQA):
         candidates |= {role: named([name]) for role, name in OK_VQA.items()}
+    candidates = {role: _without_copies(paths) for role, paths in candidates.items()}
     if twice := {role: paths for role, paths in candidates.items() if paths[1:]}:
         raise InputError(
             *(
@@ -131,7 +138,7 @@ def _is_answered(path: Path, options: Options) -> bool:
 
 def _has_answers(table: Columns) -> bool:
     answers = [*table.numbered, *filter(None, map(table.roles.get, ("answer", "conversation")))]
-    return table.has_questions and any(any(table.values(name)) for name in answers)
+    return table.has_questions and any({*table.values(name)} - {"", *WITHHELD} for name in answers)
 
 
 def _named_table(root: Path, name: str, options: Options) -> Columns:
@@ -161,7 +168,7 @@ def _tables_under(root: Path, layout: Layout, options: Options) -> list[Columns]
             table = open_table(path, options)
             require_columns(table, answered=True)
         except InputError as error:
-            if side_of(path.name) and "Its columns are" not in str(error):
+            if side_of(path.name) and not re.search("Its columns are|has no list at", str(error)):
                 raise  # a damaged part of the data must not be left out unseen
             refusals.append((-path.stat().st_size, str(path), error))
         else:
@@ -175,6 +182,10 @@ def _tables_under(root: Path, layout: Layout, options: Options) -> list[Columns]
             f"image, question and answer ({', '.join(READERS)}), the VQA v2 or VisDial files under "
             "their official names, or train.LANGUAGE and val.LANGUAGE for two languages."
         )
+    kept = [
+        _without_copies([t.sheet.path for t in alike]) for alike in _by_role(root, found).values()
+    ]
+    found = [table for table in found if any(table.sheet.path in paths for paths in kept)]
     for tables in _by_role(root, found).values():
         paths = [table.sheet.path for table in tables]
         twins = len({path.with_name(_stem(path)) for path in paths}) < len(paths)
@@ -194,10 +205,11 @@ def _tables_under(root: Path, layout: Layout, options: Options) -> list[Columns]
 def _may_be_a_table(path: Path, options: Options) -> bool:
     if suffix(path) != ".json" or not path.exists() or path.stat().st_size < LARGE:
         return path.exists()
+    named = (re.escape(name) for path in options.columns.values() for name in names_in(path))
     keys = "|".join(
-        ["question", "conversations", "messages", *map(re.escape, options.columns.values())]
+        ["question", "query", "prompt", "instruction", "conversations", "messages", *named]
     )
-    return bool(re.search(f'"({keys})'.encode(), read_bytes(path, start=2**20), re.IGNORECASE))
+    return starts_with(path, f'(?i)"({keys})', 2**20)
 
 
 def _of_tables(root: Path, tables: list[Columns]) -> Layout:
@@ -216,15 +228,20 @@ def _by_role(root: Path, tables: list[Columns]) -> dict[str, list[Columns]]:
     for table in tables:
         parts = table.sheet.path.relative_to(root).parts
         side = next(filter(None, map(side_of, reversed(parts))), "train")
-        is_dialog = any(_holds_dialogs(other) for other in tables if other.roles == table.roles)
+        alike = (other for other in tables if other.roles == table.roles)
+        is_dialog = "dialog" in table.roles or any(map(holds_dialogs, alike))
         kind = "dialogs" if is_dialog or "visdial" in map(str.lower, parts) else "questions"
         found[f"{side}_{kind}"].append(table)
     return found
 
 
-def _holds_dialogs(table: Columns) -> bool:
-    turns = {*table.values(table.roles["round"])} if "round" in table.roles else set()
-    return bool({"dialog", "conversation"} & {*table.roles}) or len(turns) > 1
+def _without_copies(paths: list[Path]) -> list[Path]:
+    """Of files with equal bytes, the one that is nearest to the root."""
+    if not paths[1:]:
+        return paths
+    by_depth = sorted(paths, key=lambda path: len(path.parts))
+    first = {hash_of_file(path): path for path in reversed(by_depth) if path.is_file()}
+    return [path for path in paths if path in first.values()]
 
 
 def _overlap(tables: list[Columns]) -> bool:
@@ -238,13 +255,6 @@ def _overlap(tables: list[Columns]) -> bool:
             return True
         seen |= rows
     return False
-
-
-def side_of(name: str) -> str | None:
-    """As in train-00000.parquet, valset.json or test-dev2.csv. Train must stand alone."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    sides = {SIDES[word] for word in (word.removesuffix("set") for word in words) if word in SIDES}
-    return min(sides) if len(sides) == 1 or sides == {"test", "val"} else None
 
 
 def _stem(path: Path | str) -> str:

@@ -175,7 +175,9 @@ def _found(
 ) -> Found:
     if features.ndim != 2 or len(features) > MAX_REGIONS:
         raise Fault(f"features of shape {features.shape}, not up to {MAX_REGIONS:,} regions")
-    if features.dtype.kind != "f" or not (np.abs(features) <= np.finfo(np.float16).max).all():
+    if features.dtype.kind != "f":
+        raise Fault(f"features of the type {features.dtype}, where floating point is expected")
+    if not (np.abs(features) <= np.finfo(np.float16).max).all():
         raise Fault("features that are not finite, or too large for float16")
     if boxes is None or scale is None:
         return Found(_image(image), features, None)

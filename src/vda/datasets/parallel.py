@@ -29,5 +29,5 @@ def read_parallel(source: Path, target: Path) -> list[tuple[str, str]]:
 
 def _sentences(path: Path) -> list[str]:
     """Only a line feed ends one: a stray carriage return would shift every later pair."""
-    text = read_text(path, newline="\n").rstrip()
+    text = read_text(path).rstrip()
     return [line.replace("\r", " ").strip() for line in text.split("\n" if "\n" in text else "\r")]

@@ -4,12 +4,14 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import unquote
 
 from vda.datasets.embedded import embedded_name
-from vda.datasets.records import Fault
+from vda.datasets.records import Fault, Problems
+from vda.datasets.roles import side_of
 
 _OFFICIAL_NAME = re.compile(r"(?:coco|visualdialog)_([a-z]+\d{4})_\d+")
 _TRAILING_NUMBER = re.compile(r"\d+$")
@@ -24,7 +26,7 @@ def _is_id(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 20
 
 
-def strays(found: Mapping[int | str, str], beside: str) -> Iterator[tuple[int | str, Fault]]:
+def _strays(found: Mapping[int | str, str], beside: str) -> Iterator[tuple[int | str, Fault]]:
     """Of a table's pictures, those that were found by a loose match, and unlike most others.
 
     So a missing scan does not become a mask with its number, or another folder's file.
@@ -32,9 +34,10 @@ def strays(found: Mapping[int | str, str], beside: str) -> Iterator[tuple[int | 
 
     def way(image: int | str) -> str:
         path = PurePosixPath(found[image])
+        where = "" if beside == "." or path.is_relative_to(beside) else "elsewhere"
         if _is_id(str(image)) and not re.match("coco_|visualdialog_", path.name.lower()):
-            return re.sub(r"\d+.*", "", path.stem.lower())
-        return "" if beside == "." or path.is_relative_to(beside) else "elsewhere"
+            return re.sub(r"\d+.*", f" {where}", path.stem.lower())
+        return where
 
     ways = {image: way(image) for image in found}
     counts = Counter(ways.values())
@@ -48,6 +51,11 @@ def strays(found: Mapping[int | str, str], beside: str) -> Iterator[tuple[int | 
             yield image, Fault(f"{fault}. Add its own picture, or write its whole path")
 
 
+def sides_of(key: str) -> set[str]:
+    """Those after which its folders are named."""
+    return {*filter(None, map(side_of, key.split("/")[:-1]))}
+
+
 def _choice_between(one: str, other: str) -> str:
     """The outermost folders in which they differ, so that all their pictures share one cure."""
     if posixpath.dirname(one) == posixpath.dirname(other):
@@ -56,7 +64,19 @@ def _choice_between(one: str, other: str) -> str:
     first, second = (
         PurePosixPath(*PurePosixPath(key).parent.parts[:depth]) for key in (one, other)
     )
-    return f"Choose between the folders {first} and {second} with --images, or in data.images"
+    return (
+        f"If one folder has the pictures of every row, choose between {first} and {second} with "
+        "--images or in data.images; otherwise write each row's folder in the table"
+    )
+
+
+class Naming(NamedTuple):
+    """A record that names a picture. Its id and its side tell pictures of one name apart."""
+
+    place: str
+    image: int | str | None
+    id: str = ""
+    side: str = ""
 
 
 class PictureIndex:
@@ -94,10 +114,47 @@ class PictureIndex:
             if not stem.startswith("visualdialog_"):
                 self._by_number[None, int(number[0])].append(key)
 
-    def find(self, image: int | str | None, collection: str, beside: str = ".") -> str:
-        """`beside` is the folder of the file that names it, from which a path may start too."""
+    def locate(
+        self,
+        path: Path,
+        collection: str,
+        beside: str,
+        records: Iterable[Naming],
+        problems: Problems,
+    ) -> list[str]:
+        """The picture of each record of a file. Where there is none, `problems` is told why."""
+        known: dict[tuple[object, ...], str | Fault] = {}
+        found, named_side = [], side_of(path.name) or ""
+        for place, image, id_, side in records:
+            if isinstance(image, str) and f"{id_}/{image}".lower() in self._by_ending:
+                is_shared = len(self._by_ending.get(image.lower(), ())) > 1
+                image = f"{id_}/{image}" if is_shared else image
+            if (image, side) not in known:
+                try:
+                    known[image, side] = self.find(image, collection, beside, side or named_side)
+                except Fault as fault:
+                    known[image, side] = fault
+            found.append((place, image, known[image, side]))
+        keys = {image: key for _, image, key in found if image is not None and isinstance(key, str)}
+        faults: dict[object, Fault] = dict(_strays(keys, beside))
+        for place, image, key in found:
+            if fault_here := faults.get(image) if isinstance(key, str) else key:
+                problems.add(path, place, fault_here)
+        return [key if isinstance(key, str) else str(image) for _, image, key in found]
+
+    def find(
+        self, image: int | str | None, collection: str, beside: str = ".", side: str = ""
+    ) -> str:
+        """`beside` is the folder of the file that names it, from which a path may start too.
+
+        Of several that fit, those below it count, and then those in a folder named after `side`.
+        """
         if image is None:
             raise Fault('it names no picture. Add "image" or "image_id"')
+        if "\n" in str(image):
+            raise Fault(
+                f"it has {len(str(image).splitlines())} pictures. Give it one, or remove it"
+            )
         if isinstance(image, int):
             scope = collection if collection in self._collections else None
             matches = self._by_number.get((scope, image), [])
@@ -105,9 +162,12 @@ class PictureIndex:
         else:
             key = normalize("NFC", image).replace("\\", "/")
             if not (matches := self._by_path(key, beside)) and _is_id(key):
-                return self.find(int(key), collection)
+                return self.find(int(key), collection, beside, side)
         if not matches:
             raise Fault(f"image {image!s:.200} is absent. {self._cure}")
+        if len(matches) > 1:
+            matches = [key for key in matches if key.startswith(f"{beside}/")] or matches
+            matches = [key for key in matches if side in sides_of(key)] or matches
         if len(matches) > 1:
             cure = _choice_between(*matches[:2])
             raise Fault(f"image {image} could be {matches[0]} or {matches[1]}. {cure}")
@@ -116,7 +176,7 @@ class PictureIndex:
         return matches[0]
 
     def _by_path(self, name: str, beside: str) -> list[str]:
-        """Folders that a path names must agree with the picture's, except in a web address."""
+        """Folders that a path names must agree with the picture's, unless it leads elsewhere."""
         if address := _ADDRESS.match(name):
             path = unquote(address[0])
             found = self._within(path) or self._by_path(posixpath.basename(path), ".")
@@ -130,17 +190,20 @@ class PictureIndex:
             return cased or ending
         if _is_id(key):
             return []
-        if re.match(r"/|\.\./|[A-Za-z]:/", key) and (
-            found := self._within(key)
-        ):  # another machine's
+        is_foreign = re.match(r"/|\.\./|[A-Za-z]:/", key)  # a path of another machine
+        if is_foreign and (found := self._within(key)):
             return self._meant_once(found, key)
         return self._imported(key) or self._by_stem.get(key.lower(), [])
 
     def _within(self, path: str) -> list[str]:
-        """The picture whose whole key ends `path`."""
+        """The picture whose whole key ends `path`, or else those that share its longest ending."""
         parts = path.split("/")
-        endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        return [self._keys[ending] for ending in endings if ending in self._keys][:1]
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        if whole := [self._keys[ending] for ending in endings if ending in self._keys]:
+            return whole[:1]
+        found = next(filter(None, (self._by_ending.get(end.lower()) for end in endings)), [])
+        sides = sides_of(path)
+        return [key for key in found if not (sides and (own := sides_of(key))) or sides & own]
 
     def _meant_once(self, found: list[str], name: str) -> list[str]:
         folder = posixpath.dirname(name).partition("://")[2] or posixpath.dirname(name)

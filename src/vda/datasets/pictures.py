@@ -3,7 +3,9 @@
 import io
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,7 @@ from vda.progress import track
 
 # Pillow knows these too, but they hold programs, films or arrays.
 NO_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "ICNS", "ICO", "IM", "IPTC", "MPEG", "WMF"}
-UNREAD = {".cr2", ".dcm", ".dicom", ".dng", ".heic", ".heif", ".nef", ".nii", ".svg", ".svs"}
+UNREAD = {".cr2", ".dcm", ".dicom", ".dng", ".nef", ".nii", ".svg", ".svs"}
 
 
 class UnreadableError(InputError):
@@ -42,12 +44,15 @@ def files_under(folder: Path) -> list[Path]:
 @cache
 def _formats() -> dict[str, str]:
     """By their files' ending."""
+    with suppress(ImportError):  # which an older environment for detectron2 lacks
+        import_module("pillow_heif").register_heif_opener()
     known = Image.registered_extensions().items()
     return {end: name for end, name in known if name in Image.OPEN and name not in NO_PICTURES}
 
 
-def endings() -> set[str]:
-    return {*_formats(), ".mpo"}
+@cache
+def endings() -> frozenset[str]:
+    return frozenset({*_formats(), ".mpo"})
 
 
 def picture_files(root: Path, folders: Iterable[str]) -> list[str]:
@@ -67,7 +72,7 @@ def list_pictures(root: Path, folders: Iterable[str]) -> list[str]:
     """A picture that tables hold several times is listed once."""
     keys: dict[str, str] = {}
     for name in picture_files(root, folders):
-        if name.lower().endswith(".parquet"):
+        if Path(name).suffix.lower() not in endings():
             for path in embedded_pictures(root / name):
                 keys.setdefault(str(embedded_name(path)), f"{name}/{path.name}")
         else:

@@ -1,190 +1,206 @@
 """Anyone's answers to questions, set beside the true ones."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable
-from pathlib import Path, PureWindowsPath
+from dataclasses import replace
+from pathlib import Path
+from string import ascii_uppercase
 from typing import NamedTuple
 
-from vda.datasets.answers import cell_text, one_answer
-from vda.datasets.columns import NO_OPTIONS, Columns, Options
-from vda.datasets.records import Fault, parse_each, read_bytes, require_records
-from vda.datasets.sheets import read_sheet, suffix
-from vda.datasets.tables import open_table, picture_named
-from vda.datasets.visdial import dialogs_in, is_visdial, read_dialogs
-from vda.datasets.vqa import (
-    Annotation,
-    Question,
-    answer_type,
-    by_ten_people,
-    questions_in,
-    read_annotations,
-)
+from vda.datasets.advice import PREDICTED
+from vda.datasets.columns import Columns
+from vda.datasets.dialogs import as_dialogs
+from vda.datasets.doubts import require_sides
+from vda.datasets.formats import read_sheet
+from vda.datasets.matching import matched
+from vda.datasets.options import are_numbers, are_spelt_out, place_of
+from vda.datasets.records import Fault, parse_each, require_records, starts_with
+from vda.datasets.roles import USUAL, Options, usual
+from vda.datasets.sheets import Sheet, suffix
+from vda.datasets.tables import Row, require_columns, rows_of
+from vda.datasets.visdial import DialogFile, is_visdial, read_visdial
+from vda.datasets.vqa import by_ten_people, holds_dialogs, read_annotations
 from vda.errors import InputError
 
-_PREDICTED = re.compile(
-    r"(model_)?(pred(iction|icted)?|response|output|generation|completion)s?"
-    r"|(pred|predicted|model|generated)_(answer|text|label)"
-)
 _GUARD = re.compile(r"^'(?= *[=+\-@\t\r])")  # which keeps a spreadsheet from running the text
+_NAMING = ("id", "dialog", "round", "image", "question")  # the roles that say which is answered
+_ANNOTATIONS = r'(?s)^(?!.*"question"\s*:)(?=.*"question_id")(?=.*"answers"\s*:\s*\[\s*\{)'
+_ROW_NUMBERS = ("index", "idx")
 
 
-class Truth(NamedTuple):
-    path: Path
-    questions: list[Question]
-    scored: list[int]  # those of its test side, or else of its val side, or else all
-    official: bool  # whether VQA's own normalization holds
+class Answered(NamedTuple):
+    path: Path  # of the truth
+    rows: list[Row]  # those that are scored, each with its prediction
+    side: str = ""  # the one that is reported, where the truth has others
+    official: bool = False  # whether the truth is in VQA's own layout
+    doubt: InputError | None = None  # that the predictions were read from a copy of the truth
+    warnings: tuple[str, ...] = ()
 
 
-class Prediction(NamedTuple):
-    place: str
-    answer: str
-    id: str
-    image: str
-    question: str | None
-    true_answer: str
+def read_answered(predictions: Path, annotations: Path | None, options: Options) -> Answered:
+    """With no `annotations`, the predictions' file has to hold the true answers too."""
+    shared = replace(options, borrowed=True) if annotations else options
+    sheet = _unguarded(predictions, options.without("rows") if annotations else options)
+    column = options.columns.get("prediction") or _predicted_in(sheet)
+    if annotations is None:
+        table = Columns(sheet, replace(options, columns={**options.columns, "prediction": column}))
+        if not table.has_answers:
+            raise InputError(
+                f"{predictions} lacks true answers. Name their file with --annotations, or their "
+                "column with --column answer=NAME."
+            )
+        rows = _rows(table, in_order=False)
+        return _with_letters(_reported(Answered(predictions, rows)), table)
+
+    truth, true_table = _truth(annotations, options.without("prediction"), sheet)
+    named = {role: text for role, text in shared.columns.items() if role in _NAMING}
+    named = _shared_id(sheet, true_table.sheet if true_table else None) | named
+    ignored = {
+        role: "" for role in USUAL if role not in (*_NAMING, "answer_from_0", "answer_from_1")
+    }
+    said = Columns(sheet, Options(ignored | named | {"prediction": column}, borrowed=True))
+    if "prediction" not in said.roles:
+        raise said.refusal(f"has no column {column!r}", "prediction")
+    require_records(predictions, sheet.records, "predictions")
+    scored = _reported(truth)
+    rows = matched(annotations, truth.rows, scored.rows, predictions, rows_of(said))
+    doubt = None if "prediction" in options.columns else _doubt(said, true_table)
+    return _with_letters(scored._replace(rows=rows, doubt=doubt), true_table, sheet.warnings)
 
 
-def read_truth(path: Path, options: Options = NO_OPTIONS) -> Truth:
-    """VQA's annotations, or any table of questions or of dialogs, whose rounds then count."""
-    start = read_bytes(path, start=2**16).replace(b"\0", b"") if suffix(path) == ".json" else b""
+def _unguarded(path: Path, options: Options) -> Sheet:
+    sheet = read_sheet(path, options.wanted)
+    for _, record in sheet.records:
+        guarded = (k for k, cell in record.items() if type(cell) is str and cell[:1] == "'")
+        record.update({name: _GUARD.sub("", record[name]) for name in guarded})
+    return sheet
+
+
+def _predicted_in(sheet: Sheet) -> str:
+    """Beside a column such as "prediction", the column "answer" is the truth."""
+    names = [*filter(PREDICTED.fullmatch, sheet.columns)]
+    plain = sorted({"answer", "text"} & sheet.columns.keys())[:1]
+    names = names + plain if "true_answer" in sheet.columns else names or plain
+    if len(names) == 1:
+        return sheet.columns[names[0]]
+    require_records(sheet.path, sheet.records, "predictions")
+    table = Columns(sheet, Options({"answer": ""}))
+    if names:
+        raise table.choice("prediction", names)
+    raise table.refusal("does not show which column holds the predictions", "prediction")
+
+
+def _truth(path: Path, options: Options, said: Sheet) -> tuple[Answered, Columns | None]:
     if (
-        b'"answers"' in start
-        and b'"question_id"' in start
-        and not re.search(rb'"question"\s*:', start)
+        suffix(path) == ".json"
+        and starts_with(path, _ANNOTATIONS, 2**16)
+        and not options.columns.get("question")
     ):
         notes = read_annotations(path)
-        questions = [
-            Question(id_, note.image, "", note, name=str(id_)) for id_, note in notes.items()
+        rows = [
+            Row(
+                f"question {n}",
+                "",
+                note.answers,
+                str(note.image or ""),
+                id=str(n),
+                categories={"answer_type": note.answer_type},
+            )
+            for n, note in notes.items()
         ]
-        return Truth(path, questions, [*range(len(questions))], by_ten_people(questions))
-    table = None if is_visdial(path) else open_table(path, options)
-    if table and not {"conversation", "dialog"} & table.roles.keys():
-        questions = questions_in(table).questions
-    else:
-        dialogs = (dialogs_in(table) if table else read_dialogs(path)).dialogs
-        questions = [
-            Question(n, d.image, turn.question, _note(turn.answer), d.place, side=d.side)
-            for n, (d, turn) in enumerate(((d, turn) for d in dialogs for turn in d.rounds), 1)
-        ]
-    sides = {question.side for question in questions}
-    if options.test_where and "test" not in sides:
-        raise InputError(f"{path} has no row with {options.test_where}. Correct --test-where.")
-    side = next((side for side in ("test", "val") if side in sides), None)
-    return Truth(
-        path, questions, [n for n, q in enumerate(questions) if side in (None, q.side)], False
-    )
+        return Answered(path, rows, official=by_ten_people(notes.values())), None
+    if is_visdial(path):
+        return Answered(path, _rounds(read_visdial(path, True))), None
+    sheet = _unguarded(path, options)
+    ids = {role: name for role, name in _shared_id(said, sheet).items() if name}
+    named = {**ids, **options.columns}
+    if named.get("id") in said.columns.keys() - sheet.columns.keys():  # the predictions' alone
+        del named["id"]
+    table = Columns(sheet, replace(options, columns=named))
+    require_columns(table, asked=False)
+    return Answered(path, _rows(table, in_order=True)), table
 
 
-def read_predictions(path: Path) -> list[Prediction]:
-    """Beside a column such as "prediction", the column "answer" is the truth."""
-    sheet = read_sheet(path, {"prediction", "answer", "question", "question_id", "id"})
-    table, plain = Columns(sheet, Options({"answer": ""})), ("answer", "text")
-    names = [name for name in sheet.columns if _PREDICTED.fullmatch(name)]
-    names = names or [name for name in plain if name in sheet.columns][:1]
-    if len(names) != 1 or (names[0] not in plain and {"answer", "true_answer"} <= {*sheet.columns}):
-        require_records(path, sheet.records, "predictions")
-        raise InputError(
-            f"{path} does not show which column holds the predictions. Its columns are "
-            f'{", ".join(sheet.columns)}. Call that one "prediction", and no other like it.'
-        )
-    [said], named = names, table.roles.get("id", "id")
-    asked = None if said == "text" else table.roles.get("question")
-    true = "answer" if said not in plain and "answer" in sheet.columns else "true_answer"
-
-    def parse(n: int) -> Prediction:
-        place, record = sheet.records[n]
-
-        def text(name: str) -> str:
-            return _GUARD.sub("", cell_text(name, record.get(name)))
-
-        if said not in record:
-            raise Fault(f'"{said}" is missing. Add it')
-        image = _GUARD.sub("", picture_named(record.get(table.roles.get("image", ""))))
-        question = text(asked) if asked else None
-        answer, truth = (
-            _GUARD.sub("", one_answer(name, record.get(name))) for name in (said, true)
-        )
-        return Prediction(place, answer, text(named), image, question, truth)
-
-    require_records(path, sheet.records, "predictions")
-    return parse_each(path, ((place, n) for n, (place, _) in enumerate(sheet.records)), parse)
+def _shared_id(said: Sheet, true: Sheet | None) -> dict[str, str]:
+    """A column of ids that both have. A row's number in one file alone is no id."""
+    ours, theirs = usual("id", [*said.columns]), usual("id", [*true.columns] if true else [])
+    are_named = all({*ids} - {*_ROW_NUMBERS} for ids in (ours, theirs))
+    shared = [name for name in ours if name in theirs and not (are_named and name in _ROW_NUMBERS)]
+    return {"id": shared[0]} if shared else {"id": ""} if {*ours} <= {*_ROW_NUMBERS} else {}
 
 
-def own_truth(path: Path, predictions: list[Prediction]) -> Truth:
-    """From the column true_answer, which `vda predict` writes."""
-    if not all(found.true_answer for found in predictions):
-        raise InputError(f"{path} lacks true answers. Name their file with --annotations.")
-    questions = [
-        Question(
-            n, found.image or None, found.question or "", _note(found.true_answer), name=found.id
-        )
-        for n, found in enumerate(predictions, 1)
-    ]
-    return Truth(path, questions, [*range(len(questions))], False)
+def _rows(table: Columns, *, in_order: bool) -> list[Row]:
+    """One for each question. Only rows that are to be matched have to be put `in_order`."""
+    require_records(table.sheet.path, table.sheet.records, "rows")
+    table.require_flags_to_fit()
+    rows = rows_of(table)
+    if {"conversation", "history"} & {*table.roles} or (in_order and holds_dialogs(table)):
+        found = _rounds(as_dialogs(table, rows, answered=False))
+        if "prediction" not in table.roles or "conversation" not in table.roles:
+            return found
+        places = {row.place: row for row in found}  # a row's prediction is for its last round
+        return [*places.values()]
+    require_sides(table, rows)
+    return rows
 
 
-def answers_to(truth: Truth, path: Path, predictions: list[Prediction]) -> list[str]:
-    """In the order of `truth.scored`. The letter of an option stands for its text."""
-    ours, theirs = _keys(truth, path, predictions)
-    rows, scored = defaultdict(list), set(truth.scored)
-    everything = len(predictions) > len(scored)  # and then equal questions come in the file's order
-    for n, question in enumerate(truth.questions):
-        rows[ours(question)].append(n)
-    found: dict[int, str] = {}
-
-    def parse(prediction: Prediction) -> None:
-        name = f"question {prediction.id or repr(prediction.question or prediction.image):.80}"
-        if (key := theirs(prediction)) not in rows:
-            raise Fault(f"{name} has no annotation. Score against its own split")
-        if not (free := [n for n in rows[key] if n not in found]):
-            raise Fault(f"{name} occurs twice. Give each question one answer")
-        found[min(free, key=lambda n: not everything and n not in scored)] = prediction.answer
-
-    parse_each(path, ((prediction.place, prediction) for prediction in predictions), parse)
-    if missing := [truth.questions[n] for n in truth.scored if n not in found]:
-        raise InputError(
-            f"{path} lacks {len(missing):,} of the annotated questions, first "
-            f"{missing[0].place or missing[0].id}. Answer every question, or choose the test rows "
-            "with --test-where."
-        )
+def _rounds(file: DialogFile) -> list[Row]:
     return [
-        truth.questions[n].options.get(found[n].strip("(). ").lower(), found[n])
-        for n in truth.scored
+        turn.row._replace(
+            place=turn.row.place or f"round {r} of dialog {d}",
+            question=turn.question,
+            answers=turn.row.answers or (turn.answer,) * bool(turn.answer or not turn.row.place),
+            image="" if dialog.image is None else str(dialog.image),
+            dialog=str(dialog.name or d),
+            round=turn.row.round or str(r),
+            side=dialog.side,
+        )
+        for d, dialog in enumerate(file.dialogs, 1)
+        for r, turn in enumerate(dialog.rounds, 1)
+        if not turn.row.is_context
     ]
 
 
-def _keys(
-    truth: Truth, path: Path, predictions: list[Prediction]
-) -> tuple[Callable[[Question], Hashable], Callable[[Prediction], Hashable]]:
-    """The file's own ids if they fit, and otherwise the picture and the question."""
-    first, sample = truth.questions[0], predictions[0]
-    both_show = bool(sample.image) and first.image is not None and not first.annotation.image
+def _reported(truth: Answered) -> Answered:
+    """Its test side, or else its val side, or else all of it."""
 
-    def key(image: object, text: str | None) -> tuple[str, str]:
-        return str(image or "") * both_show, " ".join((text or "").lower().split())
+    def check(row: Row) -> None:
+        if not row.answers:
+            raise Fault("it has no true answer. Fill one in, or choose the rows with --test-where")
 
-    def fits(prediction: Prediction) -> bool:
-        if not (question := by_id.get(prediction.id)):
-            return False
-        ours = key(_file_name(question.image), prediction.question and question.text)
-        return ours == key(_file_name(prediction.image), prediction.question)
-
-    by_id = {question.name: question for question in truth.questions if question.name}
-    if len(by_id) == len(truth.questions) and all(map(fits, predictions)):
-        return lambda q: q.name, lambda p: p.id
-    if sample.question is not None and any(question.text for question in truth.questions):
-        return lambda q: key(q.image, q.text), lambda p: key(p.image, p.question)
-    if sample.id:
-        return lambda q: q.name or str(q.id), lambda p: p.id
-    if both_show:  # as in VizWiz, which asks one question about each
-        return lambda q: _file_name(q.image), lambda p: _file_name(p.image)
-    raise InputError(f"{path} does not say which question each answer is for. Add a question_id.")
+    side = next((s for s in ("test", "val") if any(row.side == s for row in truth.rows)), "")
+    rows = [row for row in truth.rows if side in ("", row.side)]
+    parse_each(truth.path, ((row.place, row) for row in rows), check)
+    return truth._replace(rows=rows, side=side * (len(rows) < len(truth.rows)))
 
 
-def _file_name(image: object) -> str:
-    return PureWindowsPath(str(image)).name
+def _with_letters(
+    found: Answered, truth: Columns | None, warnings: tuple[str, ...] = ()
+) -> Answered:
+    """Predictions may all give options by their text, or by their numbers as the truth does."""
+    if truth is None:
+        return found._replace(warnings=warnings)
+    said = [(row.prediction, row.options) for row in found.rows if row.options and row.prediction]
+    first = truth.first_option if said and are_numbers(said) else None
+    is_known = first is not None or are_spelt_out(said)
+
+    def lettered(row: Row) -> Row:
+        place = place_of(row.prediction, row.options, first, True) if is_known else None
+        is_valid = place is not None and 0 <= place < min(len(row.options), len(ascii_uppercase))
+        return row._replace(prediction=ascii_uppercase[place or 0]) if is_valid else row
+
+    warnings += (*truth.sheet.warnings, *truth.warnings)
+    return found._replace(rows=[*map(lettered, found.rows)], warnings=warnings)
 
 
-def _note(answer: str) -> Annotation:
-    return Annotation("", answer_type(answer, ""), answer, (answer,))
+def _doubt(said: Columns, truth: Columns | None) -> InputError | None:
+    """Where the predictions were taken from "answer", and another column might hold them."""
+    known = {*truth.sheet.columns} if truth else set()
+    others = [
+        name
+        for name in said.free
+        if name not in known and not re.search("(id|type|split|category)$", name)
+        if len({*said.values(name)}) > 1
+        and any(re.search(r"[^\W\d]", v) for v in said.values(name))
+    ]
+    is_open = said.roles["prediction"] == "answer" and others and "true_answer" not in others
+    return said.choice("prediction", [*others, "answer"]) if is_open else None

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from vda.errors import InputError
+from vda.progress import say
 
 T = TypeVar("T")
 Record = TypeVar("Record")
@@ -69,29 +70,53 @@ def readable(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
-    """UTF-8, or the Unicode that a byte-order mark announces."""
+def _unzipped(path: Path) -> Iterator[Any]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with readable(path), opener(path, "rb") as file:
-        yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), newline=newline)
+        yield file
 
 
-def read_bytes(path: Path, start: int = 0) -> bytes:
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """For vectors and features, which are too large to be read whole, and so must be Unicode."""
+    with _unzipped(path) as file:
+        yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
+
+
+def read_bytes(path: Path, *, start: int = 0, limit: int = MAX_BYTES) -> bytes:
     """Unzipped. All of them, or only the `start`."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with readable(path), opener(path, "rb") as file:
-        if path.stat().st_size <= MAX_BYTES or start:
-            content = file.read(start or (MAX_BYTES + 1 if opener is gzip.open else -1))
-            if len(content) <= MAX_BYTES:
-                return content
-    raise InputError(f"{path} is past the limit of {MAX_BYTES:,} bytes. Make it smaller.")
+    content = io.BytesIO()
+    with _unzipped(path) as file:
+        if start:
+            return file.read(start)
+        while max(path.stat().st_size, content.tell()) <= limit:
+            if not content.write(file.read(min(2**24, limit + 1))):
+                return content.getvalue()
+    raise InputError(f"{path} is past the limit of {limit:,} bytes. Make it smaller.")
 
 
-def read_text(path: Path, newline: str | None = None, limit: int = MAX_BYTES) -> str:
-    with open_text(path, newline) as file:
-        if path.stat().st_size > limit or len(text := file.read(limit + 1)) > limit:
-            raise InputError(f"{path} is past the limit of {limit:,} bytes. Make it smaller.")
+def decoded(path: Path, **part: int) -> tuple[str, tuple[str, ...]]:
+    """Its text, and a warning if that is not Unicode. `part` is as for `read_bytes`."""
+    from bs4.dammit import UnicodeDammit
+
+    content = read_bytes(path, **part)
+    found = UnicodeDammit(content, user_encodings=[json.detect_encoding(content), "windows-1252"])
+    text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
+    cure = "If letters come out wrong, save it as UTF-8"
+    warning = f"{path} is not UTF-8, and is read as {encoding}. {cure}."
+    return text, () if encoding.startswith("utf") else (warning,)
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    text, warnings = decoded(path, limit=limit)
+    for warning in warnings:
+        say(f"warning: {warning}")
     return text
+
+
+def starts_with(path: Path, pattern: str, within: int) -> bool:
+    """Whether its first bytes hold that pattern."""
+    return bool(re.search(pattern, decoded(path, start=within)[0]))
 
 
 def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
@@ -154,6 +179,11 @@ def require_whole(key: str, text: str) -> None:
 
 def numbered(noun: str, records: Iterable[Record]) -> Iterator[tuple[str, Record]]:
     return ((f"{noun} {number}", record) for number, record in enumerate(records, 1))
+
+
+def filled_lines(text: str) -> Iterator[tuple[str, str]]:
+    lines = enumerate(io.StringIO(text, newline=None), 1)
+    return ((f"line {n}", line) for n, line in lines if line.strip())
 
 
 def parse_each(

@@ -1,19 +1,15 @@
 """Which examples are trained on, which choose an epoch, and which are reported."""
 
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vda.datasets.words import words_in
 from vda.errors import InputError
-from vda.files import hash_of_file
 
 VALIDATION_SHARE = 0.2  # of the pictures, where the data has one side alone
-MOST_REPEATS = 0.05  # the share of the reported examples that may also be trained on
 WORD_SAMPLE = 2000  # reported examples
 
 
@@ -27,17 +23,6 @@ class Example(NamedTuple):
     def questions(self) -> list[str]:
         rounds = getattr(self.record, "rounds", None)
         return [self.record.text] if rounds is None else [turn.question for turn in rounds]
-
-    @property
-    def words(self) -> Hashable:
-        """Its questions. With no picture, all else that it says stands in for that."""
-        record, asked = self.record, "".join("".join(self.questions).lower().split())
-        asked = asked.replace("?", "").replace("？", "").rstrip(".")
-        if record.image is not None:
-            return asked
-        if hasattr(record, "rounds"):
-            return record.caption, asked, *(turn.answer for turn in record.rounds)
-        return asked, record.annotation.consensus
 
 
 @dataclass(frozen=True)
@@ -61,7 +46,7 @@ class Sides:
         """Empty where that is left to a share of `train`."""
         return self.val if self.test else []
 
-    def check(self, kind: str, root: Path) -> list[str]:
+    def check(self, kind: str) -> list[str]:
         """Returns warnings."""
         if not self.train:
             raise InputError(
@@ -72,40 +57,7 @@ class Sides:
                 f"{self.train[0].path} is about fewer than {2 + self.held_out} images, which "
                 "leaves none to hold out. Add more."
             )
-        return [*([] if self.held_out else self._repeats(kind, root)), *self._unknown_words(kind)]
-
-    def _repeats(self, kind: str, root: Path) -> list[str]:
-        """A copy in another folder has the same name and bytes. Bytes alone may agree by chance."""
-
-        @cache
-        def size(picture: str) -> int | None:
-            with suppress(OSError, ValueError):
-                return (root / picture).stat().st_size if (root / picture).is_file() else None
-            return None
-
-        @cache
-        def digest(picture: str) -> str:
-            path = root / picture
-            return picture if size(picture) is None else f"{path.name} {hash_of_file(path)}"
-
-        def key(example: Example, of_picture: Callable[[str], Hashable]) -> Hashable:
-            return example.record.image is not None and of_picture(example.picture), example.words
-
-        trained = self.chosen_on + self.train
-        suspects = {key(e, size) for e in self.reported}
-        trained = [e for e in trained if key(e, size) in suspects]
-        suspects = {key(e, size) for e in trained}
-        seen = {key(e, digest): e.path for e in trained}
-        repeats = [e for e in self.reported if key(e, size) in suspects and key(e, digest) in seen]
-        if not repeats:
-            return []
-        found = (
-            f"{repeats[0].path}: {len(repeats):,} of the {len(self.reported):,} {self.name} {kind} "
-            f"are also trained on, in {seen[key(repeats[0], digest)]}"
-        )
-        if len(repeats) > MOST_REPEATS * len(self.reported):
-            raise InputError(f"{found}. Their scores would show only memory. Remove them from one.")
-        return [f"{found}. They count in the scores."]
+        return self._unknown_words(kind)
 
     def _unknown_words(self, kind: str) -> list[str]:
         sample = self.reported[:: len(self.reported) // WORD_SAMPLE + 1]
@@ -124,10 +76,11 @@ class Sides:
         ]
 
 
-def arrange(examples: Mapping[str, list[Example]]) -> dict[str, Sides]:
-    """By kind. Where nothing is set aside, questions and dialogs give up the same pictures."""
-    whole = {kind for kind, some in examples.items() if all(e.side == "train" for e in some)}
-    every = {example.picture for kind in whole for example in examples[kind]}
+def arrange(examples: Mapping[str, list[Example]], original: Mapping[str, str]) -> dict[str, Sides]:
+    """By kind. With one side alone, questions and dialogs give up the same pictures, and with
+    each its copies."""
+    whole = {kind for kind, some in examples.items() if len({e.side for e in some}) == 1}
+    every = {original[example.picture] for kind in whole for example in examples[kind]}
     order = sorted(every, key=lambda picture: sha256(picture.encode(errors="replace")).digest())
     chosen, arranged = set(order[: round(VALIDATION_SHARE * len(order))]), {}
     for kind, some in examples.items():
@@ -137,9 +90,11 @@ def arrange(examples: Mapping[str, list[Example]]) -> dict[str, Sides]:
             }
             arranged[kind] = Sides(by_side["train"], by_side["val"], by_side["test"])
             continue
-        distinct = {example.picture for example in some}
+        distinct = {original[example.picture] for example in some}
         if not 0 < len(held := chosen & distinct) < len(distinct) - 1:
             held = {next(p for p in order if p in distinct)} if len(distinct) > 2 else set()
-        train, val = ([e for e in some if (e.picture in held) == out] for out in (False, True))
+        train, val = (
+            [e for e in some if (original[e.picture] in held) == out] for out in (False, True)
+        )
         arranged[kind] = Sides(train, val, [], held_out=True)
     return arranged

@@ -1,37 +1,67 @@
 """A user's table, as rows of a question and its answers."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from vda.datasets.answers import AnswerReader, cell_text
-from vda.datasets.columns import NO_OPTIONS, Columns, Options
+from vda.datasets.answers import WITHHELD, AnswerReader, one_answer
+from vda.datasets.cells import EMBEDDED, cell_text, picture_named
+from vda.datasets.columns import Columns
+from vda.datasets.doubts import require_settled
+from vda.datasets.formats import read_sheet
+from vda.datasets.options import Choices
 from vda.datasets.records import Fault, parse_each, require_records
-from vda.datasets.sheets import read_sheet
+from vda.datasets.roles import NO_OPTIONS, Options
 
 Categories = Mapping[str, str]  # a row's value in each column that is one
+# Where a picture stands in a text. Some of these also name it.
+PLACEHOLDER = re.compile(
+    r"<\|?image(?:[ _]?\d+)?\|?>|(?:Picture \d+: *)?<img>(.*?)</img>"
+    rf"|(?:!\[[^\]]*\]\()?({EMBEDDED.pattern})\)?"
+)
 
 
 class Row(NamedTuple):
     """A cell is empty where the table lacks its column."""
 
-    place: str
-    question: str
-    answers: tuple[str, ...]
-    image: str
-    caption: str
-    dialog: str
-    round: str
-    id: str
-    side: str  # train, val or test
-    categories: Categories
-    options: Mapping[str, str]  # of a multiple-choice question, by their letters
+    place: str = ""
+    question: str = ""
+    answers: tuple[str, ...] = ()
+    image: str = ""
+    caption: str = ""
+    dialog: str = ""
+    round: str = ""
+    id: str = ""
+    hint: str = ""
+    system: str = ""
+    side: str = ""  # train, val or test
+    categories: Categories = {}  # noqa: RUF012
+    options: Choices = ()
+    prediction: str = ""
+    is_context: bool = False  # a turn of the history that comes with a question
 
     @property
     def consensus(self) -> str:
         """The commonest answer, and the first of equals."""
-        return self.answers[0] if len(self.answers) == 1 else commonest(self.answers)
+        return commonest(self.answers) if self.answers[1:] else "".join(self.answers)
+
+    @property
+    def is_posed(self) -> bool:
+        """Whether it comes with more than its question."""
+        return bool(self.options or self.hint or self.system)
+
+    @property
+    def posed(self) -> str:
+        """The question as a pretrained model is shown it."""
+        letters = zip(ascii_uppercase, self.options, strict=False)
+        options = [f"{letter}. {text}" for letter, text in letters if text]
+        options += self.options[len(ascii_uppercase) :]
+        hint = self.hint and f"Hint: {self.hint}"
+        parts = self.system, hint, self.question, "Options:" * bool(options), *options
+        return "\n".join(filter(None, parts))
 
 
 def commonest(answers: tuple[str, ...]) -> str:
@@ -45,57 +75,83 @@ def by_column(rows: list[Categories]) -> dict[str, list[str]]:
 
 
 def open_table(path: Path, options: Options = NO_OPTIONS) -> Columns:
-    return Columns(read_sheet(path, options.keys), options)
+    return Columns(read_sheet(path, options.wanted), options)
 
 
-def require_columns(table: Columns, *, answered: bool) -> None:
-    if not table.has_questions:
+def require_columns(table: Columns, *, asked: bool = True, answered: bool = True) -> None:
+    if asked and not table.has_questions:
         raise table.refusal('has no column "question"', "question")
     if answered and not table.has_answers:
-        raise table.refusal('has no column "answer"', "answer")
+        raise table.refusal(
+            'has no column "answer"', "answer" if table.has_questions or not asked else "question"
+        )
     require_records(table.sheet.path, table.sheet.records, "rows")
 
 
-def rows_of(table: Columns, *, answered: bool = True) -> list[Row]:
-    """Unless they are `answered`, a row may lack its answer, which is then empty."""
-    require_columns(table, answered=answered)
-    read_answers, sides = AnswerReader(table), table.sides()
-    categories = table.categories(read_answers.taken)
-    asked, image = table.roles["question"], table.roles.get("image")
-    others = [table.roles.get(role) for role in ("caption", "dialog", "round", "id")]
+def rows_of(table: Columns) -> list[Row]:
+    """Whoever needs a question or an answer in each of them checks that."""
+    read_answers = AnswerReader(table)
+    require_settled(table)
+    sides, categories, roles = table.sides(), table.categories(), table.roles
+    others = "caption", "dialog", "round", "id", "hint", "system"
+    written = table.values(roles.get("answer", ""))
+    withheld = {*sides} - {
+        s for s, text in zip(sides, written, strict=True) if text not in WITHHELD
+    }
 
     def parse(n: int) -> Row:
         place, record = table.sheet.records[n]
-        if not (answers := read_answers(record)) and answered:
-            raise Fault("it has no answer. Fill one in, or remove the row")
-        if not (question := cell_text("question", record.get(asked))) and not answered:
-            raise Fault("its question is empty. Fill it in, or remove the row")
-        if not answered and record.get("answer_options"):
-            raise Fault(
-                '"answer_options" is read only in the rounds of a whole dialog. Remove it, or '
-                'write lines such as {"dialog": [{"question": "...", "answer_options": ["a"]}]}'
-            )
-        caption, dialog, turn, id_ = [cell_text(c, record.get(c)) if c else "" for c in others]
-        named = picture_named(record.get(image)) if image else ""
-        kinds = {name: values[n] for name, values in categories.items()}
-        about = caption, dialog, turn, id_, sides[n], kinds, read_answers.lettered(record)
-        return Row(place, question, answers or ("",), named, *about)
+        texts: dict[str, Any] = {
+            r: cell_text(r, record.get(roles[r]))
+            for r in (*others, "question", "input")
+            if r in roles
+        }
+        asked = "\n".join(filter(None, (texts.pop(role, "") for role in ("question", "input"))))
+        question, named = without_placeholders(asked)
+        is_withheld = sides[n] in withheld
+        answers, options = read_answers(record | {roles["answer"]: None} if is_withheld else record)
+        if (said := roles.get("prediction")) and said not in record:
+            raise Fault(f'"{said}" is missing. Add it')
+        return Row(
+            place,
+            question,
+            answers,
+            picture_named(record.get(roles.get("image", ""))) or picture_named(named),
+            side=sides[n],
+            categories={name: values[n] for name, values in categories.items()},
+            options=options,
+            prediction=one_answer(said, record[said]) if said else "",
+            **texts,
+        )
 
     places = ((place, n) for n, (place, _) in enumerate(table.sheet.records))
     rows = parse_each(table.sheet.path, places, parse)
-    if empty := [row.place for row in rows if not row.question]:
+    if odd := [r.place for r in rows if r.options and r.answers and r.consensus not in r.options]:
         table.warnings.append(
-            f"{table.sheet.path}: {len(empty):,} questions are empty, first in {empty[0]}."
+            f"{table.sheet.path}: {len(odd):,} answers are none of their options, and are read as "
+            f"free text, first in {odd[0]}."
         )
     return rows
 
 
-def picture_named(cell: Any) -> str:
-    """By text, in a list of one, or in an object with its path or its address."""
-    if isinstance(cell, list):
-        if cell[1:]:
-            raise Fault(f"it has {len(cell)} pictures. Give it one, or remove it")
-        cell = cell[0] if cell else None
-    if isinstance(cell, dict):
-        cell = cell.get("path") or cell.get("url")
-    return cell_text("image", cell)
+def require_filled(table: Columns, rows: list[Row], *, answered: bool) -> None:
+    """Rows to train on need their answers, and rows to be answered their questions."""
+
+    def check(row: Row) -> None:
+        if answered and not row.answers:
+            raise Fault("it has no answer. Fill one in, or remove the row")
+        if not (answered or row.question):
+            raise Fault("its question is empty. Fill it in, or remove the row")
+
+    parse_each(table.sheet.path, ((row.place, row) for row in rows), check)
+    if empty := [row.place for row in rows if not row.question]:
+        table.warnings.append(
+            f"{table.sheet.path}: {len(empty):,} questions are empty, first in {empty[0]}."
+        )
+
+
+def without_placeholders(text: str) -> tuple[str, list[str]]:
+    """And the pictures that they name."""
+    if not (found := PLACEHOLDER.findall(text)):
+        return text, []
+    return re.sub(" +", " ", PLACEHOLDER.sub("", text)).strip(), [*map("".join, found)]

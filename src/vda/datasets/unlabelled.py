@@ -5,11 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vda.datasets.columns import NO_OPTIONS, Options
-from vda.datasets.picture_index import PictureIndex
-from vda.datasets.records import field, numbered, parse_each, read_json, require_records
+from vda.datasets.dialogs import read_dialogs
+from vda.datasets.picture_index import Naming, PictureIndex
+from vda.datasets.records import (
+    Problems,
+    field,
+    numbered,
+    parse_each,
+    read_json,
+    require_records,
+    starts_with,
+)
+from vda.datasets.roles import NO_OPTIONS, Options
 from vda.datasets.sheets import suffix
-from vda.datasets.visdial import Dialog, DialogFile, Round, is_visdial, read_dialogs
+from vda.datasets.visdial import Dialog, DialogFile, Round, is_visdial
 from vda.datasets.vqa import new_id
 from vda.errors import InputError
 
@@ -19,36 +28,35 @@ class Unlabelled(NamedTuple):
     ids: list[int] | None = None  # of VQA's questions
 
 
-def read_unlabelled(path: Path, options: Options = NO_OPTIONS) -> Unlabelled:
-    """With `test_where`, only the rows that it marks."""
-    if suffix(path) == ".json" and not is_visdial(path) and _is_vqas(content := read_json(path)):
-        return _questions(path, content)
+def read_unlabelled(path: Path, options: Options = NO_OPTIONS, side: str = "") -> Unlabelled:
+    """With a `side`, only its rows."""
+    if suffix(path) == ".json" and not is_visdial(path) and _is_vqas(path):
+        return _questions(path, read_json(path))
     file = read_dialogs(path, answered=False, options=options)
-    numbered_dialogs = [d._replace(name=d.name or n) for n, d in enumerate(file.dialogs, 1)]
-    kept = [d for d in numbered_dialogs if d.side == "test" or not options.test_where]
-    if not kept:
+    named = (d._replace(name=d.name or n) for n, d in enumerate(file.dialogs, 1))
+    if not (kept := [dialog for dialog in named if side in ("", dialog.side)]):
         raise InputError(f"{path} has no row with {options.test_where}. Correct --test-where.")
     return Unlabelled(file._replace(dialogs=kept))
 
 
-def _is_vqas(content: Any) -> bool:
-    """Questions with their numbers and their pictures' numbers, and with no answers."""
-    records = content.get("questions") if isinstance(content, dict) else content
-    if not (isinstance(records, list) and records and isinstance(first := records[0], dict)):
-        return False
-    is_numbered = type(first.get("question_id")) is type(first.get("image_id")) is int
-    return is_numbered and not {"answer", "answers"} & first.keys()
+def _is_vqas(path: Path) -> bool:
+    """Questions with their numbers and their pictures' numbers, and with nothing else to use."""
+    numbered_as = r'(?=.*"question_id"\s*:\s*\d)(?=.*"image_id"\s*:\s*\d)(?=.*"question"\s*:)'
+    more = r'(?!.*"(\w*answers?|options|choices|hint|split|image)"\s*:)'
+    return starts_with(path, rf'(?s)^(?=\s*\[|.*"questions"){numbered_as}{more}', 2**16)
 
 
 def locate(asked: Unlabelled, index: PictureIndex, beside: str = ".") -> list[str]:
     """The key of each one's picture."""
-    file = asked.file
-    places = (
-        (dialog.place or place, dialog.image)
+    file, problems = asked.file, Problems()
+    records = (
+        Naming(dialog.place or place, dialog.image, dialog.rounds[-1].row.id, dialog.side)
         for place, dialog in numbered("question" if asked.ids else "dialog", file.dialogs)
     )
     collection = file.collection.replace("-dev", "")  # VQA's test-dev is part of its test split
-    return parse_each(file.path, places, lambda image: index.find(image, collection, beside))
+    keys = index.locate(file.path, collection, beside, records, problems)
+    problems.require_none()
+    return keys
 
 
 def _questions(path: Path, content: Any) -> Unlabelled:

@@ -1,31 +1,28 @@
-"""Dialogs: in the VisDial v1.0 layout, or in a table with a round or a whole dialog in each row."""
+"""Dialogs, and the VisDial v1.0 layout."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from vda.datasets.answers import cell_list, cell_text
-from vda.datasets.columns import NO_OPTIONS, Columns, Options
-from vda.datasets.conversations import in_sentences, rounds_in
 from vda.datasets.records import (
     Fault,
     field,
     numbered,
     parse_each,
-    read_bytes,
     read_json,
     require_records,
+    starts_with,
     text_list,
 )
 from vda.datasets.sheets import suffix
-from vda.datasets.tables import Categories, Row, open_table, picture_named, require_columns, rows_of
+from vda.datasets.tables import Row
 from vda.errors import InputError
 
 MAX_ROUNDS, MAX_OPTIONS = 50, 1000
+_START = r'^\s*\{(?:[^{\[])*"data"\s*:\s*\{\s*"(questions|answers|dialogs)"'
 
 
 class Round(NamedTuple):
@@ -33,7 +30,11 @@ class Round(NamedTuple):
     answer: str
     options: np.ndarray | None  # indices into the file's `answers`; None if it gives no candidates
     gt_index: int | None
-    categories: Categories = {}  # noqa: RUF012
+    row: Row = Row()  # what else a table says about it
+
+    @property
+    def posed(self) -> str:
+        return self.row.posed if self.row.is_posed else self.question
 
 
 class Dialog(NamedTuple):
@@ -58,22 +59,9 @@ class DialogFile(NamedTuple):
 
 def is_visdial(path: Path) -> bool:
     """Whether it is in VisDial's own layout, which its name or its start shows."""
-    start = read_bytes(path, start=4096).replace(b"\0", b"") if suffix(path) == ".json" else b""
-    return (
-        bool(re.search(rb'"data"\s*:\s*\{\s*"[a-z]', start)) or "visdial_1.0_" in path.name.lower()
+    return "visdial_1.0_" in path.name.lower() or (
+        suffix(path) == ".json" and starts_with(path, _START, 4096)
     )
-
-
-def read_dialogs(path: Path, answered: bool = True, options: Options = NO_OPTIONS) -> DialogFile:
-    """Unless they are `answered`, a round may lack its answer, which is then empty."""
-    if is_visdial(path):
-        return joined([_read_official(path, answered)])
-    return dialogs_in(open_table(path, options), answered)
-
-
-def dialogs_in(table: Columns, answered: bool = True) -> DialogFile:
-    read = _whole_dialogs if "conversation" in table.roles else _single_rounds
-    return joined([read(table, answered)])
 
 
 def joined(files: Sequence[DialogFile]) -> DialogFile:
@@ -100,7 +88,7 @@ def _past(start: int, turn: Round) -> np.ndarray | None:
     return None if turn.options is None else turn.options + start
 
 
-def _read_official(path: Path, answered: bool) -> DialogFile:
+def read_visdial(path: Path, answered: bool) -> DialogFile:
     content = read_json(path, _pack_options)
     try:
         data = field(content, "data", dict)
@@ -120,11 +108,11 @@ def _read_official(path: Path, answered: bool) -> DialogFile:
             or options.max() >= len(answers)
         ):
             raise Fault(f'"answer_options" is wrong. List numbers from 0 to {len(answers) - 1}')
-        return _with_options(record, question, answer, options, answers if answered else None)
+        return with_candidates(record, question, answer, options, answers if answered else None)
 
     records = numbered("dialog", require_records(path, data.get("dialogs"), "dialogs"))
     dialogs = parse_each(path, records, lambda record: _dialog(record, parse_round))
-    return DialogFile(path, str(content.get("split", "")), answers, dialogs)
+    return joined([DialogFile(path, str(content.get("split", "")), answers, dialogs)])
 
 
 def _pack_options(record: dict[str, Any]) -> dict[str, Any]:
@@ -136,92 +124,8 @@ def _pack_options(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def _single_rounds(table: Columns, answered: bool) -> DialogFile:
-    """Rows with one `dialog` id and one picture form a dialog. Any other row stands alone.
-
-    As merged cells are saved, a row may leave out the id or the picture of the dialog above it.
-    With numbered rounds and no id, a dialog goes on for as long as the number rises.
-    """
-    groups: dict[tuple[str | int, str], list[Row]] = {}
-    latest: dict[str | int, str] = {}  # each dialog's picture
-    name: str | int = -1
-    before: float = np.inf  # the number of the row above
-    for n, row in enumerate(rows_of(table, answered=answered)):
-        number = int(row.round) if row.round.isdecimal() and len(row.round) < 9 else -np.inf
-        goes_on = (isinstance(name, str) or number > before) and row.image in ("", latest[name])
-        name, before = row.dialog or (name if goes_on else n), number if number >= 0 else np.inf
-        latest[name] = row.image or latest.get(name, "")
-        groups.setdefault((name, latest[name]), []).append(row)
-
-    def parse(rows: list[Row]) -> Dialog:
-        first = rows[0]
-        if len(captions := {row.caption for row in rows} - {""}) > 1:
-            raise Fault(f"dialog {first.dialog} has {len(captions)} captions. Keep one")
-        if len(sides := {row.side for row in rows} - {""}) > 1:
-            raise Fault(
-                f"dialog {first.dialog} is in {' and '.join(sorted(sides))}. Keep it in one"
-            )
-        if all(row.round.isdecimal() for row in _require_few(rows)):
-            rows = sorted(rows, key=lambda row: (len(row.round), row.round))
-        rounds = [Round(r.question, r.consensus, None, None, r.categories) for r in rows]
-        label, side = first.dialog or first.id, "".join(sides)
-        return Dialog(first.image or None, "".join(captions), rounds, first.place, label, side)
-
-    records = ((rows[0].place, rows) for rows in groups.values())
-    return DialogFile(table.sheet.path, "", [], parse_each(table.sheet.path, records, parse))
-
-
-def _whole_dialogs(table: Columns, answered: bool) -> DialogFile:
-    require_columns(table, answered=answered)
-    roles, sides, categories = table.roles, table.sides(), table.categories(set())
-    answers: list[str] = []
-    numbers: dict[str, int] = {}
-
-    def number(text: str) -> int:
-        if numbers.setdefault(text, len(answers)) == len(answers):
-            answers.append(text)
-        return numbers[text]
-
-    def parse_round(record: Any) -> Round:
-        if type(record.get("answer")) is int:
-            record["answer"] = str(record["answer"])
-        question = field(record, "question", str)
-        answer = field(record, "answer", str) if answered or record.get("answer") else ""
-        if record.get("answer_options") is None:
-            return Round(question, answer, None, None)
-        if not (texts := text_list(record, "answer_options")):
-            raise Fault('"answer_options" is empty. List the candidates, or remove it')
-        options = np.array([number(text) for text in texts], np.int32)
-        return _with_options(record, question, answer, options, answers if answered else None)
-
-    def parse(n: int) -> Dialog:
-        place, record = table.sheet.records[n]
-        if (items := record.get(column := roles["conversation"])) is None:
-            raise Fault(f'"{column}" is missing. Add it')
-        items, caption = cell_list(column, items), record.get(roles.get("caption", ""))
-        caption, items = in_sentences(items) or (caption, items)
-        rounds, pictures = rounds_in(items)
-        cell = record.get(roles.get("image", ""))
-        cell = record.get("image_id") if cell is None else cell
-        whole: dict[str, Any] = {"dialog": rounds, "caption": caption}
-        if type(cell) is int:
-            whole["image_id"] = cell
-        elif named := picture_named(cell) or picture_named(pictures):
-            whole["image"] = named
-        dialog = _dialog(whole, parse_round)
-        kinds = {name: values[n] for name, values in categories.items()}
-        turns = (
-            [turn._replace(categories=kinds) for turn in dialog.rounds] if kinds else dialog.rounds
-        )
-        name = cell_text("dialog_id", record.get(roles.get("dialog", "id")))
-        return dialog._replace(rounds=turns, place=place, name=name, side=sides[n])
-
-    places = ((place, n) for n, (place, _) in enumerate(table.sheet.records))
-    return DialogFile(table.sheet.path, "", answers, parse_each(table.sheet.path, places, parse))
-
-
 def _dialog(record: Any, parse_round: Callable[[Any], Round]) -> Dialog:
-    records = _require_few(field(record, "dialog", list))
+    records = require_few(field(record, "dialog", list))
     caption = "" if record.get("caption") is None else field(record, "caption", str)
     image: int | str | None = None
     if "image" in record:
@@ -239,8 +143,12 @@ def _dialog(record: Any, parse_round: Callable[[Any], Round]) -> Dialog:
     return Dialog(image, caption, rounds)
 
 
-def _with_options(
-    record: Any, question: str, answer: str, options: np.ndarray, answers: list[str] | None
+def with_candidates(
+    record: Any,
+    question: str,
+    answer: str,
+    options: np.ndarray,
+    answers: Sequence[str] | Mapping[int, str] | None,
 ) -> Round:
     if len(options) > MAX_OPTIONS:
         raise Fault(f'"answer_options" has {len(options):,} entries. Give at most {MAX_OPTIONS:,}')
@@ -252,7 +160,7 @@ def _with_options(
     return Round(question, answer, options, gt_index)
 
 
-def _require_few(rounds: list[Any]) -> list[Any]:
+def require_few(rounds: list[Any]) -> list[Any]:
     if len(rounds) > MAX_ROUNDS:
         raise Fault(f"the dialog has {len(rounds):,} rounds. Split it into some of {MAX_ROUNDS}")
     return rounds

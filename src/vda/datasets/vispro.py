@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vda.datasets.records import Fault, field, parse_each, read_text, require_records, text_list
+from vda.datasets.records import (
+    Fault,
+    field,
+    filled_lines,
+    parse_each,
+    read_text,
+    require_records,
+    text_list,
+)
 from vda.datasets.visdial import MAX_ROUNDS, Dialog, DialogFile, Round
 
 
@@ -23,7 +31,7 @@ def read_vispro(path: Path) -> tuple[DialogFile, list[list[Pronoun]]]:
 
     Only attention is read of these dialogs, so every round has one empty candidate.
     """
-    lines = [(f"line {n}", s) for n, s in enumerate(read_text(path).split("\n"), 1) if s.strip()]
+    lines = [*filled_lines(read_text(path))]
     dialogs, pronouns = zip(
         *parse_each(path, require_records(path, lines, "dialogs"), _parse), strict=True
     )

@@ -2,12 +2,13 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vda.datasets.columns import Columns
+from vda.datasets.doubts import require_sides
 from vda.datasets.records import (
     Fault,
     field,
@@ -17,7 +18,7 @@ from vda.datasets.records import (
     read_list,
     require_records,
 )
-from vda.datasets.tables import Categories, Row, commonest, rows_of
+from vda.datasets.tables import Row, commonest, require_columns, require_filled, rows_of
 from vda.datasets.words import words_in
 from vda.errors import InputError
 
@@ -39,11 +40,19 @@ class Question(NamedTuple):
     image: int | str | None  # an id or a file's name; None in data with no pictures
     text: str
     annotation: Annotation
-    place: str = ""  # in a table, which may also give the rest
-    name: str = ""  # its own id
-    side: str = ""
-    categories: Categories = {}  # noqa: RUF012
-    options: Mapping[str, str] = {}
+    row: Row = Row()  # what else a table says about it
+
+    @property
+    def place(self) -> str:
+        return self.row.place
+
+    @property
+    def side(self) -> str:
+        return self.row.side
+
+    @property
+    def posed(self) -> str:
+        return self.row.posed if self.row.is_posed else self.text
 
 
 class QuestionFile(NamedTuple):
@@ -114,22 +123,27 @@ def questions_in(table: Columns, first_id: int = 1) -> QuestionFile:
         first_words = " ".join(words_in(row.question.lower())[:2])
         kind = answer_type(consensus := row.consensus, row.categories.get("answer_type", ""))
         note = Annotation(first_words, kind, consensus, row.answers)
-        image, extras = (
-            row.image or None,
-            (row.place, row.id, row.side, row.categories, row.options),
-        )
-        return Question(number, image, row.question, note, *extras)
+        return Question(number, row.image or None, row.question, note, row)
 
     path = table.sheet.path
-    if "conversation" in table.roles:
-        raise InputError(f"{path} holds dialogs. Put it in visdial/, or name it with --table.")
-    if name := table.roles.get("dialog"):
-        table.warnings.append(
-            f"{path}: its column {name} is not read, since this file is taken for single "
-            "questions. For dialogs, put it in visdial/, or name it with --table."
+    if holds_dialogs(table):
+        unread = (r for r in ("dialog", "round", "history") if r in table.roles)
+        raise InputError(
+            f"{path} holds dialogs. Put it in visdial/, or name it with --table. For single "
+            f"questions, add {' '.join(f'--column {role}=' for role in unread) or '--column'}."
         )
-    rows = ((row.place, (n, row)) for n, row in enumerate(rows_of(table), first_id))
-    return QuestionFile(path, "", parse_each(path, rows, parse))
+    require_columns(table)
+    require_filled(table, rows := rows_of(table), answered=True)
+    require_sides(table, rows)
+    places = ((row.place, (n, row)) for n, row in enumerate(rows, first_id))
+    return QuestionFile(path, "", parse_each(path, places, parse))
+
+
+def holds_dialogs(table: Columns) -> bool:
+    """Whole ones, or rows that share a dialog's id, or rounds with several numbers."""
+    ids, rounds = (table.values(table.roles.get(role, "")) for role in ("dialog", "round"))
+    is_whole = bool({"conversation", "history"} & {*table.roles})
+    return is_whole or len({*rounds}) > 1 or (any(ids) and len({*ids}) < len(ids))
 
 
 @lru_cache(maxsize=4096)
@@ -142,11 +156,9 @@ def answer_type(answer: str, stated: str) -> str:
     return "number" if _NUMBER.fullmatch(answer) else "other"
 
 
-def by_ten_people(questions: list[Question]) -> bool:
+def by_ten_people(notes: Collection[Annotation]) -> bool:
     """As the benchmarks are annotated. Anything else in their layout is a user's own."""
-    return 2 * sum(len(question.annotation.answers) == 10 for question in questions) > len(
-        questions
-    )
+    return 2 * sum(len(note.answers) == 10 for note in notes) > len(notes)
 
 
 def read_question_ids(path: Path) -> set[int]:

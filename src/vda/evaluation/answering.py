@@ -8,9 +8,11 @@ import numpy as np
 import torch
 
 from vda.data.batches import QuestionBatches
+from vda.data.questions import Questions
 from vda.evaluation.resuming import each_batch
-from vda.metrics.vqa import summarize
 from vda.nn import Answers, VqaModel
+from vda.scoring.rules import Metric, Rule, rule_for
+from vda.scoring.scorer import Truth, mark, summary
 from vda.training.precision import predicting
 
 
@@ -20,15 +22,29 @@ class Answered(NamedTuple):
     scores: dict[str, float | None]
 
 
-def answer(model: VqaModel, batches: QuestionBatches, kept: Path | None = None) -> Answered:
+def rule_of(questions: Questions, metric: Metric) -> Rule:
+    """The reported questions decide it, as they do for `vda score`."""
+    reported = np.flatnonzero(~questions.in_train_file).tolist()
+    return rule_for(metric, map(questions.human_answers, reported), questions.official)
+
+
+def scored(answers: list[str], questions: Questions, rows: np.ndarray, metric: Metric) -> Answered:
     """A question whose true answer is outside the vocabulary counts like any other."""
-    questions = batches.questions
-    answers = [*chain(*each_batch(model, batches, model.write_answers, "answer", kept))]
-    accuracies = [
-        questions.accuracy(row, text) for text, row in zip(answers, batches.rows, strict=True)
+    options = questions.options
+    truths = [
+        Truth(questions.human_answers(row), questions.texts[row], options[row] if options else ())
+        for row in rows
     ]
-    types = [questions.answer_types[row] for row in batches.rows]
-    return Answered(answers, accuracies, summarize(accuracies, types))
+    marks = mark(answers, truths, rule_of(questions, metric))
+    scores = summary(marks, [questions.answer_types[row] for row in rows])
+    return Answered(answers, [one.score for one in marks], scores)
+
+
+def answer(
+    model: VqaModel, batches: QuestionBatches, metric: Metric = "auto", kept: Path | None = None
+) -> Answered:
+    answers = [*chain(*each_batch(model, batches, model.write_answers, "answer", kept))]
+    return scored(answers, batches.questions, batches.rows, metric)
 
 
 def inner(model: VqaModel, batches: QuestionBatches) -> dict[str, np.ndarray]:

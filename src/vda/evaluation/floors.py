@@ -7,11 +7,14 @@ import numpy as np
 from vda.data.dialogs import Dialogs
 from vda.data.questions import Questions
 from vda.data.split import Split
+from vda.evaluation.answering import scored
 from vda.metrics.ranking import ndcg, ranks_from_scores, retrieval, tie_breakers
-from vda.metrics.vqa import summarize
+from vda.scoring.rules import Metric
 
 
-def vqa_floor(questions: Questions, split: Split) -> dict[str, float | None]:
+def vqa_floor(
+    questions: Questions, split: Split, metric: Metric = "auto"
+) -> dict[str, float | None]:
     """Each question gets the answer that earned most in training for its type, such as "how many".
 
     A type that training lacks gets the answer that earned most over all.
@@ -23,8 +26,8 @@ def vqa_floor(questions: Questions, split: Split) -> dict[str, float | None]:
     earned = earned[:, :-1]  # less the answers outside the vocabulary
     seen = np.bincount(kind[split.train], minlength=len(earned)) > 0
     best = np.where(seen, earned.argmax(axis=-1), earned.sum(axis=0).argmax())
-    accuracies = [questions.accuracy(row, split.answers[best[kind[row]]]) for row in split.test]
-    return summarize(accuracies, [questions.answer_types[row] for row in split.test])
+    answers = [split.answers[best[kind[row]]] for row in split.test]
+    return scored(answers, questions, split.test, metric).scores
 
 
 def dialog_floor(train: Dialogs, test: Dialogs) -> tuple[dict[str, float | None], np.ndarray]:

@@ -24,6 +24,7 @@ class Outcomes(Stored):
     boxes: np.ndarray | None  # (S, BOXES, 5): x1, y1, x2, y2 and the weight
     turns: np.ndarray | None = None  # (S, H), the weight of each entry of the history
     pretrained: bool = False  # whether the model has learnt from other data
+    rule: str = ""  # by which answers were scored
 
     @classmethod
     def of(cls, scores: Path) -> Self:

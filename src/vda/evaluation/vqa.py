@@ -8,36 +8,44 @@ import numpy as np
 from vda.data.batches import QUESTIONS_AT_ONCE, QuestionBatches
 from vda.data.questions import Questions
 from vda.data.split import groups_of
-from vda.evaluation.answering import answer, inner
+from vda.evaluation.answering import answer, inner, rule_of
 from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
 from vda.files import save_json
 from vda.metrics.vqa import commonest_share
 from vda.nn import VqaModel
+from vda.scoring.rules import Metric
 
 STYLE_SAMPLE = 1000
 
 
-def evaluate_vqa(model: VqaModel, test: QuestionBatches, folder: Path, resume: Path) -> None:
+def evaluate_vqa(
+    model: VqaModel, test: QuestionBatches, metric: Metric, folder: Path, resume: Path
+) -> None:
     questions, split = test.questions, test.split
-    answers, accuracies, scores = answer(model, test, resume / "test")
+    answers, accuracies, scores = answer(model, test, metric, resume / "test")
     scores["shuffled_regions"] = None
     if test.pictures.matter:
         shuffled = replace(test, questions=questions.with_shuffled_pictures(split.test))
-        scores["shuffled_regions"] = answer(model, shuffled, resume / "other").scores["overall"]
+        scores["shuffled_regions"] = answer(model, shuffled, metric, resume / "other").scores[
+            "overall"
+        ]
     for name, rows in ("held_out", split.held_out), ("shifted", split.shifted):
         if len(rows) and not model.is_slow:
-            scores[name] = answer(model, test.over(rows, QUESTIONS_AT_ONCE)).scores["overall"]
+            scores[name] = answer(model, test.over(rows, QUESTIONS_AT_ONCE), metric).scores[
+                "overall"
+            ]
     scores["commonest_answer"] = commonest_share(answers)
     scores |= {"pretrained": 1} if model.has_outside_data else {}
     results = zip(split.test, answers, strict=True)
     predictions = [_named(questions, row) | {"answer": text} for row, text in results]
     save_json(folder / "predictions.json", predictions)
-    save_json(folder / "scores.json", scores, indent=1)
+    rule = rule_of(questions, metric)
+    save_json(folder / "scores.json", scores | {"rule": str(rule)}, indent=1)
     groups = groups_of(questions)
     number = {group: n for n, group in enumerate(dict.fromkeys(groups))}
     group = [number[groups[row]] for row in split.test]
     np.savez_compressed(folder / "examples.npz", accuracy=accuracies, group=group)
-    _outcomes(model, test, answers, accuracies).save(folder / "outcomes")
+    replace(_outcomes(model, test, answers, accuracies), rule=str(rule)).save(folder / "outcomes")
 
     sample = _distinct_sample(questions, split.test)
     if (style := inner(model, test.over(sample, QUESTIONS_AT_ONCE)).get("style")) is not None:
@@ -50,8 +58,9 @@ def evaluate_vqa(model: VqaModel, test: QuestionBatches, folder: Path, resume: P
 
 
 def _named(questions: Questions, row: int) -> dict[str, object]:
-    """A table's question is known by its picture and its text, since its number is ours."""
-    named: dict[str, object] = {"question_id": questions.ids[row]}
+    """A table's question goes by its own id if it has one, and by its picture and its text."""
+    name = questions.names[row] if questions.names else ""
+    named: dict[str, object] = {"question_id": name or questions.ids[row]}
     if questions.images:
         named |= {"image": questions.images[row], "question": questions.texts[row]}
     return named

@@ -16,7 +16,7 @@ from typing import Any
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.pictures import list_pictures, require_readable
 from vda.datasets.unlabelled import Unlabelled, locate
-from vda.datasets.visdial import Dialog
+from vda.datasets.visdial import Dialog, Round
 from vda.errors import InputError
 from vda.files import as_text, require_room, write_bytes
 from vda.inference.answerer import Answerer
@@ -86,28 +86,42 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
         keys = locate(asked, PictureIndex(list_pictures(images, ["."]) + found, cure), beside)
         require_readable(images / key for key in dict.fromkeys(keys))
         pictures = [images / key for key in keys]
-    replies: dict[int, list[Reply]] = {}
+    replies: dict[int, dict[int, Reply]] = {}
     chunks = [*_chunks(pictures)]
     for chunk in track(chunks, "predict", len(chunks)):
         seen = {picture: model.look(picture) for picture in {pictures[n] for n in chunk}}
         about = [(dialogs[n], seen[pictures[n]]) for n in chunk]
         replies.update(zip(chunk, _answered(model, about, asked.file.answers), strict=True))
-    records: list[Record] = []
-    for number, dialog in enumerate(dialogs):
-        name: Record = {"dialog": dialog.name or number + 1}
-        name = {"question_id": asked.ids[number]} if asked.ids else name
-        for r, (turn, reply) in enumerate(zip(dialog.rounds, replies[number], strict=True), 1):
-            said = {"answer": reply.answer, "score": round(reply.scores[reply.answer], 4)}
-            records.append(
-                name | {"image": dialog.image, "round": r, "question": turn.question} | said
-            )
-    truths = [turn.answer for dialog in dialogs for turn in dialog.rounds]
-    if any(truths):
-        records = [r | {"true_answer": truth} for r, truth in zip(records, truths, strict=True)]
+    records = _records(asked, replies)
     _require_replaceable(output)  # again, since hours may have passed
     write_bytes(output.resolve(), content := _encoded(records, output))
     write_bytes(_seal(output), f"{hashlib.sha256(content).hexdigest()}\n".encode())
     return len(records)
+
+
+def _records(asked: Unlabelled, replies: dict[int, dict[int, Reply]]) -> list[Record]:
+    """With all that `vda score` needs of the file, in the columns that some row fills."""
+    found: list[tuple[Record, Record]] = []
+    has_sides = any(dialog.side for dialog in asked.file.dialogs)
+    has_several = any(t.row.answers[1:] for d in asked.file.dialogs for t in d.rounds)
+    for number, dialog in enumerate(asked.file.dialogs):
+        name: Record = {"dialog": dialog.name or number + 1}
+        name = {"question_id": asked.ids[number]} if asked.ids else name
+        for r, reply in replies[number].items():
+            row = (turn := dialog.rounds[r]).row
+            about = name | {"image": dialog.image, "round": r + 1, "question": turn.question}
+            said = {"answer": reply.answer, "score": round(reply.scores[reply.answer], 4)}
+            truth = {
+                "true_answer": turn.answer,
+                "true_answers": [*row.answers] if has_several else [],
+                "options": [*row.options],
+                "question_id": row.id,
+                "split": (dialog.side or "train") * has_sides,
+                "answer_type": row.categories.get("answer_type", ""),
+            }
+            found.append((about | said, truth))
+    filled = [key for key in found[0][1] if any(truth[key] for _, truth in found)]
+    return [record | {key: truth[key] for key in filled} for record, truth in found]
 
 
 def _chunks(pictures: list[Path | None]) -> Iterator[list[int]]:
@@ -122,22 +136,29 @@ def _chunks(pictures: list[Path | None]) -> Iterator[list[int]]:
 
 def _answered(
     model: Answerer, about: list[tuple[Dialog, Seen]], texts: list[str]
-) -> list[list[Reply]]:
-    """Round by round. Later ones read the file's answer where it gives one, or else the model's."""
-    replies: list[list[Reply]] = [[] for _ in about]
+) -> list[dict[int, Reply]]:
+    """Round by round. Later ones read the file's answer where it gives one, or else the model's.
+
+    The history that comes with a question is not asked.
+    """
+    replies: list[dict[int, Reply]] = [{} for _ in about]
+
+    def posed(turn: Round) -> str:
+        return turn.posed if model.replies.model.reads_options else turn.question
+
     for r in range(max(len(dialog.rounds) for dialog, _ in about)):
         requests = {}
         for n, (dialog, seen) in enumerate(about):
-            if r < len(dialog.rounds):
-                earlier = zip(dialog.rounds, replies[n], strict=False)
-                history = [(turn.question, turn.answer or reply.answer) for turn, reply in earlier]
-                offered = dialog.rounds[r].options if model.task == "dialog" else None
+            if r < len(dialog.rounds) and not (turn := dialog.rounds[r]).row.is_context:
+                history = [
+                    (posed(one), one.answer or (replies[n][k].answer if k in replies[n] else ""))
+                    for k, one in enumerate(dialog.rounds[:r])
+                ]
+                offered = turn.options if model.task == "dialog" else None
                 candidates = None if offered is None else [texts[row] for row in offered]
-                requests[n] = Request(
-                    seen, Asked(dialog.rounds[r].question, dialog.caption, history), candidates
-                )
+                requests[n] = Request(seen, Asked(posed(turn), dialog.caption, history), candidates)
         for n, reply in zip(requests, model.replies([*requests.values()]), strict=True):
-            replies[n].append(replace(reply, scores={reply.answer: reply.scores[reply.answer]}))
+            replies[n][r] = replace(reply, scores={reply.answer: reply.scores[reply.answer]})
     return replies
 
 
@@ -150,5 +171,9 @@ def _encoded(records: list[Record], path: Path) -> bytes:
         return "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records).encode()
     writer = csv.writer(text := io.StringIO())
     writer.writerow(records[0])
-    writer.writerows(map(as_text, record.values()) for record in records)
+    for record in records:
+        cells = record.values()
+        writer.writerow(
+            json.dumps(c, ensure_ascii=False) if type(c) is list else as_text(c) for c in cells
+        )
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel would not read UTF-8

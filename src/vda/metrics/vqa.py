@@ -1,4 +1,4 @@
-"""VQA accuracy, as the official scorer has computed it since March 2021, and on own answers."""
+"""VQA accuracy, as the official scorer has computed it since March 2021."""
 
 import re
 from collections import Counter
@@ -61,12 +61,11 @@ def plain(answer: str) -> str:
     return " ".join(_DIGITS.get(word, word) for word in text.lower().split())
 
 
-def accuracy(prediction: str, answers: Sequence[str], *, official: bool = True) -> float:
+def accuracy(prediction: str, answers: Sequence[str]) -> float:
     """The mean, over leaving each person out, of min(1, agreeing people / 3)."""
     prediction, answers = _tidy(prediction), [_tidy(answer) for answer in answers]
-    if not official or len(set(answers)) > 1 or len(answers) == 1:
-        meaning = normalize if official else plain
-        prediction, answers = meaning(prediction), [meaning(answer) for answer in answers]
+    if len(set(answers)) > 1 or len(answers) == 1:
+        prediction, answers = normalize(prediction), [normalize(answer) for answer in answers]
     return float(credit(np.array(answers.count(prediction)), np.array(len(answers))))
 
 

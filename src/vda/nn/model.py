@@ -36,6 +36,7 @@ class Model(nn.Module, Generic[Batch]):
     has_core = False  # whether it holds the paper's `core`, and so can take part in transfer
     has_outside_data = False  # whether it has learnt from other pictures and questions
     is_slow = False  # if so it runs fewer controls, and its evaluation resumes after a kill
+    reads_options = False  # if so a question's string has its system prompt, hint and options
     is_told = False  # if so it is a control, whose batches say which turns to read
     precision = torch.float32  # of its matrix products, when the pipeline runs it
 

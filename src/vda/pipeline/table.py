@@ -20,6 +20,7 @@ from vda.pipeline.folders import (
 from vda.pipeline.stage import Derived, Stage
 
 SEEDS = {"seed": "sweep.seeds"}
+METRIC = {"metric": "scoring.metric"}
 FIRST = {"first": "scoring.first_dialogs"}
 MODEL_INPUTS = {"corpus": CORPUS, "stores": REGIONS}
 ON_REGIONS: dict[str, str | Derived] = {"regions": "regions.in_use", "runtime": "runtime"}
@@ -39,7 +40,12 @@ def training(name: str, line: str, run: str, trains: str, over: dict, inputs: di
         module=command,
         over=over | SEEDS,
         inputs=MODEL_INPUTS | inputs,
-        settings={"model": derived.of_the_model, trains: derived.of_the_training} | ON_REGIONS,
+        settings={
+            "model": derived.of_the_model,
+            trains: derived.of_the_training,
+            **ON_REGIONS,
+            **(METRIC if trains == "pretrain" else {}),
+        },
         files=derived.model_files,
         run=run,
         trains=trains,
@@ -49,10 +55,10 @@ def training(name: str, line: str, run: str, trains: str, over: dict, inputs: di
 def evaluation(name: str, trained: Stage, arguments: str = "") -> Stage:
     task = trained.run.partition("/")[0]
     test: dict[str, Path | str] = {"split": "data/splits/{split}"}
-    noise: dict[str, str | Derived] = {}
+    own: dict[str, str | Derived] = {**METRIC}
     if task == "dialog":
         test = {"noise": NOISE, "companions": COMPANIONS}
-        noise = {"amounts": "noise.amounts", "levels": derived.levels, **FIRST}
+        own = {"amounts": "noise.amounts", "levels": derived.levels, **FIRST}
     return Stage(
         name,
         f"evaluate {task}",
@@ -61,7 +67,7 @@ def evaluation(name: str, trained: Stage, arguments: str = "") -> Stage:
         module=f"evaluate_{task}",
         over=trained.over,
         inputs={**MODEL_INPUTS, **test, "trained": trained.folder},
-        settings={**noise, **ON_REGIONS},
+        settings={**own, **ON_REGIONS},
         run=trained.run,
     )
 
@@ -167,7 +173,6 @@ STAGES = (  # each after those that it waits for
             **OF_THE_TABLES,
             "text": "text",
             "vector_width": derived.vector_width,
-            "has_files": derived.has_picture_files,
         },
         raw=derived.text_files,
         files=partial(derived.companion_files, ("dialogs",)),
@@ -270,7 +275,14 @@ STAGES = (  # each after those that it waits for
         exports=(TABLE, FIGURE),
         tracked=True,
     ),
-    report("vqa_table", "stages.vqa_tables", TABLE, VQA_SCORES, cp="data.files.cp_test_questions"),
+    report(
+        "vqa_table",
+        "stages.vqa_tables",
+        TABLE,
+        VQA_SCORES,
+        cp="data.files.cp_test_questions",
+        **METRIC,
+    ),
     report(
         "dialog_table",
         "stages.dialog_tables",

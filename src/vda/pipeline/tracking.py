@@ -124,7 +124,10 @@ class Tracker:
             self._client.set_terminated(run_id)
         scored = (scores / RECEIPT).exists() and _recipe(scores)["inputs"].get(folder.as_posix())
         if scored == hash_of_file(folder / RECEIPT):  # and not an earlier model in its place
-            final = _flat(load_json(scores / "scores.json"), "/", "test/").items()
+            found = load_json(scores / "scores.json")
+            if (rule := found.pop("rule", None)) != entry.data.tags.get("rule"):
+                self._client.set_tag(run_id, "rule", rule)
+            final = _flat(found, "/", "test/").items()
             logged = entry.data.metrics
             self._send(run_id, [(k, 0, v) for k, v in final if v not in (None, logged.get(k))])
 

@@ -29,7 +29,9 @@ def check(root: Path, choices: Choices) -> tuple[list[str], dict[str, Any]]:
         summary[kind] = {side: len(getattr(sides, side)) for side in SIDES}
     summary |= {"pictures": len(found.pictures), "problems": data.problems}
     lines = [*describe(found), *_samples(found)]
-    return lines, summary | {"warnings": data.warnings, "not_read": _other_tables(found)}
+    unused = {t.sheet.path.relative_to(root).as_posix(): t.unused for t in data.tables}
+    summary |= {"warnings": data.warnings, "not_read": _other_tables(found), "unused": unused}
+    return lines, summary | {"without_picture": data.without_picture}
 
 
 def describe(found: Survey) -> Iterator[str]:
@@ -71,17 +73,17 @@ def _columns(table: Columns) -> str:
         for role, name in table.roles.items()
         if role != "category"
     ]
-    said = f"read {', '.join([*roles, *table.numbered])}"
+    more = [spelt[name] for name in table.also_read if name not in table.roles.values()]
+    said = f"read {', '.join([*roles, *more])}"
     if table.used_as_categories:
         said += f"; as categories {', '.join(spelt[name] for name in table.used_as_categories)}"
-    read = {*table.roles.values(), *table.numbered, *table.used_as_categories}
-    rest = [f"{name!r:.40}" for key, name in spelt.items() if key not in read]
-    return said + (f"; not {', '.join(rest[:20])}" if rest else "")
+    unused = ", ".join(f"{path!r:.80}" for path in table.unused)
+    return said + f"; not used: {unused}" * bool(unused)
 
 
 def _sizes(kind: str, examples: list[Example]) -> str:
     if kind == "questions":
-        return f"about {len({e.record.image for e in examples} - {None}):,} images"
+        return f"about {len({e.picture for e in examples if e.record.image is not None}):,} images"
     given = Counter(turn.options is not None for e in examples for turn in e.record.rounds)
     return f"with {given.total():,} rounds, candidates {'given' if given[True] else 'to be built'}"
 
@@ -93,8 +95,9 @@ def _samples(found: Survey) -> Iterator[str]:
         for example in sides.train[:ROWS]:
             record = example.record
             answer = record.annotation.consensus if kind == "questions" else record.rounds[0].answer
+            question = (record if kind == "questions" else record.rounds[0]).posed
             picture = f"{example.picture!r:.80}: " if found.pictures else ""
-            yield f"  {picture}{example.questions[0]!r:.80} -> {answer!r:.60}"
+            yield f"  {picture}{question!r:.160} -> {answer!r:.60}"
 
 
 def _other_tables(found: Survey) -> list[str]:

@@ -2,23 +2,26 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from vda.datasets.columns import Options
-from vda.datasets.predictions import answers_to, own_truth, read_predictions, read_truth
+from vda.datasets.dialogs import read_dialogs
+from vda.datasets.matching import matched
+from vda.datasets.roles import Options
 from vda.datasets.rounds import read_ranks
-from vda.datasets.visdial import read_dialogs
 from vda.errors import InputError
 from vda.evaluation.outcomes import Outcomes
+from vda.files import load_json
 from vda.metrics.intervals import paired_interval
 from vda.pipeline.folders import CORPUS, SCORES, SPLITS
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import recorded
 from vda.project.naming import runs_named
-from vda.project.score import mark, true_ranks
+from vda.project.score import mark_file, true_ranks
 from vda.runs import Run
+from vda.scoring.rules import Metric, explained
 from vda.settings.loading import PARAMS, load_settings
 
 FEWEST_DIFFERING = 6  # pictures or dialogs; with fewer, even a clean sweep has a chance above 5%
@@ -29,6 +32,9 @@ class Paired(NamedTuple):
     a: np.ndarray  # (seeds, examples), in percent
     b: np.ndarray
     clusters: np.ndarray  # (examples,)
+    rule: str = ""
+    exact: tuple[float, ...] = ()  # of each, as is the next
+    unread: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,9 @@ class Comparison:
     examples: int
     clusters: int
     seeds: int
+    rule: str  # empty for ranks
+    exact: tuple[float, ...]  # of a and of b, as is the next
+    unread: tuple[float, ...]
 
     def lines(self, a: str, b: str) -> list[str]:
         units = ("questions", "pictures") if self.measure == "accuracy" else ("rounds", "dialogs")
@@ -54,19 +63,24 @@ class Comparison:
             + (f" and {self.seeds} seeds" if self.seeds > 1 else ""),
             ("The difference is within the noise." if self.within_noise else verdict)
             + " This leaves out how far trainings with other seeds differ." * (self.seeds == 1),
+            *(
+                f"{name}: exact match {exact:.2f}, and {unread:g} replies could not be read"
+                for name, exact, unread in zip((a, b), self.exact, self.unread, strict=False)
+            ),
+            *filter(None, [explained(self.rule)]),
         ]
 
 
 def compare(
-    a: str, b: str, annotations: Path | None, dialogs: Path | None, options: Options
+    a: str, b: str, annotations: Path | None, dialogs: Path | None, options: Options, metric: Metric
 ) -> Comparison:
     if dialogs:
         paired = _of_ranks(_file(a, "ranks.json"), _file(b, "ranks.json"), dialogs)
     elif annotations or Path(a).is_file() or Path(b).is_file():
         files = (_file(name, "predictions.json") for name in (a, b))
-        paired = _of_predictions(next(files), next(files), annotations, options)
+        paired = _of_predictions(next(files), next(files), annotations, options, metric)
     else:
-        paired = _of_models(a, b)
+        paired = _of_models(a, b, metric)
     differences = paired.a - paired.b
     interval = paired_interval(differences, paired.clusters)
     differing = np.unique(paired.clusters[differences.any(axis=0)])
@@ -79,10 +93,13 @@ def compare(
         examples=len(paired.clusters),
         clusters=len(np.unique(paired.clusters)),
         seeds=len(differences),
+        rule=paired.rule,
+        exact=paired.exact,
+        unread=paired.unread,
     )
 
 
-def _of_models(a: str, b: str) -> Paired:
+def _of_models(a: str, b: str, metric: Metric) -> Paired:
     plan = _plan(a)
     ours, theirs = runs_named(plan, a), runs_named(plan, b)
     if len(ours) != len(theirs):
@@ -96,9 +113,28 @@ def _of_models(a: str, b: str) -> Paired:
             f"{a} and {b} were scored on different examples. Name two models of one task and one "
             "split, and run the pipeline if the data or the settings have changed."
         )
-    first, second = (np.stack([found.scores for found in seeds]) for seeds in outcomes)
+    rows, clusters = outcomes[0][0].rows, outcomes[0][0].clusters
+    if ours[0].task != "vqa":
+        first, second = (np.stack([found.scores for found in seeds]) for seeds in outcomes)
+        return Paired("MRR", first, second, clusters)
+
+    from vda.data.questions import Questions  # late, since they load torch
+    from vda.evaluation.answering import rule_of, scored
+
+    questions = Questions.load(CORPUS / "questions")
+    metric = plan.settings.scoring.metric if metric == "auto" else metric
+
+    def answers(run: Run) -> list[str]:
+        return [record["answer"] for record in load_json(SCORES / run.path / "predictions.json")]
+
+    both = [[scored(answers(r), questions, rows, metric) for r in runs] for runs in (ours, theirs)]
+    first, second = (100 * np.array([found.accuracies for found in seeds]) for seeds in both)
+    exact, unread = (
+        tuple(fmean(found.scores[name] or 0 for found in seeds) for seeds in both)
+        for name in ("exact", "unread")
+    )
     return Paired(
-        "accuracy" if ours[0].task == "vqa" else "MRR", first, second, outcomes[0][0].clusters
+        "accuracy", first, second, clusters, str(rule_of(questions, metric)), exact, unread
     )
 
 
@@ -107,23 +143,26 @@ def _scored_on(plan: Plan, run: Run) -> tuple[object, ...]:
     return run.task, inputs.get(CORPUS.as_posix()), inputs.get(f"{SPLITS}/{run.split}")
 
 
-def _of_predictions(a: Path, b: Path, annotations: Path | None, options: Options) -> Paired:
-    truth, ours = mark(a, read_truth(annotations, options) if annotations else None)
-    if not annotations:
-        other = own_truth(b, theirs := read_predictions(b))
-        given = answers_to(truth, b, [found._replace(answer=found.true_answer) for found in theirs])
-        if given != [question.annotation.consensus for question in truth.questions]:
-            raise InputError(
-                f"{a} and {other.path} differ in their true answers. Add --annotations."
-            )
-    images = (truth.questions[n].image for n in truth.scored)
-    clusters = [f"row {n}" if image is None else f"image {image}" for n, image in enumerate(images)]
-    return Paired(
-        "accuracy",
-        100 * np.array([ours]),
-        100 * np.array([mark(b, truth).accuracies]),
-        np.array(clusters),
-    )
+def _of_predictions(
+    a: Path, b: Path, annotations: Path | None, options: Options, metric: Metric
+) -> Paired:
+    ours, theirs = (mark_file(path, annotations, options, metric) for path in (a, b))
+    rows, marks = ours.answered.rows, [ours.marks, theirs.marks]
+    if not annotations:  # each has its own truth, in its own order
+        others = theirs.answered.rows
+        numbered = [row._replace(prediction=str(n)) for n, row in enumerate(others)]
+        order = [int(row.prediction) for row in matched(a, rows, rows, b, numbered)]
+        if [sorted(row.answers) for row in rows] != [sorted(others[n].answers) for n in order]:
+            raise InputError(f"{a} and {b} differ in their true answers. Add --annotations.")
+        marks[1] = [theirs.marks[n] for n in order]
+    clusters = [
+        row.image or (f"dialog {row.dialog}" if row.dialog else f"row {n}")
+        for n, row in enumerate(rows)
+    ]
+    first, second = (100 * np.array([[one.score for one in some]]) for some in marks)
+    exact = tuple(100 * fmean(one.exact for one in some) for some in marks)
+    unread = tuple(sum(one.unread for one in some) for some in marks)
+    return Paired("accuracy", first, second, np.array(clusters), str(ours.rule), exact, unread)
 
 
 def _of_ranks(a: Path, b: Path, dialogs: Path) -> Paired:

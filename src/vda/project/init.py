@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dulwich import porcelain
 
-from vda.datasets.visdial import read_dialogs
+from vda.datasets.dialogs import read_dialogs
 from vda.datasets.vispro import read_vispro
 from vda.errors import InputError
 from vda.files import require_room, write_bytes

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from vda.datasets.columns import NO_OPTIONS, Options
+from vda.datasets.roles import NO_OPTIONS, Options
 from vda.errors import InputError
 from vda.pipeline.folders import MODELS
 from vda.pipeline.plan import Plan
@@ -31,12 +31,13 @@ def runs_named(plan: Plan, name: str) -> list[Run]:
 
 def options_for(file: Path | None, given: Options) -> Options:
     """With no flags, the project's columns hold, and for its own tables its test rows too."""
-    if given != NO_OPTIONS or not (file and PARAMS.exists()):
+    if given.without("prediction") != NO_OPTIONS or not (file and PARAMS.exists()):
         return given
     data = load_settings().data
+    options = replace(data.options, columns={**data.columns, **given.columns})
     if file.resolve() in {Path(data.root, name).resolve() for name in data.files.paths}:
-        return data.options
-    return replace(data.options, test_where=None, borrowed=True)
+        return replace(options, borrowed=True)
+    return replace(options.without("rows"), test_where=None, borrowed=True)
 
 
 def pictures_for(file: Path) -> Path:

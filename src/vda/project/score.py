@@ -5,37 +5,44 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vda.datasets.columns import Options
-from vda.datasets.predictions import Truth, answers_to, own_truth, read_predictions, read_truth
+from vda.datasets.dialogs import read_dialogs
+from vda.datasets.predictions import Answered, read_answered
+from vda.datasets.roles import Options
 from vda.datasets.rounds import Place, read_ranks, read_relevance
-from vda.datasets.visdial import DialogFile, read_dialogs
+from vda.datasets.visdial import DialogFile
+from vda.datasets.vqa import answer_type
 from vda.metrics.ranking import ndcg, retrieval
-from vda.metrics.vqa import accuracy, summarize
 from vda.progress import say
+from vda.scoring.rules import Metric, Rule, rule_for
+from vda.scoring.scorer import Mark, Truth, mark, summary
 
 
 class Marked(NamedTuple):
-    truth: Truth
-    accuracies: list[float]  # of `truth.scored`
+    answered: Answered
+    rule: Rule
+    marks: list[Mark]
 
 
-def mark(path: Path, truth: Truth | None) -> Marked:
-    """With no `truth`, the file has to hold its own."""
-    predictions = read_predictions(path)
-    truth = truth or own_truth(path, predictions)
-    notes = (truth.questions[n].annotation for n in truth.scored)
-    pairs = zip(answers_to(truth, path, predictions), notes, strict=True)
-    return Marked(truth, [accuracy(a, note.answers, official=truth.official) for a, note in pairs])
+def mark_file(path: Path, annotations: Path | None, options: Options, metric: Metric) -> Marked:
+    rows = (answered := read_answered(path, annotations, options)).rows
+    rule = rule_for(metric, (row.answers for row in rows), answered.official)
+    truths = [Truth(row.answers, row.question, row.options) for row in rows]
+    marks = mark([row.prediction for row in rows], truths, rule)
+    if answered.doubt and all(one.exact for one in marks):
+        raise answered.doubt
+    for warning in answered.warnings:
+        say(f"warning: {warning}")
+    if answered.side:
+        say(f"Scored on the {len(rows):,} {answered.side} questions of {answered.path}.")
+    return Marked(answered, rule, marks)
 
 
 def score_vqa(
-    predictions: Path, annotations: Path | None, options: Options
-) -> dict[str, float | None]:
-    truth, accuracies = mark(predictions, read_truth(annotations, options) if annotations else None)
-    if len(truth.scored) < len(truth.questions):
-        side = truth.questions[truth.scored[0]].side
-        say(f"Scored on the {len(truth.scored):,} {side} questions of {truth.path}.")
-    return summarize(accuracies, [truth.questions[n].annotation.answer_type for n in truth.scored])
+    predictions: Path, annotations: Path | None, options: Options, metric: Metric
+) -> tuple[dict[str, float | None], Rule]:
+    answered, rule, marks = mark_file(predictions, annotations, options, metric)
+    types = [answer_type(r.consensus, r.categories.get("answer_type", "")) for r in answered.rows]
+    return summary(marks, types) | {"count": len(marks)}, rule
 
 
 def true_ranks(ranked: dict[Place, np.ndarray], file: DialogFile) -> np.ndarray:

@@ -1,15 +1,17 @@
 """What lies under a data root: its text, and the pictures that the text is about."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from vda.datasets.columns import NO_OPTIONS, Options
 from vda.datasets.dataset import Dataset, read_dataset
-from vda.datasets.discovery import side_of, table_files
+from vda.datasets.discovery import table_files
+from vda.datasets.embedded import embedded_name
 from vda.datasets.layout import Layout
+from vda.datasets.picture_index import sides_of
 from vda.datasets.pictures import (
     UNREAD,
     UnreadableError,
@@ -17,6 +19,7 @@ from vda.datasets.pictures import (
     list_pictures,
     require_readable,
 )
+from vda.datasets.roles import NO_OPTIONS, Options, side_of
 from vda.errors import InputError
 
 MOST_UNUSED = 0.25  # of a root's pictures; with more, only the folders in use are extracted
@@ -53,13 +56,31 @@ def survey(root: Path, layout: Layout, choices: Choices) -> Survey:
     data.warnings += [] if choices.tables else [*_unread_sides(root, layout)][:FEW]
     if data.pictures and not keys:
         data.warnings.append(f"No picture under {root} is read, so the models train blind.")
+    if named and keys:
+        _require_own_pictures(root, data, {*keys})
     if named or not keys:
         return Survey(root, data, named if keys else [], keys)
     if data.problems or (layout.is_own and _few_and_sound(root, {*keys} - used, len(keys))):
         return Survey(root, data, ["."], keys)  # which also holds the folders that are added later
-    parents = {PurePosixPath(key.partition(".parquet/")[0]).parent for key in used}
+    parents = {path.parents[bool(embedded_name(path))] for path in map(PurePosixPath, used)}
     folders = sorted(str(folder) for folder in parents if not parents.intersection(folder.parents))
     return Survey(root, data, folders, list_pictures(root, folders))
+
+
+def _require_own_pictures(root: Path, data: Dataset, keys: set[str]) -> None:
+    """--images must not give the reported rows the training pictures that have their names."""
+    left_out = defaultdict(list)
+    for key in sorted({*list_pictures(root, ["."])} - keys):
+        left_out[PurePosixPath(key).name].append(key)
+    for sides in data.sides.values():
+        trained = {example.picture for example in sides.train}
+        for example in (example for example in sides.reported if example.picture in trained):
+            for key in left_out[PurePosixPath(example.picture).name]:
+                if example.side in sides_of(key) - sides_of(example.picture):
+                    raise InputError(
+                        f"{example.path} would get the training picture {example.picture}, and "
+                        f"not {key}. Leave out --images, or give it both folders."
+                    )
 
 
 def _few_and_sound(root: Path, unused: set[str], count: int) -> bool:

@@ -1,12 +1,11 @@
 """`vda chat` and `vda predict`."""
 
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import vda
-from vda.datasets.columns import Options
 from vda.datasets.pictures import open_picture
+from vda.datasets.roles import Options
 from vda.datasets.unlabelled import read_unlabelled
 from vda.errors import InputError
 from vda.models.names import DEFAULT_VLM
@@ -44,9 +43,7 @@ def predict(
     from vda.inference.predict import predict, require_writable
 
     require_writable(output, file)
-    asked = read_unlabelled(
-        file, replace(options_for(file, options), test_where=options.test_where)
-    )
+    asked = read_unlabelled(file, options_for(file, options), "test" * bool(options.test_where))
     rounds = [
         (d.caption, turn.options, n) for d in asked.file.dialogs for n, turn in enumerate(d.rounds)
     ]

@@ -13,7 +13,7 @@ from vda.reports.examples import Examples
 
 COLUMNS = (
     *("task", "category", "value", "count", "model", "score", "low", "high"),
-    *("measure", "seeds", "reported", "data", "pretrained"),
+    *("measure", "seeds", "reported", "data", "pretrained", "rule"),
 )
 ALL, EMPTY = "all", "(empty)"
 MOST_VALUES = 100  # of a category; the rarer ones are left out
@@ -48,8 +48,15 @@ def _rows(examples: Examples, data: str) -> Iterator[tuple[object, ...]]:
             for model, of_seeds in scores.items():
                 interval = score_interval(of_seeds[:, within], clusters[within])
                 facts = examples.measure, len(of_seeds), examples.reported, data
-                is_marked = examples.models[model][0].pretrained
-                yield *about, model, *interval, *facts, "yes" if is_marked else "no"
+                first = examples.models[model][0]
+                yield (
+                    *about,
+                    model,
+                    *interval,
+                    *facts,
+                    "yes" if first.pretrained else "no",
+                    first.rule,
+                )
 
 
 def breakdowns(table: pd.DataFrame) -> list[Breakdown]:

@@ -22,7 +22,9 @@ HEADERS = {
     **{"ndcg": "NDCG", "mrr": "MRR", "r1": "R@1", "r5": "R@5", "r10": "R@10"},
     **{"mean_rank": "mean rank", "bleu": "BLEU"},
 }
-CONTROLS = INTERVAL_IS, FLOOR_IS, SHUFFLED_IS = "95% interval", "floor", "other picture"
+INTERVAL_IS, FLOOR_IS, SHUFFLED_IS = "95% interval", "floor", "other picture"
+EXACT_IS, UNREAD_IS = "exact match", "unread"
+CONTROLS = INTERVAL_IS, FLOOR_IS, SHUFFLED_IS, EXACT_IS, UNREAD_IS
 PRETRAINED = " (pretrained)"
 MEANINGS = {
     "all": "accuracy on every question",
@@ -37,6 +39,8 @@ MEANINGS = {
     INTERVAL_IS: "of MRR, over dialogs and seeds",
     FLOOR_IS: "the score of the row “prior”, which gives the commonest training answers",
     SHUFFLED_IS: "the score with the wrong picture, where a model that looks loses points",
+    EXACT_IS: "the score if a reply had to be the true answer itself",
+    UNREAD_IS: "how many replies give no answer of the right kind, or several; they count as wrong",
     "true history": "MRR, the mean of 1 over the true answer's rank",
     "word noise": "the change in MRR with a few words of the history replaced",
     "foreign turns": "the change with whole turns from other dialogs",
@@ -52,6 +56,7 @@ class Display(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     models: Sequence[str] = ()  # of the rows, as TASK/VARIANT
+    rule: str = ""  # by which its answers were scored
 
     @property
     def legend(self) -> dict[str, str]:
@@ -66,13 +71,18 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
         if column in controlled:
             table = table.assign(**{f"{column}_floor": floor_of(table, column)})
             headers |= {f"{column}_floor": FLOOR_IS, controlled[column].shuffled: SHUFFLED_IS}
+            exact, unread = (f"{column.partition('_')[0]}_{name}" for name in ("exact", "unread"))
+            headers |= {exact: EXACT_IS} | (
+                {unread: UNREAD_IS} if unread in table and table[unread].any() else {}
+            )
     columns = [column for column in headers if column in table and table[column].notna().any()]
 
     def cell(row: pd.Series, column: str) -> str:
         if isinstance(row[column], str):
             return row[column]
         spread = row.get(f"{column}_sd")
-        mean = "" if pd.isna(row[column]) else f"{row[column]:.2f}"
+        form = "g" if headers[column] == UNREAD_IS else ".2f"
+        mean = "" if pd.isna(row[column]) else f"{row[column]:{form}}"
         return mean if pd.isna(spread) else f"{mean} ± {spread:.2f}"
 
     if "mrr_low" in table and with_controls:
@@ -92,7 +102,8 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
         title, headers = "Table 1. Accuracy", headers | {"v2_overall": "all"}
     task = "vqa" if name == "table1" else "dialog" if name in HEADLINES else name
     models = [f"{task}/{_variant(row)}" for _, row in table.iterrows()]
-    return Display(title, ["model", *(headers[column] for column in columns)], rows, models)
+    rule = table["rule"].iloc[0] if "rule" in table else ""
+    return Display(title, ["model", *(headers[column] for column in columns)], rows, models, rule)
 
 
 def of_histories(table: pd.DataFrame) -> Iterator[Display]:
@@ -151,6 +162,7 @@ def latex(tables: Iterable[Display], note: str) -> str:
     lines = [r"% Needs \usepackage{booktabs}."]
     for table in tables:
         caption = re.sub(r"^Table \d\. ", "", table.title)
+        caption += f", by the rule {table.rule}" * bool(table.rule)
         lines += [r"\begin{table*}", r"\centering\small"]
         lines += [rf"\caption{{{_escaped(f'{caption}. {note}')}}}"]
         lines += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule"]

@@ -57,7 +57,7 @@ def _of_questions(questions: Questions, name: str, models: dict[str, list[Outcom
         {column: [values[row] for row in rows] for column, values in columns.items()},
         models,
         pictures=[questions.pictures[row] for row in shown],
-        questions=[questions.texts[row] for row in shown],
+        questions=[(questions.posed or questions.texts)[row] for row in shown],
         truths=[questions.human_answers(row) for row in shown],
         histories=[[] for _ in shown],
     )

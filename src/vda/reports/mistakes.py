@@ -17,6 +17,7 @@ from vda.progress import track
 from vda.reports.categories import values_of
 from vda.reports.display import PRETRAINED
 from vda.reports.examples import Examples
+from vda.scoring.rules import explained
 
 SIDE, SMALL_SIDE, MANY = 256, 128, 2000  # pixels of a thumbnail; with many pictures, fewer
 
@@ -42,6 +43,7 @@ def _task(examples: Examples, number: dict[str, int]) -> dict[str, Any]:
     return {
         "task": examples.task,
         "reported": examples.reported,
+        "rule": explained(next(iter(examples.models.values()))[0].rule),
         "count": len(next(iter(examples.models.values()))[0].scores),
         "pictures": [number[key] for key in examples.pictures],
         "questions": examples.questions,

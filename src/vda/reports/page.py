@@ -13,6 +13,7 @@ from vda.reports.departures import Departure
 from vda.reports.display import CONTROLS, Display, display
 from vda.reports.findings import plotted, sentences
 from vda.reports.quoted import QUOTED
+from vda.scoring.rules import explained
 
 FIGURES = {
     "regularizer": "What R_H changes as γ grows, from its own terms to the answers.",
@@ -63,6 +64,7 @@ def render(
         limit=limit,
         links=links or {},
         controls=CONTROLS,
+        explained=explained,
         doubts=doubts,
         quoted=[display(name, QUOTED[name]) for name in tables if name in QUOTED and not is_own],
         has_floor=any(name in QUOTED for name in tables),

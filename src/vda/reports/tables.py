@@ -14,6 +14,7 @@ from vda.reports.doubts import FLOOR
 
 SPLITS = ("v2", "cp")
 ACCURACIES = ("overall", "yes_no", "number", "other")
+BESIDE = ("_exact", "_unread", "_f1", "_likeness")  # the last columns
 RANKING = ("ndcg", "mrr", "r1", "r5", "r10", "mean_rank")
 
 
@@ -30,7 +31,8 @@ def table1(
     """Scores are named SPLIT_METRIC. `reported` names the set that the split v2 reports."""
     main = [f"{split}_{accuracy}" for split in SPLITS for accuracy in ACCURACIES]
     table = _table(results, ["model", "gamma", *main], data)
-    return table.assign(cp_split="official" if official_cp else "rebuilt", reported=reported)
+    table = table.assign(cp_split="official" if official_cp else "rebuilt", reported=reported)
+    return table[sorted(table, key=lambda name: name.endswith(BESIDE))]
 
 
 def dialog_table(results: Sequence[Result], data: str, reported: str = "val") -> pd.DataFrame:

@@ -178,6 +178,7 @@ vlm:                        # the rows vlm, vlm-tuned and vlm-gated, which the s
   dialogs: {batch_size: 2, most_examples: null, most_held_out: 8}
 
 scoring:
+  metric: auto              # of questions; or by-kind, vqa, exact, any, relaxed or anls
   first_dialogs: null       # a number scores every row on those alone, for a slow model's sake
 
 dense:

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from vda.datasets.columns import Options
 from vda.datasets.layout import Layout
+from vda.datasets.roles import Options
 from vda.errors import InputError
 from vda.models.ablations import ABLATIONS
 from vda.models.names import CONTROLS, vlm_base
+from vda.scoring.rules import Metric
 
 T = TypeVar("T")
 
@@ -266,6 +267,7 @@ class Vlm(Section):
 
 
 class Scoring(Section):
+    metric: Metric
     first_dialogs: Annotated[int, Field(ge=2)] | None  # each needs another picture
 
 

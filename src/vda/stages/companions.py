@@ -9,7 +9,7 @@ from vda.data.antecedents import Antecedents
 from vda.data.dialogs import REPORTED, Dialogs, reported_sets, tokenize_dialogs
 from vda.data.noise import with_answers
 from vda.datasets.companions import answers_in, usable
-from vda.datasets.visdial import read_dialogs
+from vda.datasets.dialogs import read_dialogs
 from vda.datasets.vispro import Pronoun, read_vispro
 from vda.errors import InputError
 from vda.files import load_json

@@ -11,6 +11,7 @@ from vda.evaluation.peeking import refuse_peeking
 from vda.evaluation.vqa import evaluate_vqa
 from vda.files import save_json
 from vda.ops.devices import prepare
+from vda.scoring.rules import Metric
 from vda.settings.schema import Runtime
 from vda.training.trained import open_trained
 
@@ -23,6 +24,7 @@ def run(
     trained: Path,
     split: Path,
     seed: int,
+    metric: Metric,
     runtime: Runtime,
 ) -> None:
     device = prepare(runtime.device, runtime.threads, seed)
@@ -33,6 +35,6 @@ def run(
     size = SLOW_QUESTIONS if model.is_slow else QUESTIONS_AT_ONCE
     test = QuestionBatches(sides.test, size, questions, sides, store, extras)
     refuse_peeking(file, model, test)
-    evaluate_vqa(model, test, out, resume)
+    evaluate_vqa(model, test, metric, out, resume)
     shutil.copy(trained / "curves.json", out)
     save_json(out / "hardware.json", card.hardware)

@@ -7,9 +7,9 @@ from vda.data.examples import Example, captions, translations
 from vda.data.holdout import hold_out
 from vda.data.pairs import build_subwords, tokenize_pairs
 from vda.data.tokenizer import save_tokenizer
-from vda.datasets.columns import Options
 from vda.datasets.dataset import read_dataset
 from vda.datasets.layout import Layout
+from vda.datasets.roles import Options
 from vda.files import load_json
 from vda.settings.schema import Pairs
 

@@ -15,6 +15,7 @@ from vda.extractors.resident import resident_if_it_fits
 from vda.models.catalog import find
 from vda.ops.devices import prepare
 from vda.runs import Run
+from vda.scoring.rules import Metric
 from vda.settings.schema import Runtime
 from vda.training.fit import Destination, fit, new_model, within_budget
 from vda.training.precision import place
@@ -28,6 +29,7 @@ def run(
     split: Path,
     model: dict[str, Any],
     pretrain: dict[str, Any],
+    metric: Metric,
     runtime: Runtime,
     destination: Destination,
 ) -> None:
@@ -49,7 +51,7 @@ def run(
     def measure() -> dict[str, float]:
         found = probes(network, train, held_out) if network.has_core else {}
         if len(sides.shifted) and not network.is_slow:
-            shifted = answer(network, train.over(sides.shifted, QUESTIONS_AT_ONCE))
+            shifted = answer(network, train.over(sides.shifted, QUESTIONS_AT_ONCE), metric)
             found["shifted"] = shifted.scores["overall"] or 0.0
         return found
 
@@ -58,7 +60,7 @@ def run(
         replace(card, answers=sides.answers),
         tokenizer,
         train,
-        lambda: answer(network, held_out).scores["overall"],
+        lambda: answer(network, held_out, metric).scores["overall"],
         Schedule.of(offered),
         destination,
         measure=measure,

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from vda.data.corpus import save_dialogs, save_questions, save_word_vectors, training_texts
 from vda.data.tokenizer import build_tokenizer, save_tokenizer
-from vda.datasets.columns import Options
 from vda.datasets.companions import report_instead
-from vda.datasets.copies import same_as
+from vda.datasets.copies import originals
 from vda.datasets.dataset import read_dataset
 from vda.datasets.layout import Layout
+from vda.datasets.roles import Options
 from vda.files import load_json
 from vda.progress import say
 from vda.settings.schema import Companions, Text
@@ -22,7 +22,6 @@ def run(
     options: Options,
     text: Text,
     vector_width: int | None,
-    has_files: bool,
     named: Companions,
 ) -> None:
     keys = load_json(pictures / "keys.json")
@@ -40,9 +39,9 @@ def run(
         reported = {
             p for side in ("val", "beside") for p in data.pictures.get(("dialogs", side), ())
         }
-        if has_files:
-            asked = {*data.pictures["questions", "train"], *data.pictures["questions", "val"]}
-            reported = same_as(root, reported, asked)
-        save_questions(data, tokenizer, reported, out)
+        asked = {*data.pictures["questions", "train"], *data.pictures["questions", "val"]}
+        same = originals(root, asked | reported) if named.dialogs else data.originals
+        shown = {same[picture] for picture in reported}
+        save_questions(data, tokenizer, {p for p in asked if same[p] in shown}, out)
     if data.dialogs:
         save_dialogs(data, tokenizer, text.seed, out)

@@ -19,7 +19,7 @@ Seen = Tensor | Image  # the encoded picture, or for a model that shares no work
 
 class Vlm(Model[Any]):
     asks_for = ("strings", "pictures")
-    is_slow = has_outside_data = True
+    is_slow = has_outside_data = reads_options = True
     length_power = 0.0  # by which `rank` corrects for an answer's length
     most_tokens = 100  # of a written answer
 

@@ -85,4 +85,4 @@ def true_answers(batch: DialogBatch, d: int) -> list[str]:
 
 def _as_question(text: str) -> str:
     """VisDial's have neither a capital nor a mark."""
-    return text[:1].upper() + text[1:] + "?" * text[-1:].isalnum()
+    return text[:1].upper() + text[1:] + "?" * (text[-1:].isalnum() and "\n" not in text)

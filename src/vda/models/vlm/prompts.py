@@ -10,7 +10,7 @@ from vda.nn.batches import Asked
 
 MARK = "\ue000"  # a private character, which shows where a text lands in the template
 NO_ENTRY = -1
-MAX_CHARACTERS = 2000  # of one sentence
+MAX_CHARACTERS = 8000  # of one message
 
 
 class Prompt(NamedTuple):

@@ -1,0 +1,111 @@
+"""What one cell holds: text, a list or a picture."""
+
+import ast
+import hashlib
+import json
+import re
+from base64 import b64decode
+from contextlib import suppress
+from typing import Any
+from unicodedata import normalize
+
+from vda.datasets.records import Fault, require_whole
+
+# A picture inside a table gives way to this and its hash, so rows that repeat one share it.
+EMBEDDED = re.compile("embedded:[0-9a-f]{16}")
+# How a data address starts, or PNG, JPEG, GIF, WebP, TIFF, BMP, HEIC or AVIF in base64.
+ENCODED = (
+    r"data:image/[\w.+-]+;base64,|(?<![\w+/])"
+    r"(?=iVBORw0KGg|\\?/9j\\?/|R0lGOD|UklGR|SUkqA|TU0AK|Qk[0-3].{5}AAAA|AAAA.GZ0eXB)"
+)
+_BASE64 = re.compile(rf"(?:{ENCODED})([A-Za-z0-9+/]{{32,}}(?:\r?\n[A-Za-z0-9+/]+)*)=*")
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d[\d.]*""")
+_STARTS_A_LIST = re.compile(r"""\s*\[\s*(['"{]|-?\d.*[, ].*\]$|\]$)""")
+_NESTED = re.compile(r"\s*(\{|\[\s*[\[{(])")
+AS_A_LIST = 'Write one or more as ["a", "b"], or in the columns answer_1, answer_2 and so on'
+
+
+class Number(str):
+    """One that stands without quotes, as it is written."""
+
+
+class Broken(str):
+    """What a workbook has in place of a value: an error, or a formula with no saved result."""
+
+    cell: str
+
+
+def cell_text(name: str, value: Any) -> str:
+    if isinstance(value, str):
+        if value.isascii():
+            return value.strip()
+        require_whole(name, value)
+        return normalize("NFC", value).strip().replace("\xa0", "\xa0" if name == "image" else " ")
+    if isinstance(value, list | dict | bytes):
+        raise Fault(f'"{name}" is {value!r:.40}. Make it text')
+    if isinstance(value, float):
+        return "" if value != value else str(int(value) if value.is_integer() else value)
+    return "" if value is None else str(value)
+
+
+def cell_list(name: str, cell: Any) -> list[Any]:
+    """A list as JSON, pandas or NumPy writes it. The last has no commas."""
+    if not (isinstance(cell, str) and _STARTS_A_LIST.match(cell)):
+        return cell if isinstance(cell, list) else [cell]
+    if isinstance(found := nested(cell), list):
+        return found
+    raise Fault(f'"{name}" starts like a list, and is none. {AS_A_LIST}')
+
+
+def nested(cell: Any) -> Any:
+    """The list or the object that a text spells, or else the cell as it is."""
+    if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
+        return cell
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell, parse_float=Number)
+    with suppress(ValueError, SyntaxError, RecursionError, TypeError, MemoryError):
+        if _NESTED.match(cell):
+            return ast.literal_eval(cell.strip())
+        if re.fullmatch(r"\[[,\s]*\]", _ITEM.sub("", cell.strip())):
+            return [
+                ast.literal_eval(x) if x[0] in "'\"" else Number(x) for x in _ITEM.findall(cell)
+            ]
+    return cell
+
+
+def is_empty(cell: Any) -> bool:
+    return cell in (None, [], {}) or (isinstance(cell, str) and cell.strip() in ("", "[]", "{}"))
+
+
+def picture_named(cell: Any) -> str:
+    """By text, in a list, or in an object with its path or its address. Several get a line each."""
+    if isinstance(cell, str) and (inside := EMBEDDED.findall(cell)):
+        cell = inside[0] if len(inside) == 1 else inside
+    if isinstance(cell := nested(cell), list | tuple):
+        return "\n".join(dict.fromkeys(filter(None, map(picture_named, cell))))
+    if isinstance(cell, dict):
+        keys = "bytes", "data", "path", "url", "file_name", "filename"
+        return picture_named(next(filter(None, map(cell.get, keys)), None))
+    return cell_text("image", cell)
+
+
+def name_for(picture: bytes) -> str:
+    return f"embedded:{hashlib.sha256(picture).hexdigest()[:16]}"
+
+
+def without_pictures(cell: Any, found: dict[str, bytes]) -> Any:
+    """With its name in place of each picture in base64, at any depth. They are added to `found`."""
+
+    def take(match: re.Match[str]) -> str:
+        try:
+            picture = b64decode(f"{match[1]}==")
+        except ValueError:  # cut short, which opening it will say
+            picture = b""
+        found[name := name_for(picture)] = picture
+        return name
+
+    if isinstance(cell, list):
+        return [without_pictures(item, found) for item in cell]
+    if isinstance(cell, dict):
+        return {key: without_pictures(item, found) for key, item in cell.items()}
+    return _BASE64.sub(take, cell) if type(cell) is str and len(cell) > 40 else cell

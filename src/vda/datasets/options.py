@@ -1,0 +1,96 @@
+"""The options of multiple-choice questions, and which of them an answer stands for."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase as LETTERS
+from typing import Any
+
+from vda.datasets.cells import cell_text, nested
+from vda.datasets.records import Fault
+
+Choices = tuple[str, ...]
+Answered = Sequence[tuple[str, Choices]]  # an answer to each question, and that one's options
+_COLUMN = re.compile(r"(?:option|choice|opt)_?(\d+|[a-z])|([a-z])")
+_LETTERED = re.compile(r"(?:^|(?<=[\s,;:]))\(?([A-Z])[.):]\s*")
+_LETTER = re.compile(r"(?is)\(?([a-z])(?:[.):]\s*(.*))?")
+
+
+def option_columns(names: Sequence[str]) -> list[str]:
+    """Such as option_1 or A, from the first on and in their order."""
+    labels = {found[1] or found[2]: name for name in names if (found := _COLUMN.fullmatch(name))}
+    for every in LETTERS.lower(), [*map(str, range(99))], [*map(str, range(1, 99))]:
+        count = next((n for n, label in enumerate(every) if label not in labels), len(every))
+        if count > 1:
+            return [labels[label] for label in every[:count]]
+    return []
+
+
+def options_in(cell: Any) -> Choices:
+    """A list, an object by their letters, or a text such as "A. red B. green"."""
+    if isinstance(cell := nested(cell), dict):
+        cell = cell["text"] if "text" in cell else [cell[key] for key in sorted(cell)]
+    if not isinstance(cell, list | tuple):
+        if (text := cell_text("options", cell)) and not lettered_in(text):
+            cure = 'Write them as ["a", "b"], or add --column "options=split(options, \'|\')"'
+            raise Fault(f"its options are {text!r:.40}. {cure} with their separator")
+        return lettered_in(text)
+    texts = [cell_text("options", x.get("text", x) if isinstance(x, dict) else x) for x in cell]
+    while texts and not texts[-1]:
+        texts.pop()
+    if len(plain := lettered_in("\n".join(texts))) == len(texts):
+        texts = [*plain]
+    return (*texts,) if len({*texts}) > 1 else ()
+
+
+def lettered_in(text: str) -> Choices:
+    """Those that a text lists with their letters, from A on. The last ends with its line."""
+    marks: list[re.Match[str]] = []
+    for mark in _LETTERED.finditer(text):
+        marks += [mark] if mark[1] == LETTERS[len(marks) : len(marks) + 1] else []
+    ends = [*(mark.start() for mark in marks[1:]), len(text)]
+    found = [
+        text[m.end() : end].split("\n")[0].strip(" ,;") for m, end in zip(marks, ends, strict=False)
+    ]
+    return (*found,) if found[1:] and all(found) else ()
+
+
+def are_spelt_out(answered: Answered) -> bool:
+    return all(_by_text(*pair) is not None for pair in answered)
+
+
+def are_numbers(answered: Answered) -> bool:
+    """Whether they give an option by its place, and not a number that is an option's text."""
+    count = sum(_whole(answer) is not None for answer, _ in answered)
+    others = sum(_by_text(*pair) is not None for pair in answered)
+    return others < len(answered) and count >= max(others, len(answered) / 2)
+
+
+def first_number(answered: Answered) -> int | None:
+    """0 or 1, if some answer shows from which they count."""
+    if any(_whole(answer) == 0 for answer, _ in answered):
+        return 0
+    return 1 if any(_whole(answer) == len(options) for answer, options in answered) else None
+
+
+def place_of(answer: str, options: Choices, first: int | None, spelt_out: bool) -> int | None:
+    """It may be out of range. `first` is the first one's number, where they go by numbers."""
+    if first is not None and (number := _whole(answer)) is not None:
+        return number - first
+    by_text = _by_text(answer, options)
+    if not spelt_out and (found := _LETTER.fullmatch(answer)):
+        place = LETTERS.find(found[1].upper())
+        if found[2]:
+            return place if _by_text(found[2], options[place : place + 1]) == 0 else by_text
+        return place if place < len(options) or by_text is None else by_text
+    return by_text
+
+
+def _by_text(answer: str, options: Choices) -> int | None:
+    if answer in options:
+        return options.index(answer)
+    folded = [text.lower().rstrip(".") for text in (*options, answer)]
+    return None if (place := folded.index(folded[-1])) == len(options) else place
+
+
+def _whole(text: str) -> int | None:
+    return int(float(text)) if re.fullmatch(r"\d{1,3}(\.0)?", text, re.ASCII) else None

@@ -1,0 +1,1 @@
+"""The one scorer of written answers."""
