@@ -179,6 +179,13 @@ DIALOGS = {
             "dialog": [x | {"turn": n} for n, x in enumerate(rounds(**first))][::-1],
         }
     ),
+    "two lists": each(
+        lambda image, question, answer: {
+            "image": image,
+            "questions": [question, "Sure?"],
+            "answers": [answer, "yes"],
+        }
+    ),
     "floats": by_rows("round", [9.0, 10.0]),
     "labels": by_rows("turn_id", ["turn 9", "turn 10"]),
     "no id": [{k: v for k, v in row.items() if k != "dialog"} for row in by_rows("round", [1, 2])],
@@ -198,6 +205,8 @@ def test_each_layout_gives_the_same_dialogs(read, name, ending):
     [
         ("partition", [0] * 6 + [1, 1, 2, 2], [6, 2, 2]),
         ("is_test", [False] * 6 + [True] * 4, [6, 0, 4]),
+        ("is_valid", [0] * 6 + [1] * 4, [6, 0, 4]),
+        ("part", ["Training set"] * 6 + ["Evaluation"] * 4, [6, 0, 4]),
         ("is_train", [1] * 6 + [0] * 4, [6, 0, 4]),
         ("kind", ["free"] * 6 + ["test_a", "test_b"] * 2, [6, 0, 4]),
         ("split", ["train"] + [""] * 5 + ["test"] + [""] * 3, [6, 0, 4]),
@@ -209,6 +218,21 @@ def test_what_may_be_a_split_is_refused_with_its_flag(read, column, cells, expec
     sides, flags = read({"t.csv": with_column(column, cells)})
     assert ([*map(len, sides)], bool(flags)) == (expected, True)
     assert {picture for picture, _ in sides[0]} == {f"photos/{n}.png" for n in range(6)}
+
+
+def test_a_split_is_found_within_a_record_and_above_the_rows(read):
+    rows = with_column("meta", [{"split": side} for side in SIDES])
+    assert [*map(len, read({"a.json": rows})[0])] == [6, 0, 4]
+    files = {
+        "a.json": {"split": "train", "data": ROWS[:6]},
+        "b.json": {"split": "test", "data": ROWS[6:]},
+    }
+    assert [*map(len, read({name: as_json(of) for name, of in files.items()})[0])] == [6, 0, 4]
+
+
+def test_a_second_question_in_a_row_has_its_own_answer(read):
+    rows = with_column("question_2", ["Sure?"] * 10, with_column("answer_2", ["yes"] * 10))
+    assert every(read({"t.csv": rows})[0]) == SINGLE | {(p, ("Sure?", "yes")) for p, _ in SINGLE}
 
 
 def test_such_a_column_can_be_declared_harmless(read):
@@ -374,6 +398,7 @@ def test_a_cell_is_what_the_sheet_shows_and_a_merged_one_fills_its_range(tmp_pat
         "2020-03-01": (date(2020, 3, 1), "mm-dd-yy"),
         "0.3": (0.1 + 0.2, "General"),
         "123456789012": (123456789012, "General"),
+        "0": (0, '#,##0;(#,##0);"-"'),
         "TRUE": (True, "General"),
     }
     sheet = (book := openpyxl.Workbook()).active
@@ -386,7 +411,7 @@ def test_a_cell_is_what_the_sheet_shows_and_a_merged_one_fills_its_range(tmp_pat
     book.save(tmp_path / "t.xlsx")
     found = rows_of(open_table(tmp_path / "t.xlsx"))
     assert [row.consensus for row in found] == [*shown]
-    assert [row.side for row in found] == ["train"] * 4 + ["test"] * 5
+    assert [row.side for row in found] == ["train"] * 4 + ["test"] * 6
 
 
 @pytest.mark.parametrize("name", ["wide.xlsx", "blank.csv.gz"])

@@ -264,7 +264,11 @@ def test_one_cause_gives_one_message(tmp_path, vda, files, text):
     ("files", "pictures", "text"),
     [
         ({"t.csv": ROWS}, None, "the models train blind"),
-        ({"train.csv": ROWS, "test.csv": renamed(answer="gold")}, "{}.png", "test.csv is not read"),
+        (
+            {"train.csv": ROWS, "test.csv": renamed(answer="Antwort")},
+            "{}.png",
+            "test.csv is not read",
+        ),
         ({"t.csv": with_column("label", range(10))}, "{}.png", "label is not read as the answer"),
         (
             {"train.csv": ROWS, "val.csv": with_column("question", ["Welche Farbe?"] * 10)},

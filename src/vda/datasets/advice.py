@@ -72,10 +72,7 @@ def _for_lists(found: Leaves, records: int) -> str:
                 if outer and not usual("conversation", [inner]):
                     flags.append(flag("conversation", inner))
                 return f"Probably this reads it: {' '.join(flags)}"
-            return (
-                f"If each list in {inner} is a dialog, add {flag('conversation', inner)} (if its "
-                "questions do not depend on each other, write rows in place of conversation)"
-            )
+            return _dialog_or_rows(inner)
         if records == 1 and path.endswith("[][]"):
             return f"If the rows are in {path[:-4]}, add {flag('rows', path[:-4])}"
         if (
@@ -84,7 +81,18 @@ def _for_lists(found: Leaves, records: int) -> str:
             and usual("question", [_last(path.split(".")[0])])
         ):
             return f"If each of its keys holds a whole column, add {flag('rows', 'zip(@)')}"
+        if path.endswith("[]") and "." not in path and usual("question", [_last(path)]):
+            answers = next((p[:-2] for p in found if usual("answer", [_last(p)])), "answers")
+            both = f"zip({{question: {path[:-2]}, answer: {answers}}})"
+            return _dialog_or_rows(both)
     return ""
+
+
+def _dialog_or_rows(path: str) -> str:
+    return (
+        f"If each row is a dialog, add {flag('conversation', path)} (if its questions do not "
+        "depend on each other, write rows in place of conversation)"
+    )
 
 
 def _likely(role: str, found: Leaves) -> list[str]:
@@ -94,7 +102,8 @@ def _likely(role: str, found: Leaves) -> list[str]:
         return 2 * sum(bool(re.search(pattern, str(v))) for v in found[path]) > len(found[path])
 
     if role == "prediction":
-        return [p for p in found if isinstance(found[p][0], str) and not _last(p).endswith("id")]
+        texts = [p for p in found if isinstance(found[p][0], str) and not _last(p).endswith("id")]
+        return [path for path in texts if _last(path) in ("content", "text")] or texts
     paths = [p for p in found if not any(re.match("pred|model|draft", n) for n in names_in(p))]
     named = [path for path in paths if usual(role, [_last(path)]) and _last(path) != "label"]
     if role == "answer":

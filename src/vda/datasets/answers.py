@@ -5,15 +5,16 @@ from contextlib import suppress
 from typing import Any
 
 from vda.datasets.advice import flag
-from vda.datasets.cells import AS_A_LIST, Number, cell_list, cell_text
+from vda.datasets.cells import AS_A_LIST, Number, cell_list, cell_text, nested
 from vda.datasets.columns import Columns
 from vda.datasets.options import (
     Choices,
     are_numbers,
     are_spelt_out,
     first_number,
+    lettered_in,
+    may_be_either,
     option_columns,
-    options_in,
     place_of,
 )
 from vda.datasets.paths import step
@@ -39,15 +40,22 @@ class AnswerReader:
                 answers, options = self._written(record)
                 answered += [(answers[0], options)] if options and len(answers) == 1 else []
         answered = [pair for pair in answered if pair[0] not in WITHHELD]
-        counts_from_0 = re.search("(idx|index)$", self._main) and first_number(answered) != 1
-        if table.first_option is None and answered and (counts_from_0 or are_numbers(answered)):
-            table.first_option = 0 if counts_from_0 else first_number(answered)
+        is_either = (
+            "answer" not in table.options.columns
+            and "true_" not in self._main
+            and may_be_either(answered)
+        )
+        are_places = re.search("(idx|index)$", self._main) or are_numbers(answered)
+        if table.first_option is None and answered and (are_places or is_either):
+            table.first_option = first_number(answered) if are_places else None
             if table.first_option is None:
                 spelt = table.sheet.columns[self._main or self._answers[0]]
                 raise InputError(
                     f"{table.sheet.path}: its column {spelt} numbers the options, and nothing "
                     f"shows whether from 0 or from 1. Add {flag('answer_from_0', spelt)} or "
                     f"{flag('answer_from_1', spelt)}."
+                    + f" If it holds their texts, add {flag('answer', spelt)}."
+                    * (not are_places)
                 )
         self._spelt_out = table.first_option is None and are_spelt_out(answered)
 
@@ -107,6 +115,23 @@ class AnswerReader:
                     f"If it does, add {flag('answer', path)}. {AS_A_LIST} to need no flag. If each "
                     "cell is one answer, name the column with --column."
                 )
+
+
+def options_in(cell: Any) -> Choices:
+    """A list, an object by their letters, or a text such as "A. red B. green"."""
+    if isinstance(cell := nested(cell), dict):
+        cell = cell["text"] if "text" in cell else [cell[key] for key in sorted(cell)]
+    if not isinstance(cell, list | tuple):
+        if (text := cell_text("options", cell)) and not lettered_in(text):
+            cure = 'Write them as ["a", "b"], or add --column "options=split(options, \'|\')"'
+            raise Fault(f"its options are {text!r:.40}. {cure} with their separator")
+        return lettered_in(text)
+    texts = [cell_text("options", x.get("text", x) if isinstance(x, dict) else x) for x in cell]
+    while texts and not texts[-1]:
+        texts.pop()
+    if len(plain := lettered_in("\n".join(texts))) == len(texts):
+        texts = [*plain]
+    return (*texts,) if len({*texts}) > 1 else ()
 
 
 def answers_in(name: str, cell: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """Which column of a table holds what: by its usual names, or as the user says."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -10,17 +11,19 @@ from typing import Any
 from vda.datasets.advice import advice, flag
 from vda.datasets.cells import EMBEDDED, is_empty, nested
 from vda.datasets.formats import as_written
-from vda.datasets.paths import leaves, names_in, search
+from vda.datasets.paths import leaves, names_in, search, step
 from vda.datasets.roles import SIDES, USUAL, Options, usual
 from vda.datasets.sheets import Sheet, column_name
 from vda.errors import InputError
 
 NUMBERED = re.compile(r"answers?_?\d+")
 MAX_CATEGORIES = 50  # values of a column that is taken for one, unasked
+MANY_COLUMNS = 200
 NEEDED = ("image", "question", "answer", "conversation", "prediction")  # by every table, if named
 BY_NUMBER = {"0": "train", "1": "val", "2": "test"}  # in a column that the user names as the split
 _PLAINLY_TRUE = ("true_answers", "true_answer", "answers", "answer")
-_ALSO_TRUE = {"correct_answer", "gt_answer", "ground_truth"}
+_ALSO_TRUE = {"correct_answer", "gt_answer", "ground_truth", "gt", "gold"}
+_A_MODELS = ("correct", "response", "reply", "output")  # beside a prediction, these are no truth
 # What is read within a list or an object, where a whole column has a role.
 _INNER = {
     *("role", "from", "content", "value", "type", "text", "label", "question", "answer", "user"),
@@ -42,7 +45,12 @@ class Columns:
     tested: str | None = None  # the column that --test-where names
 
     def __post_init__(self) -> None:
-        self.written = [*self.sheet.columns]  # as opposed to those that a path makes
+        self.written = dict.fromkeys(self.sheet.columns)  # as opposed to those that a path makes
+        self._filled = defaultdict[str, list[Any]](list)  # each column's cells that hold something
+        for _, record in self.sheet.records:
+            for name, cell in record.items():
+                if not is_empty(cell):
+                    self._filled[name].append(cell)
         named = self._named()
         if "answer" not in named:
             free = (name for name in self.written if name not in named.values())
@@ -66,7 +74,7 @@ class Columns:
     def free(self) -> list[str]:
         """Those that have no role."""
         taken = {*self.roles.values(), *self.numbered, *self.also_read, *self._reached()}
-        return [name for name in self.written if name not in taken]
+        return [name for name in self.written if name not in taken and not self._is_rare(name)]
 
     def cells(self, name: str) -> list[Any]:
         return [record.get(name) for _, record in self.sheet.records]
@@ -76,11 +84,11 @@ class Columns:
 
     def is_nested(self, name: str) -> bool:
         """Whether its first cells hold lists or objects."""
-        cells = [cell for cell in self.cells(name) if not is_empty(cell)][:100]
+        cells = self._filled[name][:100]
         return any(isinstance(nested(cell), list | dict) for cell in cells)
 
     def refusal(self, fault: str, role: str) -> InputError:
-        listed = ", ".join(f"{self.sheet.columns[name]:.40}" for name in self.written[:40])
+        listed = ", ".join(f"{self.sheet.columns[name]:.40}" for name in [*self.written][:40])
         cure = advice(self.sheet, role, self.free, self.roles)
         return InputError(f"{self.sheet.path} {fault}. Its columns are {listed or 'none'}. {cure}.")
 
@@ -145,7 +153,9 @@ class Columns:
             pattern = (self.options.test_where or "").partition("=")[2].strip().lower()
             values = self.values(self.tested)
             tested = {value for value in {*values} if fnmatchcase(value.lower(), pattern)}
-            sides = ["test" if v in tested else s for v, s in zip(values, sides, strict=True)]
+            is_split = self.tested == name  # its other test rows are then still not trained on
+            others = ["val" if is_split and side == "test" else side for side in sides]
+            sides = ["test" if v in tested else s for v, s in zip(values, others, strict=True)]
         return sides
 
     @cached_property
@@ -155,15 +165,24 @@ class Columns:
             self.sheet.columns[name] for name in self.roles.values() if name not in self.written
         ]
         inner = _INNER.union(*(map(column_name, names_in(path)) for path in paths))
-        unread = {*self.free} - {*self.used_as_categories, self.tested}
+        unread = {*self.free, *filter(self._is_rare, self.written)} - {
+            *self.used_as_categories,
+            self.tested,
+        }
         found = []
         for name in (name for name in self.written if name in unread or self.is_nested(name)):
-            for path, values in leaves(spelt := self.sheet.columns[name], self.cells(name)):
+            for path, values in leaves(spelt := self.sheet.columns[name], self._filled[name]):
                 below = {*map(column_name, names_in(path.removeprefix(spelt)))}
                 is_read = name not in unread and (below <= inner or name in self.also_read)
                 if not is_read and any(type(v) is str and re.search(r"[^\W\d]", v) for v in values):
                     found.append(path)
         return found
+
+    def _is_rare(self, name: str) -> bool:
+        """In a table whose records each have keys of their own, most are not worth a search."""
+        return len(self.written) > MANY_COLUMNS and 100 * len(self._filled[name]) < len(
+            self.sheet.records
+        )
 
     def _named(self) -> dict[str, str]:
         """The column that the user gives to each role. "" stands for none."""
@@ -204,6 +223,10 @@ class Columns:
 
     def _choose(self, role: str, free: list[str]) -> str | None:
         names = usual(role, free)
+        if role == "answer" and "prediction" in self.options.columns:
+            names = [name for name in names if name not in _A_MODELS]
+        if role in ("options", "split") and not names and (inner := self._within(role, free)):
+            return inner
         if role in ("question", "dialog", "round", "conversation", "history"):
             is_list = role in ("conversation", "history")
             names = [name for name in names if self._holds_lists(name) == is_list]
@@ -227,14 +250,24 @@ class Columns:
             )
         return names[0] if names else None
 
+    def _within(self, role: str, free: list[str]) -> str | None:
+        """Under its usual name in an object, as in metadata.split."""
+        for name in free:
+            cell = nested(next(iter(self._filled[name]), None))
+            keys = {column_name(str(key)): key for key in cell} if isinstance(cell, dict) else {}
+            for key in (keys[found] for found in usual(role, [*keys])):
+                if "'message'" not in str(cell[key]):  # as a chat API's choices have
+                    return self._column_for(f"{step(self.sheet.columns[name])}.{step(key)}")
+        return None
+
     def _holds_lists(self, name: str) -> bool:
         """A question such as "[1, 2] or [3]?" is none."""
-        cells = [cell for cell in self.cells(name) if not is_empty(cell)][:100]
+        cells = self._filled[name][:100]
         return 2 * sum(isinstance(nested(cell), list | dict) for cell in cells) > len(cells)
 
     def _names_sides(self, name: str) -> bool:
         """Under any name, a column is the split if it holds train and another side alone."""
-        if self.is_nested(name) or name in self._reached():
+        if self._is_rare(name) or self.is_nested(name) or name in self._reached():
             return False
         sides = {SIDES.get(value.lower()) for value in {*self.values(name)} if value}
         is_likely = name in ("partition", "subset", "set")

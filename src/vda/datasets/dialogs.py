@@ -149,7 +149,9 @@ def _whole(table: Columns, rows: list[Row], answered: bool) -> DialogFile:
             items.append({"question": row.question})
         if not require_few(items):
             raise Fault(f'"{columns[-1]}" is missing or empty. Give it a round, or remove it')
-        is_own = bool(row.answers or "history" in table.roles) and not items[-1].get("answer")
+        is_told = row.answers and {"answer", "prediction"} & {*table.options.columns}
+        is_open = (row.answers or "history" in table.roles) and not items[-1].get("answer")
+        is_own = bool(is_told or is_open)
         earlier = Row(row.place, categories=row.categories, is_context=is_own)
         own = [earlier] * (len(items) - 1) + [row._replace(system="", round="")]
         own[0] = own[0]._replace(system=row.system or talk.system)

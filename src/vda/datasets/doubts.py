@@ -8,17 +8,19 @@ from typing import Any
 from vda.datasets.advice import flag
 from vda.datasets.cells import Broken, is_empty, nested
 from vda.datasets.columns import BY_NUMBER, Columns
-from vda.datasets.roles import SIDES
+from vda.datasets.roles import side_of
 from vda.errors import InputError
 
 _SPLIT = re.compile(
-    r"(.*_)?(split|partition|k?fold)(_.*)?|(is_|in_|for_)?(test|train|val)(ing|_set)?"
+    r"(.*_)?(split|partition|k?fold)(_.*)?|(is_|in_|for_)?(test|train|val|valid|validation|eval|h[oe]ld_?out)(ing|_set)?"
 )
 _TESTED = re.compile(r"(test(ing)?|val(idation)?|dev|h[oe]ld.?out)(?=$|[^a-z]|mini|set|[ab]$)")
 _HISTORY = re.compile(
     r"(.*_)?history(_.*)?|(previous|prev|prior|earlier|past)_(turn|round|qa|q|mess|dia|conv).*"
 )
-_ORDER = re.compile(r"(.*_)?(order|seq|sequence|position|pos|step|turn|round|time|timestamp)(_.*)?")
+_ORDER = re.compile(
+    r"(.*_)?(order|seq|sequence|position|pos|step|turn|round|time|timestamp|date|created|sent)(_.*)?"
+)
 _ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"}
 _TRUE, _FALSE = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no", "n"}
 
@@ -26,11 +28,21 @@ _TRUE, _FALSE = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no
 def require_settled(table: Columns) -> None:
     _require_values(table)
     said = table.options.columns
+    if "answer" not in said and (
+        more := [n for n in table.free if re.fullmatch(r"question_?\d+", n)]
+    ):
+        pairs = [(table.roles.get("question"), table.roles.get("answer"))]
+        pairs += [(name, name.replace("question", "answer")) for name in more]
+        rows = ", ".join(f"{{question: {q}, answer: {a}}}" for q, a in pairs if q and a)
+        raise InputError(
+            f"{table.sheet.path} has several questions in a row. To read each, add "
+            f"{flag('rows', f'[{rows}]')}. To read one, name it and its answer with --column."
+        )
     if (name := table.roles.get("split")) and name != table.tested:
-        pairs = zip(table.values(name), table.sides(), strict=True)
-        if any(value and not side for value, side in pairs) and len({*table.values(name)}) > 1:
+        cells = zip(table.values(name), table.sides(), strict=True)
+        if any(value and not side for value, side in cells) and len({*table.values(name)}) > 1:
             raise _unclear_split(table, name)
-    for name in table.free:
+    for name in sorted(table.free, key=lambda name: "test" not in name):
         is_open = not ("split" in said or "split" in table.roles or table.options.test_where)
         if is_open and _may_be_a_split(table, name):
             raise _unclear_split(table, name)
@@ -49,11 +61,13 @@ def require_sides(table: Columns, examples: Sequence[Any]) -> None:
     name, blank = table.roles.get("split"), [one.place for one in examples if not one.side]
     if name and name != table.tested and 0 < len(blank) < len(examples):
         spelt = table.sheet.columns[name]
+        down = (
+            f"If a label also holds for the rows below it, add {flag('split', f'down({spelt})')}. "
+        )
         raise InputError(
             f"{table.sheet.path}: its column {spelt} is blank in {len(blank):,} rows, first in "
-            f"{blank[0]}. If a label also holds for the blank rows below it, add "
-            f"{flag('split', f'down({spelt})')}. If they are training rows, fill them in, or name "
-            "the test rows with --test-where."
+            f"{blank[0]}. {down * bool(examples[0].side)}If they are training rows, fill them in, "
+            "or name the test rows with --test-where."
         )
 
 
@@ -105,7 +119,7 @@ def _may_be_a_split(table: Columns, name: str) -> bool:
     if not 1 < len(values) <= 20:
         return False
     is_numbered = name in ("set", "subset") and values <= {"", *BY_NUMBER}
-    has_train = len(values) <= 3 and any(SIDES.get(value) == "train" for value in values)
+    has_train = len(values) <= 3 and "train" in map(side_of, values)
     return (
         bool(_SPLIT.fullmatch(name)) or is_numbered or has_train or any(map(_TESTED.match, values))
     )
@@ -116,10 +130,11 @@ def _unclear_split(table: Columns, name: str) -> InputError:
     filled, column = [value.lower() for value in values if value], spelt
     marked = sorted((m[0] for m in map(_TESTED.match, filled) if m), key=lambda v: v[0] != "t")
     flagged = [v for v in filled if v in (_FALSE if "train" in name else _TRUE)]
+    marked = marked or [value for value in filled if side_of(value) in ("val", "test")]
     if marked:
         pattern = f"{marked[0]}*"
     else:
-        pattern = flagged[0] if flagged and re.search("test|train|val", name) else "VALUE"
+        pattern = flagged[0] if flagged and re.search("test|train|val|out", name) else "VALUE"
     if "" in values and filled[1:]:  # as merged cells are saved
         column = f"down({spelt})"
     cure = f"name its rows with --test-where {shlex.quote(f'{column}={pattern}')}"

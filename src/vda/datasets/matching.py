@@ -52,9 +52,13 @@ def matched(
             f"{said_in} lacks {len(missing):,} of the annotated questions, first "
             f"{missing[0].place}. Answer every question, or choose the test rows with --test-where."
         )
-    return [
-        row._replace(prediction=p.prediction) for row, p in zip(scored, found, strict=True) if p
-    ]
+    return [_answered(row, one) for row, one in zip(scored, found, strict=True) if one]
+
+
+def _answered(row: Row, said: Row) -> Row:
+    """A letter means the option that the model was shown under it."""
+    options = said.options if sorted(said.options) == sorted(row.options) else row.options
+    return row._replace(prediction=said.prediction, options=options)
 
 
 def _ways(every: list[Row], said: list[Row]) -> Iterator[tuple[str, ...]]:
@@ -89,8 +93,10 @@ def _fits(fields: tuple[str, ...], every: list[Row], said: list[Row]) -> bool:
 
 def _may_show_one_picture(one: Row, other: Row) -> bool:
     """An id or a picture inside a table cannot be compared with a file's name."""
-    names = {FIELDS["file"](row) for row in (one, other) if "." in row.image}
-    return len(names) < 2
+    names = [str(FIELDS["file"](row)) for row in (one, other)]
+    if all(map(str.isdigit, names)):
+        return len({name.lstrip("0") for name in names}) == 1
+    return len({name for name in names if "." in name}) < 2
 
 
 def _key(row: Row, fields: tuple[str, ...]) -> Key:

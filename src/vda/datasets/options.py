@@ -3,10 +3,6 @@
 import re
 from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
-from typing import Any
-
-from vda.datasets.cells import cell_text, nested
-from vda.datasets.records import Fault
 
 Choices = tuple[str, ...]
 Answered = Sequence[tuple[str, Choices]]  # an answer to each question, and that one's options
@@ -18,28 +14,12 @@ _LETTER = re.compile(r"(?is)\(?([a-z])(?:[.):]\s*(.*))?")
 def option_columns(names: Sequence[str]) -> list[str]:
     """Such as option_1 or A, from the first on and in their order."""
     labels = {found[1] or found[2]: name for name in names if (found := _COLUMN.fullmatch(name))}
+    labels |= {name[1:]: name for name in names if "a0" in names and re.fullmatch(r"a\d", name)}
     for every in LETTERS.lower(), [*map(str, range(99))], [*map(str, range(1, 99))]:
         count = next((n for n, label in enumerate(every) if label not in labels), len(every))
         if count > 1:
             return [labels[label] for label in every[:count]]
     return []
-
-
-def options_in(cell: Any) -> Choices:
-    """A list, an object by their letters, or a text such as "A. red B. green"."""
-    if isinstance(cell := nested(cell), dict):
-        cell = cell["text"] if "text" in cell else [cell[key] for key in sorted(cell)]
-    if not isinstance(cell, list | tuple):
-        if (text := cell_text("options", cell)) and not lettered_in(text):
-            cure = 'Write them as ["a", "b"], or add --column "options=split(options, \'|\')"'
-            raise Fault(f"its options are {text!r:.40}. {cure} with their separator")
-        return lettered_in(text)
-    texts = [cell_text("options", x.get("text", x) if isinstance(x, dict) else x) for x in cell]
-    while texts and not texts[-1]:
-        texts.pop()
-    if len(plain := lettered_in("\n".join(texts))) == len(texts):
-        texts = [*plain]
-    return (*texts,) if len({*texts}) > 1 else ()
 
 
 def lettered_in(text: str) -> Choices:
@@ -63,6 +43,20 @@ def are_numbers(answered: Answered) -> bool:
     count = sum(_whole(answer) is not None for answer, _ in answered)
     others = sum(_by_text(*pair) is not None for pair in answered)
     return others < len(answered) and count >= max(others, len(answered) / 2)
+
+
+def may_be_either(answered: Answered) -> bool:
+    """Whether all of them are options' texts, and would also be the places of other options."""
+    places = [
+        (_whole(answer), _by_text(answer, options), len(options)) for answer, options in answered
+    ]
+    if not places or any(number is None or own is None for number, own, _ in places):
+        return False
+    return any(
+        all(0 <= (number or 0) - first < count for number, _, count in places) for first in (0, 1)
+    ) and not any(
+        all((number or 0) - first == own for number, own, _ in places) for first in (0, 1)
+    )
 
 
 def first_number(answered: Answered) -> int | None:

@@ -16,7 +16,7 @@ def search(path: str, record: Any) -> Any:
 
     try:
         return jmespath.search(path, record, _options())
-    except (ValueError, RecursionError):
+    except (ValueError, TypeError, RecursionError):
         return None
 
 

@@ -15,7 +15,7 @@ from vda.datasets.matching import matched
 from vda.datasets.options import are_numbers, are_spelt_out, place_of
 from vda.datasets.records import Fault, parse_each, require_records, starts_with
 from vda.datasets.roles import USUAL, Options, usual
-from vda.datasets.sheets import Sheet, suffix
+from vda.datasets.sheets import SHEET, Sheet, suffix
 from vda.datasets.tables import Row, require_columns, rows_of
 from vda.datasets.visdial import DialogFile, is_visdial, read_visdial
 from vda.datasets.vqa import by_ten_people, holds_dialogs, read_annotations
@@ -24,6 +24,9 @@ from vda.errors import InputError
 _GUARD = re.compile(r"^'(?= *[=+\-@\t\r])")  # which keeps a spreadsheet from running the text
 _NAMING = ("id", "dialog", "round", "image", "question")  # the roles that say which is answered
 _ANNOTATIONS = r'(?s)^(?!.*"question"\s*:)(?=.*"question_id")(?=.*"answers"\s*:\s*\[\s*\{)'
+_ABOUT_A_RUN = re.compile(
+    r"(id|index|idx|type|split|category|score|conf\w*|meta\w*|^model|^column_\d+)$"
+)
 _ROW_NUMBERS = ("index", "idx")
 
 
@@ -33,7 +36,7 @@ class Answered(NamedTuple):
     side: str = ""  # the one that is reported, where the truth has others
     official: bool = False  # whether the truth is in VQA's own layout
     doubt: InputError | None = None  # that the predictions were read from a copy of the truth
-    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # which columns were read, and warnings
 
 
 def read_answered(predictions: Path, annotations: Path | None, options: Options) -> Answered:
@@ -48,14 +51,16 @@ def read_answered(predictions: Path, annotations: Path | None, options: Options)
                 f"{predictions} lacks true answers. Name their file with --annotations, or their "
                 "column with --column answer=NAME."
             )
-        rows = _rows(table, in_order=False)
-        return _with_letters(_reported(Answered(predictions, rows)), table)
+        _require_distinct(table, rows := _rows(table, in_order=False))
+        return _with_letters(_reported(Answered(predictions, rows)), table, table)
 
     truth, true_table = _truth(annotations, options.without("prediction"), sheet)
     named = {role: text for role, text in shared.columns.items() if role in _NAMING}
     named = _shared_id(sheet, true_table.sheet if true_table else None) | named
     ignored = {
-        role: "" for role in USUAL if role not in (*_NAMING, "answer_from_0", "answer_from_1")
+        role: ""
+        for role in USUAL
+        if role not in (*_NAMING, "options", "answer_from_0", "answer_from_1")
     }
     said = Columns(sheet, Options(ignored | named | {"prediction": column}, borrowed=True))
     if "prediction" not in said.roles:
@@ -64,7 +69,7 @@ def read_answered(predictions: Path, annotations: Path | None, options: Options)
     scored = _reported(truth)
     rows = matched(annotations, truth.rows, scored.rows, predictions, rows_of(said))
     doubt = None if "prediction" in options.columns else _doubt(said, true_table)
-    return _with_letters(scored._replace(rows=rows, doubt=doubt), true_table, sheet.warnings)
+    return _with_letters(scored._replace(rows=rows, doubt=doubt), said, true_table)
 
 
 def _unguarded(path: Path, options: Options) -> Sheet:
@@ -77,7 +82,8 @@ def _unguarded(path: Path, options: Options) -> Sheet:
 
 def _predicted_in(sheet: Sheet) -> str:
     """Beside a column such as "prediction", the column "answer" is the truth."""
-    names = [*filter(PREDICTED.fullmatch, sheet.columns)]
+    first = sheet.records[0][1] if sheet.records else {}
+    names = [n for n in sheet.columns if PREDICTED.fullmatch(n) and type(first.get(n)) is not dict]
     plain = sorted({"answer", "text"} & sheet.columns.keys())[:1]
     names = names + plain if "true_answer" in sheet.columns else names or plain
     if len(names) == 1:
@@ -161,24 +167,48 @@ def _rounds(file: DialogFile) -> list[Row]:
 
 
 def _reported(truth: Answered) -> Answered:
-    """Its test side, or else its val side, or else all of it."""
+    """Its test side, or else its val side, or else all of it. A side with no answers gives way."""
 
     def check(row: Row) -> None:
         if not row.answers:
             raise Fault("it has no true answer. Fill one in, or choose the rows with --test-where")
 
-    side = next((s for s in ("test", "val") if any(row.side == s for row in truth.rows)), "")
+    sides = [side for side in ("test", "val") if any(row.side == side for row in truth.rows)]
+    answered = [side for side in sides if any(r.side == side and r.answers for r in truth.rows)]
+    side = next(iter(answered or sides), "")
     rows = [row for row in truth.rows if side in ("", row.side)]
     parse_each(truth.path, ((row.place, row) for row in rows), check)
     return truth._replace(rows=rows, side=side * (len(rows) < len(truth.rows)))
 
 
-def _with_letters(
-    found: Answered, truth: Columns | None, warnings: tuple[str, ...] = ()
-) -> Answered:
+def _require_distinct(table: Columns, rows: list[Row]) -> None:
+    """A repeated row would count twice, and a sheet for each model would give their mean."""
+    seen: set[tuple[object, ...]] = set()
+
+    def check(row: Row) -> None:
+        key = row.id, row.dialog, row.round, row.image, row.question, row.answers, row.side
+        if key in seen and (row.id or SHEET in table.written):
+            raise Fault(
+                f"question {row.id or repr(row.question):.80} occurs twice. Keep one of them"
+            )
+        seen.add(key)
+
+    parse_each(table.sheet.path, ((row.place, row) for row in rows), check)
+
+
+def _with_letters(found: Answered, table: Columns, truth: Columns | None) -> Answered:
     """Predictions may all give options by their text, or by their numbers as the truth does."""
+    notes = [
+        f"The predictions are in the column {table.sheet.columns[table.roles['prediction']]!r}"
+    ]
+    if truth and (name := truth.roles.get("answer")):
+        notes[0] += f", and the true answers in {truth.sheet.columns[name]!r}"
+    warnings = (*table.sheet.warnings, *((*truth.sheet.warnings, *truth.warnings) if truth else ()))
+    found = found._replace(
+        notes=(f"{notes[0]}.", *(f"warning: {w}" for w in dict.fromkeys(warnings)))
+    )
     if truth is None:
-        return found._replace(warnings=warnings)
+        return found
     said = [(row.prediction, row.options) for row in found.rows if row.options and row.prediction]
     first = truth.first_option if said and are_numbers(said) else None
     is_known = first is not None or are_spelt_out(said)
@@ -188,19 +218,12 @@ def _with_letters(
         is_valid = place is not None and 0 <= place < min(len(row.options), len(ascii_uppercase))
         return row._replace(prediction=ascii_uppercase[place or 0]) if is_valid else row
 
-    warnings += (*truth.sheet.warnings, *truth.warnings)
-    return found._replace(rows=[*map(lettered, found.rows)], warnings=warnings)
+    return found._replace(rows=[*map(lettered, found.rows)])
 
 
 def _doubt(said: Columns, truth: Columns | None) -> InputError | None:
     """Where the predictions were taken from "answer", and another column might hold them."""
     known = {*truth.sheet.columns} if truth else set()
-    others = [
-        name
-        for name in said.free
-        if name not in known and not re.search("(id|type|split|category)$", name)
-        if len({*said.values(name)}) > 1
-        and any(re.search(r"[^\W\d]", v) for v in said.values(name))
-    ]
+    others = [name for name in said.free if name not in known and not _ABOUT_A_RUN.search(name)]
     is_open = said.roles["prediction"] == "answer" and others and "true_answer" not in others
     return said.choice("prediction", [*others, "answer"]) if is_open else None

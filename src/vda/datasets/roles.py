@@ -16,9 +16,9 @@ USUAL = {  # patterns, the likeliest first; a role with none is only ever named 
     " image_url url",
     "question": "question questions question_text query prompt instruction input",
     "input": "input",
-    "answer": "true_answers true_answer answers answer correct_answer gt_answer ground_truth"
-    " multiple_choice_answer correct label target response reply output",
-    "options": "options choices answer_choices",
+    "answer": "true_answers true_answer answers answer correct_answer gt_answer ground_truth gt"
+    " gold multiple_choice_answer correct label labels target response reply output",
+    "options": "options choices answer_choices candidates",
     "hint": "hint",
     "system": "system system_prompt",
     "caption": "caption",
@@ -26,7 +26,7 @@ USUAL = {  # patterns, the likeliest first; a role with none is only ever named 
     " session_id thread_id",
     "round": f"round turn (round|turn){_NUMBERED}",
     "split": "split data_split dataset_split",
-    "id": "question_id qid id doc_id sample_id index idx",
+    "id": "question_id qid id doc_id sample_id custom_id index idx",
     "conversation": "conversations messages dialog dialogue conversation turns texts",
     "history": "history (chat|conversation|dialog|dialogue)_history",
     "category": "answer_type question_type category a_type q_type",
@@ -38,7 +38,8 @@ USUAL = {  # patterns, the likeliest first; a role with none is only ever named 
 SIDES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(
-        ["val", "valid", "validate", "validation", "dev", "development", "eval"], "val"
+        ["val", "valid", "validate", "validation", "dev", "development", "eval", "evaluation"],
+        "val",
     ),
     **dict.fromkeys(["test", "testing", "holdout"], "test"),
 }

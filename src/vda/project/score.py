@@ -30,8 +30,8 @@ def mark_file(path: Path, annotations: Path | None, options: Options, metric: Me
     marks = mark([row.prediction for row in rows], truths, rule)
     if answered.doubt and all(one.exact for one in marks):
         raise answered.doubt
-    for warning in answered.warnings:
-        say(f"warning: {warning}")
+    for note in answered.notes:
+        say(note)
     if answered.side:
         say(f"Scored on the {len(rows):,} {answered.side} questions of {answered.path}.")
     return Marked(answered, rule, marks)

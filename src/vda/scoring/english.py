@@ -33,7 +33,7 @@ YES, NO = words("yes yeah yep yup true correct"), words("no nope nah false incor
 FILLERS = words(
     "all also and answer any based because both but here her him his image its just me most my one "
     "only or our photo photograph picture scene side so some their them too total very visible "
-    "well what when where which while who why how many much yet your"
+    "actually mainly mostly well what when where which while who why how many much yet your"
 )
 COLOURS = words(
     "beige black blue brown cream cyan gold gray green magenta maroon orange pink purple red "
@@ -129,7 +129,7 @@ def content(text: Iterable[str]) -> list[str]:
 
 def stems(text: Iterable[str]) -> set[str]:
     """Rough ones, which tell whether a reply repeats a word of its question."""
-    return {re.sub(r"(?<=...)(ing|ed|es|s|e)$", "", token) for token in text}
+    return {re.sub(r"(?<=...)(ing|ed|es|ly|s|e)$", "", token) for token in text}
 
 
 def split_at(text: Tokens, breaks: frozenset[str]) -> list[Tokens]:

@@ -158,6 +158,8 @@ def yes_or_no(reply: str, question: str) -> bool | None:
         return opening[0] in YES
     if alone:
         return alone.pop()
+    if (last := bare(first)[-1:]) in (("yes",), ("no",)) and "or" not in first:
+        return last == ("yes",)
     return _implied(split_at(first, _CLAUSES - {"so"})[0], tokens(question))
 
 
@@ -174,6 +176,11 @@ def _implied(clause: Tokens, question: Tokens) -> bool | None:
     if not said and (denies or {*clause} & (AUXILIARIES | YES | {"so", "course", "definitely"})):
         return not denies
     asked = stems(content(question))
+    is_existence = {*question} & {"any", "there", "visible", "see"} and "or" not in question
+    if (is_existence and clause[0] in ("not", "none", "0")) or " not think so" in " ".join(clause):
+        return False
+    if is_existence and clause[0] == "there" and asked & stems(said):
+        return not denies
     if asked and asked <= stems(said) and not {*question} & (DENYING | {"or"}):
         return not denies if denies or {*clause} & VERBS or {*content(clause)} == said else None
     return None
@@ -182,6 +189,12 @@ def _implied(clause: Tokens, question: Tokens) -> bool | None:
 def is_open(question: str) -> bool:
     """Whether it asks for more than yes or no."""
     return bool({*tokens(question)[:1]} & _OPEN_QUESTION)
+
+
+def offered(question: Tokens) -> set[str]:
+    """The words on both sides of its "or", as in "is it a dog or a cat?"."""
+    at = question.index("or") if "or" in question else None
+    return set() if at is None else {*content(question[:at])[-1:], *content(question[at:])[:1]}
 
 
 def number_given(reply: str, question: str) -> Decimal | None:
@@ -210,7 +223,8 @@ def _numbers(sentence: Tokens, asked: Tokens) -> Iterator[tuple[str, Decimal]]:
 def gives(reply: str, truth: str, question: str) -> bool:
     """Whether its first or its last sentence asserts that text, and nothing else in its place."""
     phrase, sentences = bare(tokens(truth)), _sentences(reply)
-    if phrase and bare(tokens(reply)) == phrase:
+    whole = [[token.removesuffix("ly") for token in text] for text in (bare(tokens(reply)), phrase)]
+    if phrase and whole[0] == whole[1]:
         return True
     return not _is_a_list(reply) and any(
         _is_the_answer(sentence, span, tokens(question))
@@ -234,11 +248,9 @@ def _is_the_answer(sentence: Tokens, span: range, question: Tokens) -> bool:
     stands, asked, is_colour = {*asserted(sentence)}, stems(question), bool({*own} & COLOURS)
     if span.start not in stands or "or" in before + after or is_unsure(before + after):
         return False
-    if "or" in question:  # "a dog or a cat?" offers the other one
-        left, right = question[: (at := question.index("or"))], question[at:]
-        offered = {*content(left)[-1:], *content(right)[:1]}
-        if offered & {*own} and (offered - {*own}) & {sentence[n] for n in stands}:
-            return False
+    choices = offered(question)
+    if choices & {*own} and (choices - {*own}) & {sentence[n] for n in stands}:
+        return False
 
     def is_rival(token: str) -> bool:
         if is_colour and {*content(own)} <= LOOKS:

@@ -22,7 +22,7 @@ from vda.scoring.english import (
     stems,
     tokens,
 )
-from vda.scoring.replies import asserted, is_open, is_unsure, yes_or_no
+from vda.scoring.replies import asserted, is_open, is_unsure, offered, yes_or_no
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 UNRELATED = 0.2  # the cosine of the answers to two different questions, which earns nothing
@@ -65,7 +65,8 @@ def _by_words(pair: Pair) -> float | None:
     reply, truth, asked = map(tokens, pair)
     if not bare(reply) or bare(reply) == bare(truth):
         return float(bool(bare(reply)))
-    said, true = (stems(content(t[n] for n in asserted(t))) - stems(asked) for t in (reply, truth))
+    known = stems(asked) - stems(offered(asked))
+    said, true = (stems(content(t[n] for n in asserted(t))) - known for t in (reply, truth))
     contradicts = any(
         (ours := {*filter(kind, said)}) and (theirs := {*filter(kind, true)}) and not ours & theirs
         for kind in (is_number, stems(COLOURS).__contains__)
@@ -80,12 +81,17 @@ def _by_words(pair: Pair) -> float | None:
     if contradicts or denied & true:
         return 0.0
     is_plain = "or" not in reply and not is_unsure(reply) and len(said) <= 2 * len(true)
-    return 1.0 if true and true <= said and is_plain else None
+    first = next((stem for token in content(truth) for stem in stems([token]) & true), None)
+    is_shorter = first in said and said <= true  # "Small." for "it is a small toy"
+    return 1.0 if true and (true <= said or is_shorter) and is_plain else None
 
 
 def _news(text: str, question: str) -> str:
     """What it adds to its question. Any reply can repeat the question, so that earns nothing."""
-    asked, found = stems(content(tokens(question))), bare(tokens(text))
+    asked, found = (
+        stems({*content(tokens(question))} - offered(tokens(question))),
+        bare(tokens(text)),
+    )
     new: Tokens = tuple(token for token in found if not stems([token]) <= asked)
     is_needed = bool({*new} & {"not", "no"}) or not content(new)
     return " ".join((new or found) if is_needed else content(new))

@@ -7,6 +7,7 @@ from typing import Any
 from vda.datasets.cells import Number
 from vda.datasets.paths import search
 from vda.datasets.records import Fault, filled_lines, numbered, parse_each, parsing_json
+from vda.datasets.roles import SIDES
 from vda.datasets.sheets import SHEET, Record, Sheet, Wanted, column_name, of_objects, table_text
 
 
@@ -60,8 +61,11 @@ def _listed(content: Record, wanted: Wanted) -> tuple[list[Any], list[str]]:
     if has_a_key(others) or (wanted.rows and isinstance(search(wanted.rows, content), list)):
         return [content], []
     if known := [name for name in lists if has_a_key(lists[name][0])]:
+        sides = [value for value in others.values() if type(value) is str and value in SIDES]
+        labels = {name: name if known[1:] else "".join(sides[:1]) for name in known}
+        key = SHEET if known[1:] else "split"
         rows = [
-            {SHEET: name} | item if known[1:] and isinstance(item, dict) else item
+            {key: labels[name]} | item if labels[name] and isinstance(item, dict) else item
             for name in known
             for item in lists[name]
         ]

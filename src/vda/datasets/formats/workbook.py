@@ -103,7 +103,8 @@ def _grid(sheet: Any) -> Grid:
                 grid[number] = shown
     rows, columns = sorted(grid), sorted({at for cells in grid.values() for at in cells})
     for span in parser.merged_cells.mergeCell if parser.merged_cells else ():
-        if value := grid.get(span.min_row, {}).get(span.min_col - 1):
+        is_heading = len(grid.get(span.min_row, ())) == 1 and span.min_row == span.max_row
+        if not is_heading and (value := grid.get(span.min_row, {}).get(span.min_col - 1)):
             across = columns[
                 bisect_left(columns, span.min_col - 1) : bisect_left(columns, span.max_col)
             ]
@@ -124,6 +125,7 @@ def _shown(cell: Any, epoch: int) -> str:
     if code == "General" and cell.data_type == "n":  # in full, where a narrow column would round
         return f"{value:.15g}" if isinstance(value, float) else str(value)
     try:
-        return format_value(value, _LOCAL.get(code, code), date1904=epoch == 1904).strip()
+        shown = format_value(value, _LOCAL.get(code, code), date1904=epoch == 1904).strip()
     except OverflowError:  # a number that is too large for its format as a date
         return str(value)
+    return "0" if value == 0 and shown.endswith("-") else shown  # as accountants write it
