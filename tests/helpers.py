@@ -59,11 +59,11 @@ def suggested(message):
 
 def run_in_process(vda):
     """Each job that is due in the working folder's project. Returns all that they said."""
-    from vda.pipeline.plan import Plan
     from vda.pipeline.receipts import stale_jobs
+    from vda.pipeline.table import planned
     from vda.settings.loading import load_settings
 
-    said, plan = "", Plan(load_settings())
+    said, plan = "", planned(load_settings())
     for job in filter(stale_jobs(plan).__contains__, plan.jobs):
         status, _, errors = vda(*job.command.split())
         assert status == 0, errors

@@ -15,8 +15,7 @@ from vda.pipeline.code import NOT_FOLLOWED, PACKAGE, Code
 from vda.pipeline.digests import Digests
 from vda.pipeline.dvc_file import dvc_text
 from vda.pipeline.folders import RECIPES
-from vda.pipeline.plan import Plan
-from vda.pipeline.table import STAGES
+from vda.pipeline.table import STAGES, planned
 from vda.project.presets import preset_params
 from vda.settings.loading import load_settings, read_yaml
 
@@ -63,7 +62,7 @@ def snakemake_graph(project):
     """command -> (the folders that it waits for, its outputs), from a dry run."""
     output = sh(project, "snakemake", "--cores", 1, "--dry-run", "--printshellcmds")
     jobs = re.findall(
-        r"^rule \w+:\n\s+input: ([^\n]*)\n\s+output: ([^\n]*)\n.*?(vda [^\n]*) \|& tee",
+        r"^rule \w+:\n\s+input: ([^\n]*)\n\s+output: ([^\n]*)\n.*?(vda [^\n]*) 2>&1 \| tee",
         output,
         re.MULTILINE | re.DOTALL,
     )
@@ -90,7 +89,7 @@ def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
     if data == "sweep":
         edit_params(project, EVERY_STAGE)
     monkeypatch.chdir(project)
-    plan = {f"vda {job.command}": job for job in Plan(load_settings()).jobs}
+    plan = {f"vda {job.command}": job for job in planned(load_settings()).jobs}
 
     with Repo(str(project)) as repo:
         index, dvc = repo.index, {}
@@ -123,7 +122,7 @@ def test_the_docs_draw_the_tables_graph(vda, tmp_path, monkeypatch):
     vda("init", tmp_path)
     monkeypatch.chdir(tmp_path)
     edit_params(tmp_path, EVERY_STAGE)
-    plan = Plan(load_settings())
+    plan = planned(load_settings())
     assert {job.stage for job in plan.jobs} == set(STAGES)
     graph = nx.DiGraph((a.stage.name, b.stage.name) for b in plan.jobs for a in plan.upstream(b))
     reduced, names = nx.transitive_reduction(graph), [stage.name for stage in STAGES]
@@ -191,7 +190,7 @@ def test_a_key_that_is_left_out_takes_its_default(vda, tmp_path, monkeypatch):
     assert vda("init", ".")[0] == 0  # which writes out the lists that DVC needs
     assert (load_settings(), "# mine" in Path("params.yaml").read_text()) == (short, True)
     with Repo(".") as repo:
-        assert len(repo.index.stages) == len(Plan(short).jobs) + 1
+        assert len(repo.index.stages) == len(planned(short).jobs) + 1
 
     Path("params.yaml").write_text("data: {files: {train_dialogs: d.csv}}\n")
     assert_refused(vda("index"), "data.files names no questions")  # and not those of the scenes

@@ -13,8 +13,8 @@ from vda.data.pairs import Pairs
 from vda.datasets.discovery import discover
 from vda.datasets.parallel import read_parallel
 from vda.models import dialog, vqa
-from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import stale_jobs
+from vda.pipeline.table import planned
 from vda.settings.loading import load_settings
 
 from helpers import CHECKOUT, MINILM, copy_project, edit_params, rows, sh, write_parallel
@@ -28,7 +28,7 @@ def run_in_process(vda, monkeypatch):
         monkeypatch.chdir(project)
         monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
         edit_params(project, changes)
-        plan = Plan(load_settings())
+        plan = planned(load_settings())
         due = stale_jobs(plan)
         for job in filter(due.__contains__, plan.jobs):
             status, _, errors = vda(*job.command.split())

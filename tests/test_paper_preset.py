@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from vda.pipeline.plan import Plan
+from vda.pipeline.table import planned
 from vda.settings.loading import load_settings
 
 from helpers import edit_params, run_in_process, sh
@@ -60,7 +60,7 @@ def subjects(changes):
     edit_params(Path(), changes)
     settings = load_settings()
     models = {
-        (r.task, r.model): settings.offered_to(r.model, r.task) for r in Plan(settings).runs()
+        (r.task, r.model): settings.offered_to(r.model, r.task) for r in planned(settings).runs()
     }
     found = departures(settings.model_dump(by_alias=True), models, SIZES)
     return [row.subject for row in found[: -len(BUILT_IN)]]

@@ -7,8 +7,8 @@ import re
 
 import pytest
 
-from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import stale_jobs
+from vda.pipeline.table import planned
 from vda.settings.loading import load_settings
 
 from helpers import copy_package, copy_project, edit_params, jobs_run, rows, sh
@@ -56,7 +56,9 @@ class Project:
             return jobs_run(self.sh("dvc", "repro", *targets))
         command = "snakemake", "--cores", 8, "--printshellcmds", *targets
         foreseen, said = self.sh(*command, "--dry-run"), self.sh(*command)
-        listed, run = (sorted(re.findall(r"vda (.+) \|& tee", text)) for text in (foreseen, said))
+        listed, run = (
+            sorted(re.findall(r"vda (.+) 2>&1 \| tee", text)) for text in (foreseen, said)
+        )
         assert listed == run
         assert len(run) == len(jobs_run(said))
         return jobs_run(said)
@@ -131,5 +133,5 @@ def test_a_model_depends_on_the_settings_that_it_reads(
 ):
     monkeypatch.chdir(project := copy_project(by_snakemake, tmp_path))
     edit_params(project, changes)
-    stale = stale_jobs(Plan(load_settings()))
+    stale = stale_jobs(planned(load_settings()))
     assert {f"{job.run.task}/{job.run.model}" for job in stale if job.stage.trains} == trained

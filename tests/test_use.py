@@ -26,8 +26,8 @@ from vda.extractors.store import RegionStore
 from vda.files import load_json
 from vda.inference.export import export
 from vda.models import dialog
-from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import sign
+from vda.pipeline.table import planned
 from vda.settings.loading import load_settings
 from vda.training.model_folder import load_model
 
@@ -330,7 +330,7 @@ def test_another_models_tokenizer_is_refused(by_snakemake, tmp_path, monkeypatch
     monkeypatch.chdir(copy_project(by_snakemake, tmp_path))
     for folder in Path("data/models", VQA), Path("data/models", DIALOG):
         if stored != "now":  # the weights named no tokenizer
-            weights, plan = folder / "weights.safetensors", Plan(load_settings())
+            weights, plan = folder / "weights.safetensors", planned(load_settings())
             weights.write_bytes(save(load(weights.read_bytes())))
             sign(plan, plan.job(folder), load_json(folder / "receipt.json")["recipe"])
         copy = shutil.copytree(folder, tmp_path / folder.parent.name)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from vda.warm import SOCKET
+from vda.handover import SOCKET
 
 from helpers import ENVIRONMENT, edit_params, sh
 
@@ -16,7 +16,9 @@ pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or torch.cuda.is_available(), reason="jobs start cold here"
 )
 
-OWNER = f"import os, vda.warm; vda.warm.start(); print(os.environ['{SOCKET}'], flush=True); input()"
+OWNER = (
+    f"import os, vda.handover as h; h.start(); print(os.environ['{SOCKET}'], flush=True); input()"
+)
 WAITS = """
 import os, sys, time
 from pathlib import Path

@@ -14,9 +14,9 @@ import vda as package
 from vda.data.sources import Sources
 from vda.errors import InputError
 from vda.models import pretrained, vqa
-from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import stale_jobs
 from vda.pipeline.recipes import recipe_of
+from vda.pipeline.table import planned
 from vda.settings.loading import load_settings
 
 from helpers import build, edit_params, jobs_run, sh
@@ -66,7 +66,7 @@ def train(vda):
 
 
 def stale():
-    jobs = stale_jobs(Plan(load_settings()))
+    jobs = stale_jobs(planned(load_settings()))
     return {job.folder.as_posix() for job in jobs} & {MODEL, "data/regions/0"}
 
 
@@ -87,7 +87,7 @@ def test_changed_weights_rerun_what_read_them(project, bert, runner):
     recipe = project / "data/tmp/recipes/models/vqa/v2/vda-0.5/seed0.json"
     before = json.loads(recipe.read_text())
     shutil.rmtree(bert)  # weights that are out of reach have not changed
-    assert before["files"] == recipe_of(plan := Plan(load_settings()), plan.job(MODEL))["files"]
+    assert before["files"] == recipe_of(plan := planned(load_settings()), plan.job(MODEL))["files"]
     assert before["files"]
     assert stale() == set()
 
@@ -136,7 +136,9 @@ def test_cached_sentences_follow_their_encoder(bert, world, tmp_path, part):
     def vectors():
         model = build(vqa.MODELS["vda"], world, text_encoder=str(bert))
         return (
-            Sources(tmp_path, [], tmp_path, tmp_path / "cache").extras(model, {}).sentences(["red"])
+            Sources(tmp_path, [], tmp_path, lambda: tmp_path / "cache")
+            .extras(model, {})
+            .sentences(["red"])
         )
 
     before = vectors()

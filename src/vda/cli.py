@@ -2,23 +2,26 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from vda.errors import VdaError
+from vda.handover import hand_over
 from vda.progress import say
-from vda.warm import hand_over
 
 
 def main() -> None:
     if (status := hand_over()) is not None:
         sys.exit(status)
+    # Otherwise torch.cuda.is_available() would start CUDA, before a job has chosen its GPUs.
+    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     # Searching torch's and MLflow's modules for garbage would take a third of a short job's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        from vda.commands import run
+        from vda.commands import app
 
-        run()
+        app()
     except VdaError as error:
         say(f"error: {error}")
         sys.exit(error.exit_status)

@@ -7,19 +7,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from vda.datasets.roles import USUAL, Options
 from vda.errors import InputError
-from vda.pipeline.commands import OUTDATED, PANEL, WORDS, add_commands, is_outdated
+from vda.pipeline.commands import PANEL, add_commands
 from vda.pipeline.folders import MODELS, RECEIPT
-from vda.pipeline.plan import Plan
+from vda.pipeline.table import planned
 from vda.progress import say
 from vda.scoring.rules import Metric, explained
-from vda.settings.loading import load_settings
+from vda.settings.loading import load_settings, params_text
+from vda.versions import versions
 
 app = Typer(
-    help="Variational Disentangled Attention for Regularized Visual Dialog.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -66,10 +66,20 @@ Rule = Annotated[
 ]
 
 
-def run() -> None:
-    if not {*sys.argv[1:2]} & {"init", "recipes", *WORDS} and is_outdated():  # those refuse
-        say(f"note: {OUTDATED}")
-    app()
+def _show_versions(asked: bool) -> None:
+    if asked:
+        print("\n".join(f"{name} {version}" for name, version in versions().items()))
+        raise Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool,
+        Option("--version", callback=_show_versions, help="Show its version and its libraries'."),
+    ] = False,
+) -> None:
+    """Variational Disentangled Attention for Regularized Visual Dialog."""
 
 
 @app.command()
@@ -313,11 +323,31 @@ def tune(
 
 
 @app.command()
+def keep() -> None:
+    """Keep the trained models where only vda's own code has changed, as after an upgrade."""
+    from vda.project.keep import keep
+
+    for line in keep(planned(load_settings())):
+        print(line)
+
+
+@app.command()
+def status() -> None:
+    """List the jobs that are out of date. The exit status is 1 if there are any."""
+    from vda.pipeline.receipts import stale_jobs
+
+    stale = stale_jobs(plan := planned(load_settings()))
+    lines = [f"vda {job.command}" for job in plan.jobs if job in stale]
+    print("\n".join(lines) or "Everything is up to date.")
+    raise Exit(bool(stale))
+
+
+@app.command()
 def track() -> None:
     """Enter into MLflow the trained models that it lacks, as after `dvc pull`."""
     from vda.pipeline.tracking import Tracker
 
-    plan = Plan(load_settings())
+    plan = planned(load_settings())
     (tracker := Tracker(plan)).track(plan.jobs)
     if tracker.failed:
         sys.exit(1)
@@ -330,9 +360,7 @@ def recipes() -> None:
     """Check the project, and write each job's recipe, on which its DVC stage depends."""
     from vda.pipeline.preflight import write_recipes
 
-    if is_outdated():
-        raise InputError(OUTDATED)
-    write_recipes(Plan(load_settings()))
+    write_recipes(planned(load_settings(text=(params := params_text()))), params)
 
 
 add_commands(app)

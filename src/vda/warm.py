@@ -1,7 +1,7 @@
 """Jobs that start warm, as forks of one process that has imported torch and the other libraries.
 
 Those imports take longer than most jobs of a small run. A `vda` command hands its arguments and
-its streams to that process, and ends with the fork's status. Nothing else of `vda` is loaded
+its streams to that process, and ends with the fork's status. No other part of `vda` is loaded
 beforehand, so a job still runs the code that its recipe has hashed.
 """
 
@@ -12,51 +12,20 @@ import select
 import shutil
 import signal
 import socket
-import subprocess
 import sys
-import tempfile
 import traceback
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
 
-SOCKET = "VDA_WARM_SOCKET"  # the variable that names it
+from vda.handover import SOCKET
+
 LIBRARIES = (
     *("torchvision", "h5py", "tokenizers", "pydantic.main", "typer"),
     *("pandas", "matplotlib.figure", "matplotlib.backends.backend_agg", "ruamel.yaml", "filelock"),
     "mlflow.store.tracking.sqlalchemy_store",
 )
-# A fork inherits no threads, so the server starts none. A job sets its own number.
-NO_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MLFLOW_DISABLE_TELEMETRY": "1"}
-
-
-def start() -> None:
-    """For the jobs that this process starts from now on. The server ends when this process does."""
-    if sys.platform == "linux":  # elsewhere, some system libraries do not survive a fork
-        os.environ[SOCKET] = f"{tempfile.mkdtemp(prefix='vda-')}/socket"
-        lifeline, _ = os.pipe()  # the other end stays open here
-        command = [sys.executable, "-P", "-m", __name__]
-        subprocess.Popen(command, stdin=lifeline, env=os.environ | NO_THREADS)
-
-
-def hand_over() -> int | None:
-    """This command's exit status. None if no server is ready, and it has to run here."""
-    if not (path := os.environ.pop(SOCKET, None)):
-        return None
-    with socket.socket(socket.AF_UNIX) as server:
-        try:
-            server.connect(path)
-            if not server.recv(1):
-                return None
-        except OSError:
-            return None
-        socket.send_fds(server, [b"."], [0, 1, 2])
-        server.sendall(f"{json.dumps([sys.argv, str(Path.cwd()), dict(os.environ)])}\n".encode())
-        status = server.recv(1)
-    if not status:
-        print("error: the job was killed. It may have run out of memory.", file=sys.stderr)
-    return status[0] if status else 1
 
 
 def _serve(path: Path) -> None:
@@ -90,7 +59,9 @@ def _run_for(client: socket.socket) -> None:
         os.environ.clear()
         os.environ.update(environment)
         Thread(target=lambda: client.recv(1) or os._exit(1), daemon=True).start()  # if it is killed
-        import_module("vda.cli").main()
+        from vda.cli import main
+
+        main()
     except SystemExit as stopped:
         if isinstance(stopped.code, str):
             print(stopped.code, file=sys.stderr)

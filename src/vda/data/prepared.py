@@ -65,7 +65,11 @@ def live_extras(model: Model[Any], pictures: PictureSource | None = None) -> Ext
 
 
 def cached_extras(
-    model: Model[Any], identity: Any, cache: Path, corpus: Callable[[], list[str]], root: Path
+    model: Model[Any],
+    identity: Any,
+    cache: Callable[[], Path],
+    corpus: Callable[[], list[str]],
+    root: Path,
 ) -> Extras:
     """Models with the same `identity` share their cache, if they also prepare a sample alike.
 
@@ -86,7 +90,7 @@ def cached_extras(
                 )
             return values
 
-        return prepare, cache / hash_of([method, identity, found.tobytes().hex()])
+        return prepare, cache() / hash_of([method, identity, found.tobytes().hex()])
 
     sentences, pictures = None, None
     if found := cached("prepare_sentences", SAMPLE_SENTENCES):

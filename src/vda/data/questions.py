@@ -31,8 +31,7 @@ class Questions(Stored):
     in_cp_test: np.ndarray  # (N,), by the official VQA-CP; all False without it
     consensus: np.ndarray  # (N,), rows of `answer_texts`
     answers: np.ndarray  # (N, people), rows of `answer_texts`; −1 where fewer people answered
-    # (N,), whether the dialog tables report its picture. A corpus of ac85c3f does not say.
-    in_dialog_test: np.ndarray | None = None
+    in_dialog_test: np.ndarray  # (N,), whether the dialog tables report its picture
     official: bool = True  # whether VQA's own normalization holds for the answers
     reported: str = "val"  # the data's name for the questions that are not `in_train_file`
     chosen_on: np.ndarray | None = None  # (N,), where the data says on which an epoch is chosen

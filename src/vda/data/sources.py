@@ -1,5 +1,6 @@
 """Where a model's inputs lie, and opening those that it asks for."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ class Sources(NamedTuple):
     corpus: Path
     stores: list[Path]  # of regions; none for a blind run
     root: Path  # of the picture files
-    cache: Path  # of what models prepare
+    cache: Callable[[], Path]  # of what models prepare; it depends on what they have opened
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.from_file(str(self.corpus / "tokenizer.json"))

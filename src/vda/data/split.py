@@ -54,8 +54,6 @@ def make_split(
     min_answer_count: int,
 ) -> Split:
     """`name` is "v2" for the files' own sides, or "cp" for changing priors, official or rebuilt."""
-    if questions.in_dialog_test is None:
-        raise InputError("The corpus was written by an earlier vda. Run `vda tokenize` first.")
     meanings, groups = questions.meanings, groups_of(questions)
     official = name == "cp" and questions.in_cp_test.any()
     if official:

@@ -1,4 +1,4 @@
-"""A job's code: the files that it imports, hashed without their comments and docstrings."""
+"""A job's code: the files that it imports, hashed without comments, docstrings and messages."""
 
 import ast
 from collections.abc import Iterable, Iterator
@@ -23,9 +23,12 @@ NOT_FOLLOWED = (
         "vda.read_ahead",
         "vda.runs",
         "vda.settings",
+        "vda.versions",
     ),
     *("vda.pipeline", "vda.models.catalog", "vda.extractors.catalog"),
 )
+# Of the readers' folder, what a job needs even if it reads none of the user's tables.
+SHARED_BY_ALL = ("options", "pickles", "pictures", "words")
 
 
 class ModelCode(NamedTuple):
@@ -33,23 +36,29 @@ class ModelCode(NamedTuple):
     modules: list[str]  # at which its code starts; a user's is a path
     preparing: list[str]  # the same for what it prepares
     depends_on: list[str]  # outside files
+    reads_regions: bool
 
 
 class Code:
     def __init__(self, digests: Digests) -> None:
         self._digests = digests
         self._read: dict[Path, tuple[str, list[Path]]] = {}
+        self._models: dict[str, ModelCode] = {}
 
-    def digest(self, modules: Iterable[str]) -> str:
+    def digest(self, modules: Iterable[str], readers: bool = True) -> str:
+        return self.hash_of(self.files(modules, readers))
+
+    def hash_of(self, files: Iterable[Path]) -> str:
         """The same wherever the package is installed."""
-        return hash_of({_label(path): self._file(path)[0] for path in self.files(modules)})
+        return hash_of({_label(path): self._file(path)[0] for path in files})
 
-    def files(self, modules: Iterable[str]) -> set[Path]:
+    def files(self, modules: Iterable[str], readers: bool = True) -> set[Path]:
         """Those of `modules`, and all that they import of the package and of the project."""
         waiting = [Path(m) if m.endswith(".py") else _in_the_package(m) for m in modules]
         found: set[Path] = set()
         while waiting:
-            if (path := waiting.pop()) and path not in found and path.is_file():
+            path = waiting.pop()
+            if path and path not in found and path.is_file() and (readers or not _is_reader(path)):
                 found.add(path)
                 waiting += self._file(path)[1]
         return found
@@ -57,16 +66,18 @@ class Code:
     def of_model(self, run: Run) -> ModelCode:
         """Finding this out loads torch, so it is remembered until some model's code changes."""
         own = f"{OWN}/{run.design.removesuffix('-gen')}.py"
-        stamp = self.digest(["vda.models.catalog", own])
-        key = f"model:{run.task}/{run.design}"
-        return ModelCode(*self._digests.remembered(key, stamp, lambda: _described(run)))
+        if (key := f"model:{run.task}/{run.design}") not in self._models:
+            stamp = [self.digest(["vda.models.catalog", own]), *ModelCode._fields]
+            found = self._digests.remembered(key, stamp, lambda: _described(run))
+            self._models[key] = ModelCode(*found)
+        return self._models[key]
 
     def _file(self, path: Path) -> tuple[str, list[Path]]:
         """Its hash, and the files that it needs."""
         if path not in self._read:
             if path.suffix != ".py":
                 return self._digests.file(path), []
-            digest, imports = self._digests.of_file(path, _parsed, "code:")
+            digest, imports = self._digests.of_file(path, _parsed, "meaning:")
             needed = [file for line in imports for file in self._imported(path, *line) if file]
             self._read[path] = digest, [*needed, path.with_suffix(".html")]  # its template, if any
         return self._read[path]
@@ -85,10 +96,14 @@ class Code:
             return None
         file = _in_the_package(f"{module}.{name}") or _in_the_package(module)
         if file and file.name == "__init__.py":  # such as vda.nn, which only passes names on
-            _, passed_on = self._digests.of_file(file, _parsed, "code:")
+            _, passed_on = self._digests.of_file(file, _parsed, "meaning:")
             sources = (source for source, its_name, _ in passed_on if name and its_name == name)
             return next(map(_in_the_package, sources), file)
         return file
+
+
+def _is_reader(path: Path) -> bool:
+    return path.is_relative_to(PACKAGE / "datasets") and path.stem not in SHARED_BY_ALL
 
 
 @cache
@@ -121,7 +136,9 @@ def _parsed(path: Path) -> tuple[str, list[tuple[str, str, int]]]:
 
 
 def _meaning(node: Any) -> Any:
-    """The syntax tree without its docstrings. `ast.dump` would differ between Pythons."""
+    """The syntax tree without docstrings and error messages. `ast.dump` differs between Pythons."""
+    if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+        return ["Raise", _meaning(node.exc.func)]
     if isinstance(node, list):
         return [_meaning(item) for item in node if not _is_docstring(item)]
     if not isinstance(node, ast.AST):
@@ -148,4 +165,5 @@ def _described(run: Run) -> ModelCode:
         modules(type(blueprint), kind, *blueprint.parts.values()),
         modules(kind.prepare_sentences, kind.prepare_picture),
         [*map(str, [named] if isinstance(named := kind.depends_on, str | Path) else named)],
+        "regions" in kind.asks_for,
     )

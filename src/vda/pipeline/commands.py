@@ -4,18 +4,15 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable
 from inspect import Parameter, Signature
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from vda.errors import InputError
 from vda.pipeline.code import PACKAGE
-from vda.pipeline.guard import UPGRADE
-from vda.pipeline.plan import Plan
+from vda.pipeline.launch import end_with, this_launch
 from vda.pipeline.runner import run_job
 from vda.pipeline.stage import PLACEHOLDER, Stage
-from vda.pipeline.table import STAGES
+from vda.pipeline.table import STAGES, planned
 from vda.settings.loading import load_settings
 
 PANEL = "Stages, run in a project's root by Snakemake, by DVC or by hand"
@@ -25,8 +22,6 @@ SHARED = {  # the help of commands that serve several modules
     "evaluate": "Score a trained model.",
     "report": "Write a table, a figure, claims, categories, mistakes or index into reports/.",
 }
-OUTDATED = f"This project was made by an earlier vda. {UPGRADE}"
-WORDS = {stage.command.split()[0] for stage in STAGES}
 
 
 def add_commands(app: Typer) -> None:
@@ -41,13 +36,6 @@ def add_commands(app: Typer) -> None:
             app.add_typer(groups[group], name=group, rich_help_panel=PANEL)
         text = SHARED.get(command) or _docstring(stages[0])
         groups[group].command(word, help=text, rich_help_panel=PANEL)(_command(stages))
-
-
-def is_outdated(project: Path = Path()) -> bool:
-    """Whether it holds the copies of the package's insides that ac85c3f gave it."""
-    dvc = project / "dvc.yaml"
-    names_modules = dvc.is_file() and b"- src/vda/stages/" in dvc.read_bytes()
-    return names_modules or (project / "workflow/rules/common.smk").exists()
 
 
 def _command(stages: list[Stage]) -> Callable[..., None]:
@@ -72,7 +60,9 @@ def _command(stages: list[Stage]) -> Callable[..., None]:
 
 
 def _run(stages: list[Stage], given: dict[str, Any]) -> None:
-    plan = Plan(load_settings())
+    if (launch := this_launch()).runner:
+        end_with(launch.runner)
+    plan = planned(load_settings(text=launch.params))
     if "model" in given:
         given["model"] = given["model"].removeprefix("data/models/")
     if given.get("gamma") is not None:  # as params.yaml writes it: 1, and not 1.0
@@ -81,11 +71,7 @@ def _run(stages: list[Stage], given: dict[str, Any]) -> None:
     line = plan.fill(stages[0].line, given)
     named = (job for job in plan.jobs if job.command == line)
     job = next(named, None) or plan.job(plan.fill(stages[0].folder, given))
-    if not is_outdated():
-        return run_job(plan, job)
-    if not (job.folder.exists() or plan.upstream(job)):  # the old dvc.yaml has just had it deleted
-        run_job(plan, job)
-    raise InputError(OUTDATED)
+    run_job(plan, job, launch)
 
 
 def _docstring(stage: Stage) -> str | None:

@@ -1,26 +1,25 @@
 """What a job reads, where the table cannot name it by one key of params.yaml."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vda.datasets.pictures import files_under, picture_files
 from vda.extractors.catalog import MODULES
 from vda.models.names import CONTROLS
-from vda.pipeline.folders import IMPORTED
+from vda.pipeline.folders import CORPUS, MODELS
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import read_receipt
 from vda.pipeline.stage import Job
 from vda.pipeline.weights import detectron2_files
 from vda.runs import Run
 from vda.settings.schema import Budget, Training, writer_design
-
-if TYPE_CHECKING:
-    from vda.pipeline.plan import Plan
 
 OF_THE_LOOP = {*Training.model_fields, "by_picture", "held_out", "negatives", *Budget.model_fields}
 SHOWN_ON_THE_PAGE = {"data", "companions", "sweep", "stages", "regions", "noise"}
 SHOWN_ON_THE_PAGE |= {"model", "pretrain", "transfer"}
 
 
-def of_the_model(plan: "Plan", job: Job) -> dict[str, Any]:
+def of_the_model(plan: Plan, job: Job) -> dict[str, Any]:
     """Those under `model`, with the overrides, that its constructor takes."""
     offered, takes, section = _offered(plan, job)
     if "fine_tune" in takes and offered["fine_tune"]:
@@ -28,13 +27,13 @@ def of_the_model(plan: "Plan", job: Job) -> dict[str, Any]:
     return {key: value for key, value in offered.items() if key in takes - section}
 
 
-def of_the_training(plan: "Plan", job: Job) -> dict[str, Any]:
+def of_the_training(plan: Plan, job: Job) -> dict[str, Any]:
     """The same under `pretrain` or `transfer`, and those that the loop reads."""
     offered, takes, section = _offered(plan, job)
     return {key: value for key, value in offered.items() if key in (takes | OF_THE_LOOP) & section}
 
 
-def _offered(plan: "Plan", job: Job) -> tuple[dict[str, Any], set[str], set[str]]:
+def _offered(plan: Plan, job: Job) -> tuple[dict[str, Any], set[str], set[str]]:
     assert job.run
     section = plan.settings.pretrain if job.run.task == "vqa" else plan.settings.transfer
     offered = plan.settings.offered_to(job.run.design, job.run.task)
@@ -45,11 +44,11 @@ def _offered(plan: "Plan", job: Job) -> tuple[dict[str, Any], set[str], set[str]
     )
 
 
-def of_the_writer(plan: "Plan", job: Job) -> dict[str, Any]:
+def of_the_writer(plan: Plan, job: Job) -> dict[str, Any]:
     return writer_design(job.entries["model"], job.entries["task"])
 
 
-def of_every_model(plan: "Plan", job: Job) -> dict[str, dict[str, Any]]:
+def of_every_model(plan: Plan, job: Job) -> dict[str, dict[str, Any]]:
     """What each VQA and dialog model is offered, by TASK/NAME."""
     return {
         f"{run.task}/{run.model}": plan.settings.offered_to(run.model, run.task)
@@ -59,89 +58,98 @@ def of_every_model(plan: "Plan", job: Job) -> dict[str, dict[str, Any]]:
     }
 
 
-def runs(plan: "Plan", job: Job) -> list[Run]:
+def runs(plan: Plan, job: Job) -> list[Run]:
     """Those whose scores it reads. A control is no row of any report but the claims."""
     found = (other.run for other in plan.upstream(job) if other.run)
     return [run for run in found if run.model not in CONTROLS or job.stage.name == "claims"]
 
 
-def levels(plan: "Plan", job: Job) -> list[int]:
+def levels(plan: Plan, job: Job) -> list[int]:
     """Of noise, for the models of claim (d)."""
     assert job.run
     is_compared = job.run.model in ("vda", "vda-soft", "control-gate")
     return plan.settings.noise.levels if plan.settings.stages.claims and is_compared else []
 
 
-def held_out_for_levels(plan: "Plan", job: Job) -> float | None:
+def held_out_for_levels(plan: Plan, job: Job) -> float | None:
     return plan.settings.transfer.held_out if plan.settings.stages.claims else None
 
 
-def references(plan: "Plan", job: Job) -> bool:
+def references(plan: Plan, job: Job) -> bool:
     """Whether the data says which turn each reported question needs."""
     return bool(plan.settings.data.files.val_references and not plan.settings.companions.dialogs)
 
 
-def companion_files(names: tuple[str, ...], plan: "Plan", job: Job) -> list[Path]:
+def companion_files(names: tuple[str, ...], plan: Plan, job: Job) -> list[Path]:
     paths = (getattr(plan.settings.companions, name) for name in names)
     return [Path(path) for path in paths if path]
 
 
-def exported(plan: "Plan", job: Job) -> list[Path]:
+def exported(plan: Plan, job: Job) -> list[Path]:
     return [path for other in plan.upstream(job) for path in other.exports]
 
 
-def shown_on_the_page(plan: "Plan", job: Job) -> dict[str, Any]:
+def shown_on_the_page(plan: Plan, job: Job) -> dict[str, Any]:
     return plan.settings.model_dump(by_alias=True, include=SHOWN_ON_THE_PAGE)
 
 
-def vector_width(plan: "Plan", job: Job) -> int | None:
+def vector_width(plan: Plan, job: Job) -> int | None:
     return plan.settings.model.embedding if plan.settings.data.files.word_vectors else None
 
 
-def has_picture_files(plan: "Plan", job: Job | None = None) -> bool:
+def has_picture_files(plan: Plan, job: Job | None = None) -> bool:
     return bool(plan.settings.data.images and not plan.settings.regions.stores)
 
 
-def imported_stores(plan: "Plan", job: Job | None = None) -> list[Path]:
-    """The settings allow none beside another extractor."""
-    return [IMPORTED / name / "regions.h5" for name in plan.settings.regions.stores]
+def imported_stores(plan: Plan, job: Job) -> list[Path]:
+    return plan.imported_stores
 
 
-def imported_files(plan: "Plan", job: Job) -> list[Path]:
-    return [path for path in imported_stores(plan) if path.is_file()]
+def regions_are_read(plan: Plan, job: Job) -> bool:
+    """By some row of the sweep. A translator reads none."""
+    runs = (run for run in plan.runs() if run.task != "translation")
+    return any(plan.code.of_model(run).reads_regions for run in runs)
 
 
-def pictures(plan: "Plan", job: Job) -> list[str]:
+def kept(plan: Plan, job: Job) -> dict[str, str]:
+    """The release that made each model, and the corpus, that `vda keep` has kept."""
+    receipts = {j.folder.as_posix(): read_receipt(j.folder) for j in plan.within(CORPUS, MODELS)}
+    return {name: found["versions"]["vda"] for name, found in receipts.items() if "first" in found}
+
+
+def imported_files(plan: Plan, job: Job) -> list[Path]:
+    return [path for path in plan.imported_stores if path.is_file()]
+
+
+def pictures(plan: Plan, job: Job) -> list[str]:
     """Only these, since the text may lie among them."""
     return picture_files(Path(plan.settings.data.root), plan.settings.data.images)
 
 
-def text_files(plan: "Plan", job: Job) -> list[str]:
+def text_files(plan: Plan, job: Job) -> list[str]:
     return plan.settings.data.files.paths
 
 
-def unlabelled_files(plan: "Plan", job: Job) -> list[str]:
+def unlabelled_files(plan: Plan, job: Job) -> list[str]:
     unlabelled = plan.settings.unlabelled
     found = picture_files(Path(plan.settings.data.root), unlabelled.images)
     return [str(unlabelled.file(job.entries["task"])), *found]
 
 
-def declared_files(plan: "Plan", job: Job) -> list[Path]:
+def declared_files(plan: Plan, job: Job) -> list[Path]:
     """Those that the model's `depends_on` names."""
     assert job.run
     paths = map(Path, plan.code.of_model(job.run).depends_on)
     return [file for path in paths for file in (files_under(path) if path.is_dir() else [path])]
 
 
-def model_files(plan: "Plan", job: Job) -> list[Path] | None:
-    settings, declared = of_the_model(plan, job), declared_files(plan, job)
+def model_files(plan: Plan, job: Job) -> list[Path] | None:
+    settings = of_the_model(plan, job)
     name = settings.get("text_encoder") or settings.get("vlm")
-    if not (name and isinstance(name, str)):
-        return declared
-    return declared + encoder if (encoder := plan.model_files(name)) else None
+    return (plan.model_files(name) or None) if name and isinstance(name, str) else []
 
 
-def extractor_files(plan: "Plan", job: Job) -> list[Path] | None:
+def extractor_files(plan: Plan, job: Job) -> list[Path] | None:
     regions = plan.settings.regions
     if regions.extractor == "detectron2":
         return detectron2_files(regions)
@@ -150,6 +158,6 @@ def extractor_files(plan: "Plan", job: Job) -> list[Path] | None:
     )
 
 
-def extractor_code(plan: "Plan", job: Job) -> list[str]:
+def extractor_code(plan: Plan, job: Job) -> list[str]:
     name = plan.settings.regions.extractor
     return [MODULES[name]] if name in MODULES else []

@@ -7,16 +7,16 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from vda.errors import InputError
-from vda.pipeline.folders import RECIPES
+from vda.pipeline.folders import CONTENTS, RECIPES
 from vda.pipeline.guard import UPGRADE
 from vda.pipeline.plan import Plan
-from vda.pipeline.stage import PLACEHOLDER, Stage
+from vda.pipeline.stage import PLACEHOLDER, Job, Stage
 from vda.pipeline.table import STAGES
 from vda.settings.loading import read_yaml
 
 DVC_FILE = Path("dvc.yaml")
 HEAD = f"""\
-# Written by vda from its table of stages. Each job depends on its recipe and on its inputs.
+# Written by vda from its table of stages. A job depends on its recipe and on its inputs' hashes.
 stages:
   recipes:
     cmd: vda recipes
@@ -52,6 +52,11 @@ def dvc_text() -> str:
     return HEAD + text.getvalue().removeprefix("stages:\n") + TAIL
 
 
+def dvc_name(job: Job) -> str:
+    entries = "-".join(map(str, job.entries.values()))
+    return f"{job.stage.name}@{entries}" if entries else job.stage.name
+
+
 def lacks(path: Path, stages: set[Stage]) -> list[str]:
     """The names of those that the file does not state as the table does. It may add to them."""
     try:
@@ -83,10 +88,12 @@ def _entry(stage: Stage) -> dict[str, Any]:
 
     raw = ["{data.root}"] if callable(stage.raw) else [f"{{data.root}}/{p}" for p in stage.raw]
     matrix = {name: _variable(key) for name, key in stage.over.items()}
+    # DVC would delete a report before its job could see that somebody has edited it.
+    reports = [{name: {"persist": True}} for name in spelt(*stage.exports)]
     return ({"matrix": matrix} if matrix else {}) | {
         "cmd": spelt(f"vda {stage.line}")[0],
-        "deps": spelt(stage.recipe, *raw, *stage.inputs.values()),
-        "outs": spelt(stage.folder, *stage.exports),
+        "deps": spelt(stage.recipe, *raw, *(CONTENTS / path for path in stage.inputs.values())),
+        "outs": [*spelt(stage.folder, CONTENTS / stage.folder), *reports],
     }
 
 

@@ -10,6 +10,8 @@ from filelock import FileLock
 
 from vda.files import load_json, save_json
 from vda.pipeline.folders import SCRATCH
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import made_by, stale_jobs
 from vda.pipeline.stage import Job
 
 FILE = SCRATCH / "progress.json"
@@ -23,15 +25,21 @@ def note_due(jobs: Collection[Job]) -> None:
         stage = job.stage
         return (stage.trains or ("scores" if stage.run else "pictures")) * stage.runs_a_network
 
-    save_json(FILE, {str(job.folder): {"stage": job.stage.name, "kind": kind(job)} for job in jobs})
+    entries = {
+        job: {"stage": job.stage.name, "kind": kind(job), "was": made_by(job)} for job in jobs
+    }
+    save_json(FILE, {str(job.folder): entry for job, entry in entries.items()})
 
 
-def note_done(job: Job, started: float) -> str | None:
+def note_done(plan: Plan, job: Job, started: float) -> str | None:
     """The line to show. None for a job that no runner has announced."""
     with suppress(OSError, ValueError, LookupError, TypeError), FileLock(f"{FILE}.lock"):
         jobs = load_json(FILE)
         if "end" not in (entry := jobs[str(job.folder)]):
             entry.update(start=started, end=time.time())
+            if entry["was"] == made_by(job):  # which may spare those that follow
+                stale = {str(other.folder) for other in stale_jobs(plan)}
+                jobs = {name: one for name, one in jobs.items() if "end" in one or name in stale}
             save_json(FILE, jobs)
             return progress([*jobs.values()])
     return None

@@ -8,6 +8,9 @@ IMPORTED = Path("data/imported")
 RESUME = Path("data/resume")
 SCRATCH = Path("data/tmp")
 RECIPES = SCRATCH / "recipes"
+CONTENTS = Path(
+    "data/.contents"
+)  # a file for each job, at its folder's path, with its outputs' hash
 PREPARED = SCRATCH / "prepared"
 
 SCENES = Path("data/scenes")

@@ -1,25 +1,28 @@
 """No job may remove or overwrite a file that the pipeline did not write.
 
 A job replaces its folder as a whole, and its exports. The folder lists its own files in `WRITTEN`,
-and the exports' hashes, since people edit reports. The receipt cannot hold that list, since
-Snakemake deletes it before the job starts.
+and the exports' hashes, since people edit reports. The receipt does not hold that list, since
+people delete it to have a job run again.
 """
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from vda.errors import InputError
 from vda.files import hash_of_file, load_json, require_room, save_json
-from vda.pipeline.derived import imported_stores
-from vda.pipeline.folders import RECEIPT, RESUME, SCENES, SCRATCH
+from vda.pipeline.folders import CONTENTS, RECEIPT, REPORTS, RESUME, SCENES, SCRATCH
 from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import VERSION, read_receipt
 from vda.pipeline.stage import Job
+from vda.progress import say
 
 WRITTEN = ".written.json"
 EXPORTED = Path("reports/.written")  # each export's hash again, for when its job's folder is gone
+OUTDATED = Path("reports/outdated")
 UPGRADE = "Run `vda init .` in the project, which upgrades it and keeps your results."
 # What file browsers, network disks and interrupted writes leave behind.
 LITTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.+|\.nfs[0-9a-f]+|\.partial-\d+-.+")
@@ -28,11 +31,11 @@ LITTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.+|\.nfs[0-9a-f]+|\.
 def require_safe(plan: Plan, jobs: Iterable[Job] | None = None, project: Path = Path()) -> None:
     """Refuse if these jobs, by default all, would remove or overwrite something of the user's."""
     _require_inputs_apart(plan, project)
+    if old := next((job for job in plan.jobs if is_outdated(project / job.folder)), None):
+        raise InputError(f"{project / old.folder} was written by an earlier vda. {UPGRADE}")
     for job in plan.jobs if jobs is None else jobs:
         for path in job.folder, *job.exports:
             require_room(project / path)
-        if lacks_its_list(project / job.folder):
-            raise InputError(f"{project / job.folder} was written by an earlier vda. {UPGRADE}")
         if found := _foreign(job, project):
             others = f" and {len(found) - 1:,} more" if found[1:] else ""
             raise InputError(
@@ -41,20 +44,34 @@ def require_safe(plan: Plan, jobs: Iterable[Job] | None = None, project: Path = 
             )
 
 
-def list_written(folder: Path, names: Iterable[str], exports: Iterable[Path]) -> None:
-    """Note that these files in `folder` are the pipeline's, and the exports as they are now."""
-    hashes = {path.as_posix(): _hash(path) for path in exports}
+def list_written(folder: Path, names: Iterable[str], exports: Mapping[Path, Path]) -> None:
+    """Note that these files in `folder` are the pipeline's, and each export as that file is now."""
+    hashes = {path.as_posix(): _hash(file) for path, file in exports.items()}
     for name, digest in hashes.items():
         save_json(EXPORTED / name, digest)
     save_json(folder / WRITTEN, dict.fromkeys(sorted(names)) | hashes)
 
 
-def lacks_its_list(folder: Path) -> bool:
-    """Whether it is the folder of a job of ac85c3f, whose jobs wrote none."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        command = load_json(folder / RECEIPT)["recipe"]["command"]
-        return command.startswith("vda ") and not (folder / WRITTEN).exists()
-    return False
+def is_outdated(folder: Path) -> bool:
+    receipt = read_receipt(folder)
+    return "recipe" in receipt and receipt.get("version") in range(VERSION)
+
+
+def set_aside_unplanned(plan: Plan) -> None:
+    """The reports of stages that were switched off must not lie beside the current ones."""
+    planned = {path for job in plan.jobs for path in job.exports}
+    listed = {Path(name): _loaded(EXPORTED / name) for name in contents(EXPORTED)}
+    for folder in {path.parent for path in REPORTS.glob(f"*/{WRITTEN}")}:  # as after a clone
+        names: Any = _loaded(folder / WRITTEN) or {}
+        listed = {Path(name): digest for name, digest in names.items() if digest} | listed
+    for path in sorted(listed.keys() - planned):
+        if path.is_relative_to(OUTDATED.parent) and _hash(path) == (listed[path] or ""):
+            place = OUTDATED / path.relative_to(OUTDATED.parent)
+            if place.exists():
+                place = place.with_stem(f"{place.stem}-{listed[path]!s:.8}")
+            place.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(place)
+            say(f"No stage makes {path} any more, so it is now {place}.")
 
 
 def short_name(job: Job) -> str:
@@ -71,7 +88,12 @@ def _cure(project: Path) -> str:
 
 
 def _require_inputs_apart(plan: Plan, project: Path) -> None:
-    places = [SCRATCH, RESUME, *(path for job in plan.jobs for path in (job.folder, *job.exports))]
+    places = [
+        SCRATCH,
+        RESUME,
+        CONTENTS,
+        *(path for job in plan.jobs for path in (job.folder, *job.exports)),
+    ]
     real = {os.path.realpath(project / place): place for place in places}
     for key, path in _inputs(plan):
         if plan.settings.stages.generate and path.is_relative_to(SCENES):
@@ -95,7 +117,7 @@ def _inputs(plan: Plan) -> Iterator[tuple[str, Path]]:
     under_the_root += [("unlabelled", settings.unlabelled.file(task)) for task in ("vqa", "dialog")]
     under_the_root += [("unlabelled.images", folder) for folder in settings.unlabelled.images]
     yield from ((key, Path(data.root, path)) for key, path in under_the_root if path)
-    yield from (("regions.stores", store) for store in imported_stores(plan))
+    yield from (("regions.stores", store) for store in plan.imported_stores)
     named = {f"regions.{key}": getattr(regions, key) for key in ("weights", "config", "python")}
     named |= {f"companions.{key}": path for key, path in vars(settings.companions).items()}
     named |= {"model.text_encoder": model.text_encoder, "vlm.name": settings.vlm.name}
@@ -118,8 +140,7 @@ def _foreign(job: Job, project: Path) -> list[Path]:
         if not (project / export).is_file():
             return not os.path.lexists(project / export)
         written = listed.get(export.as_posix()), _loaded(project / EXPORTED / export)
-        unfinished = (project / scratch_for(job)).exists()  # it writes exports before their list
-        return unfinished or _hash(project / export) in written
+        return _hash(project / export) in written
 
     found = [folder / name for name in sorted(contents(folder)) if name not in listed]
     return found + [project / export for export in job.exports if not is_ours(export)]

@@ -1,6 +1,6 @@
 """The jobs that params.yaml asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -8,20 +8,18 @@ from typing import Any
 
 from vda.errors import InputError
 from vda.pipeline.code import Code
-from vda.pipeline.derived import imported_stores
 from vda.pipeline.digests import Digests
-from vda.pipeline.folders import MODELS, REGIONS, REPORTS, SCENES, SCRATCH
+from vda.pipeline.folders import IMPORTED, MODELS, REGIONS, REPORTS, SCENES, SCRATCH
 from vda.pipeline.stage import PLACEHOLDER, Job, Stage
-from vda.pipeline.table import STAGES
 from vda.pipeline.weights import model_files
 from vda.runs import Run
 from vda.settings.schema import Settings
 
 
 class Plan:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, stages: Iterable[Stage]) -> None:
         self.settings = settings
-        self.jobs = [job for stage in STAGES for job in self._jobs_of(stage)]  # in order
+        self.jobs = [job for stage in stages for job in self._jobs_of(stage)]  # in order
         self._at = {job.folder: job for job in self.jobs}
         self._within: dict[Path, list[Job]] = {}
         for job in self.jobs:
@@ -39,6 +37,13 @@ class Plan:
 
     def upstream(self, job: Job) -> list[Job]:
         return self.within(*job.inputs.values(), *([SCENES] if job.stage.raw else []))
+
+    def with_ancestors(self, jobs: Iterable[Job]) -> list[Job]:
+        """Them and all that they are made from, in order."""
+        needed = set(jobs)
+        for job in reversed(self.jobs):
+            needed.update(self.upstream(job) if job in needed else ())
+        return [job for job in self.jobs if job in needed]
 
     def runs(self, task: str = "") -> list[Run]:
         return [job.run for job in self.within(MODELS / task) if job.run]
@@ -64,10 +69,15 @@ class Plan:
         return self.settings.lookup(f"{stage.trains}.processes") if stage.trains else 1
 
     @property
+    def imported_stores(self) -> list[Path]:
+        """The settings allow none beside another extractor."""
+        return [IMPORTED / name / "regions.h5" for name in self.settings.regions.stores]
+
+    @property
     def stores(self) -> list[Path]:
         """The files with the regions. With no extractor, old shards must not be read."""
         if self.settings.regions.extractor in ("none", "imported"):
-            return imported_stores(self)
+            return self.imported_stores
         return [shard.folder / "regions.h5" for shard in self.within(REGIONS)]
 
     @cached_property

@@ -3,71 +3,101 @@
 Snakemake judges by file times, which a clone or a `dvc pull` resets. Receipts judge by content.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from vda.errors import InputError
-from vda.files import load_json, save_json
-from vda.pipeline.folders import RECEIPT, SCENES
+from vda.files import load_json, save_json, write_bytes
+from vda.pipeline.folders import CONTENTS, RECEIPT, REGIONS
 from vda.pipeline.plan import Plan
-from vda.pipeline.recipes import Recipe, recipe_of
+from vda.pipeline.recipes import Recipe, as_they_are, recipe_of
 from vda.pipeline.stage import Job
+from vda.versions import versions
 
-VERSION = 1
+VERSION = 2
+REFRESH = "Run `snakemake --cores 8` or `dvc repro`"
+
+Receipt = dict[str, Any]
 
 
 def with_inputs(plan: Plan, job: Job) -> Recipe:
-    """Everything that decides the job's result."""
-    inputs = {
-        other.folder.as_posix(): plan.digests.file(other.folder / RECEIPT)
-        for other in plan.within(*job.inputs.values())
-    }
+    """Everything that decides the job's result. An input counts by its contents alone."""
+    inputs = inputs_of(plan, job)
     if job.stage.raw:
         inputs["raw"] = plan.digests.tree(Path(plan.settings.data.root), plan.raw_of(job))
     return recipe_of(plan, job) | {"inputs": inputs}
 
 
-def sign(plan: Plan, job: Job, recipe: Recipe) -> None:
-    receipt = {"version": VERSION, "recipe": recipe, "outputs": _outputs(plan, job)}
-    save_json(job.folder / RECEIPT, receipt, indent=1)
+def inputs_of(plan: Plan, job: Job) -> dict[str, str | None]:
+    is_blind = job.run and not plan.code.of_model(job.run).reads_regions
+    folders = (path for path in job.inputs.values() if not (is_blind and path == REGIONS))
+    return {other.folder.as_posix(): made_by(other) for other in plan.within(*folders)}
+
+
+def made_by(job: Job) -> str | None:
+    """The hash of its outputs, by its receipt."""
+    return read_receipt(job.folder).get("outputs")
+
+
+def read_receipt(folder: Path) -> Receipt:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(load_json(folder / RECEIPT))
+    return {}
+
+
+def sign(plan: Plan, job: Job, recipe: Recipe, opened: Iterable[Path] = ()) -> Receipt:
+    """The versions are for the record, and never a reason to run again."""
+    receipt = {"version": VERSION, "recipe": recipe, "outputs": outputs_of(plan, job)}
+    receipt["opened"] = as_they_are(plan, dict.fromkeys(path.as_posix() for path in opened))
+    save_receipt(job.folder, receipt := receipt | {"versions": versions()})
     plan.digests.save()
+    return receipt
+
+
+def save_receipt(folder: Path, receipt: Receipt) -> None:
+    """DVC's stages depend on the hash of the outputs, and not on the folder with its receipt."""
+    write_bytes(CONTENTS / folder, f"{receipt['outputs']}\n".encode())
+    save_json(folder / RECEIPT, receipt, indent=1)
 
 
 def recorded(plan: Plan, job: Job) -> Recipe | None:
     """What the job's outputs were made from; None unless they are whole."""
-    with suppress(OSError, ValueError, LookupError, TypeError, InputError):
-        receipt = load_json(job.folder / RECEIPT)
-        if receipt["version"] == VERSION and receipt["outputs"] == _outputs(plan, job):
-            return receipt["recipe"]
+    with suppress(OSError, ValueError, LookupError, InputError):
+        receipt = read_receipt(job.folder)
+        if receipt["version"] == VERSION and receipt["outputs"] == outputs_of(plan, job):
+            return receipt["recipe"] | {"opened": receipt["opened"]}
     return None
 
 
-def stale_jobs(plan: Plan) -> set[Job]:
-    """Those that have to run."""
+def is_current(plan: Plan, job: Job) -> bool:
+    found = recorded(plan, job)
+    return found is not None and found == with_inputs(plan, job)
+
+
+def stale_jobs(plan: Plan, needed_by: Iterable[Job] | None = None) -> set[Job]:
+    """The jobs whose results are missing or out of date, and all that follow them.
+
+    One that only follows is spared later, if its inputs come out the same.
+    """
     stale: set[Job] = set()
-    for job in plan.jobs:
-        reasons = stale.intersection(plan.upstream(job))
-        if any(not _spares(plan, other, job) for other in reasons) or not _is_current(plan, job):
+    for job in plan.jobs if needed_by is None else plan.with_ancestors(needed_by):
+        if stale.intersection(plan.upstream(job)) or not is_current(plan, job):
             stale.add(job)
     plan.digests.save()
     return stale
 
 
-def _is_current(plan: Plan, job: Job) -> bool:
-    found = recorded(plan, job)
-    return found is not None and found == with_inputs(plan, job)
+def require_fresh(plan: Plan, jobs: Iterable[Job]) -> None:
+    """Before their results are shown. Without the data, as in a clone, nothing can tell."""
+    if Path(plan.settings.data.root).is_dir() and (stale := stale_jobs(plan, jobs)):
+        first = next(job for job in plan.jobs if job in stale)
+        raise InputError(
+            f"These scores are out of date, since {first.folder} is missing, or was made from "
+            f"other data, settings or code. {REFRESH}, which refreshes them."
+        )
 
 
-def _spares(plan: Plan, rerun: Job, job: Job) -> bool:
-    """Scenes with another number of questions have the same pictures and boxes."""
-    if rerun.folder != SCENES or job.stage.name not in ("index", "detector"):
-        return False
-    before, asked = recorded(plan, rerun), plan.settings.scenes.questions_per_image
-    if before is None:
-        return False
-    before["settings"]["scenes"]["questions_per_image"] = asked
-    return before == with_inputs(plan, rerun)
-
-
-def _outputs(plan: Plan, job: Job) -> str:
+def outputs_of(plan: Plan, job: Job) -> str:
     return plan.digests.tree(Path(), [job.folder, *job.exports], ignore=RECEIPT)

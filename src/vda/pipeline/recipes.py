@@ -3,41 +3,77 @@
 A job depends on its recipe and on its inputs, and on nothing else.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from vda.files import hash_of, load_json, save_json
-from vda.pipeline.folders import RECEIPT
+from vda.pipeline.folders import CONTENTS, RECEIPT
 from vda.pipeline.plan import Plan
-from vda.pipeline.stage import Job
+from vda.pipeline.stage import Derived, Job
 
 Recipe = dict[str, Any]
+Opened = Mapping[str, str | None]  # the hash of each path; None for one that was not there
 
 
 def recipe_of(plan: Plan, job: Job) -> Recipe:
+    """`code` is that of vda, and `own` the user's. `opened` is what the latter read last time."""
+    stage, (ours, own) = job.stage, code_of(plan, job)
+    return {
+        "command": f"vda {job.command}",
+        "settings": to_jsonable_python(plan.settings_of(job), by_alias=True),
+        "code": plan.code.hash_of(ours),
+        "own": plan.code.hash_of(own) if own else None,
+        "files": _hashed(plan, job, stage.files, "files"),
+        "weights": _hashed(plan, job, stage.weights, "weights"),
+        "opened": as_they_are(plan, _opened_before(job)) if own else {},
+    }
+
+
+def code_of(plan: Plan, job: Job) -> tuple[set[Path], set[Path]]:
+    """The files of vda, and the user's."""
     stage = job.stage
     modules = [f"vda.stages.{stage.module or stage.name}"]
     modules += stage.code(plan, job) if stage.code else []
     modules += plan.code.of_model(job.run).modules if job.run else []
-    return {
-        "command": f"vda {job.command}",
-        "settings": to_jsonable_python(plan.settings_of(job), by_alias=True),
-        "code": plan.code.digest(modules),
-        "files": _outside_files(plan, job),
-    }
+    files = plan.code.files(modules, readers=stage.reads_users_files)
+    own = {path for path in files if not path.is_absolute()}
+    return files - own, own
 
 
-def write_recipe(job: Job, recipe: Recipe) -> None:
-    """Where DVC sees it."""
+def write_recipe(plan: Plan, job: Job, recipe: Recipe) -> None:
+    """Where DVC sees it. DVC also needs each folder of inputs to exist, even if no job fills it."""
     save_json(job.recipe_file, {k: v for k, v in recipe.items() if k != "inputs"}, indent=1)
+    for path in job.inputs.values():
+        if [other.folder for other in plan.within(path)] != [path]:
+            (CONTENTS / path).mkdir(parents=True, exist_ok=True)
 
 
-def _outside_files(plan: Plan, job: Job) -> str | None:
-    """Weights that are out of reach have not changed, so results stand on a machine without."""
-    files = job.stage.files(plan, job) if job.stage.files else []
-    if files is None:
+def as_they_are(plan: Plan, before: Opened) -> dict[str, str | None]:
+    """A folder counts by its files' names. What is out of reach has not changed."""
+
+    def digest(path: Path) -> str | None:
+        if path.is_dir():
+            return hash_of(sorted(p.name for p in path.iterdir() if p.name != "__pycache__"))
+        return plan.digests.file(path) if path.is_file() else None
+
+    return {name: digest(Path(name)) or before[name] for name in before}
+
+
+def _opened_before(job: Job) -> Opened:
+    """DVC deletes the receipt before the job starts."""
+    for path in job.folder / RECEIPT, job.recipe_file:
         with suppress(OSError, ValueError, LookupError, TypeError):
-            return load_json(job.folder / RECEIPT)["recipe"]["files"]
+            return dict(load_json(path)["opened"])
+    return {}
+
+
+def _hashed(plan: Plan, job: Job, find: Derived | None, key: str) -> str | None:
+    """Weights that are out of reach have not changed, so results stand on a machine without."""
+    if (files := find(plan, job) if find else []) is None:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            return load_json(job.folder / RECEIPT)["recipe"][key]
     return hash_of([plan.digests.file(path) for path in files]) if files else None

@@ -7,19 +7,21 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from filelock import FileLock, Timeout
+from snakemake.persistence import PersistenceBase
 from snakemake.utils import min_version
 
-from vda import warm
+from vda import handover
 from vda.errors import InputError
+from vda.pipeline import launch
 from vda.pipeline.folders import RECEIPT, SCRATCH
 from vda.pipeline.guard import require_safe
-from vda.pipeline.plan import Plan
 from vda.pipeline.preflight import preflight
 from vda.pipeline.receipts import stale_jobs
-from vda.pipeline.table import STAGES
+from vda.pipeline.table import STAGES, planned
 from vda.progress import say
-from vda.settings.loading import load_settings
+from vda.settings.loading import load_settings, params_text
 
 min_version("9.27")
 SLOWEST = {"mca-i-h": 2, "rva": 1}  # these start first, so that no core waits long for the last
@@ -38,9 +40,12 @@ def refusing():
 with refusing():
     if config:
         raise InputError("--config would not reach the jobs. Change the setting in params.yaml.")
-    PLAN, STALE = Plan(load_settings()), set()
-    if workflow.is_main_process:  # a cluster's node reads this again, to run its one job
-        require_safe(PLAN)  # now, since Snakemake deletes a job's outputs itself
+    if not workflow.is_main_process:  # a cluster's node reads this again, to run its one job
+        os.environ[launch.VARIABLE] = str(launch.OF_SNAKEMAKE)
+    PARAMS = params_text() if workflow.is_main_process else launch.this_launch().params
+    PLAN, STALE = planned(load_settings(text=PARAMS)), set()
+    if workflow.is_main_process:
+        require_safe(PLAN)  # now, since some options of Snakemake delete outputs
         STALE = stale_jobs(PLAN)
 
 # Newer than every output, and never twice with the same content, so it forces a job to run.
@@ -101,6 +106,11 @@ def patterns_of(stage):
 # For the project's own rule `all`, since an included file cannot name the default target.
 TARGETS = [path for job in PLAN.jobs for path in (*job.exports, job.folder / RECEIPT)]
 
+# A job replaces its outputs itself, and only once it has succeeded. So Snakemake must neither delete
+# them first, which `update` sees to, nor put its own copy over a report that was edited meanwhile.
+OURS, RESTORE = set(TARGETS), PersistenceBase.restore_output
+PersistenceBase.restore_output = lambda self, path: path in OURS or RESTORE(self, path)
+
 for STAGE in STAGES:
 
     rule:
@@ -109,8 +119,7 @@ for STAGE in STAGES:
         input:
             lambda wildcards, stage=STAGE: inputs_of(job_of(stage, wildcards)),
         output:
-            f"{STAGE.folder}/{RECEIPT}",
-            *STAGE.exports,
+            *map(update, [f"{STAGE.folder}/{RECEIPT}", *STAGE.exports]),
         log:
             STAGE.log,
         wildcard_constraints:
@@ -122,7 +131,7 @@ for STAGE in STAGES:
         params:
             command=lambda wildcards, stage=STAGE: job_of(stage, wildcards).command,
         shell:
-            "vda {params.command} |& tee {log}"
+            "vda {params.command} 2>&1 | tee {log}"
 
 
 onstart:
@@ -137,9 +146,16 @@ onstart:
             # With a rate limit, each finished job leaves a timer that wakes the scheduler every
             # second from then on. A few hundred of them take a whole core.
             workflow.scheduler.job_rate_limiter = None
-        if workflow.local_exec and sum(job.stage.runs_a_network for job in STALE) > 2:
-            warm.start()
-        preflight(PLAN, STALE)
+        outputs = {Path(path).parent for job in workflow.dag.needrun_jobs() for path in job.output}
+        due = [job for job in PLAN.jobs if job.folder in outputs]
+        asked = workflow.dag_settings
+        is_forced = asked.forceall or asked.forcetargets or asked.forcerun
+        runner = psutil.Process() if workflow.local_exec else None
+        launch.announce(launch.OF_SNAKEMAKE, PARAMS, runner, skips=not is_forced)
+        os.environ[launch.VARIABLE] = str(launch.OF_SNAKEMAKE)
+        if workflow.local_exec and sum(job.stage.runs_a_network for job in due) > 2:
+            handover.start()
+        preflight(PLAN, due)
 
 
 onsuccess:

@@ -3,8 +3,8 @@
 import inspect
 import shutil
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -13,51 +13,105 @@ from typing import Any
 from filelock import FileLock
 
 from vda.errors import InputError
-from vda.files import hash_of, save_json
+from vda.files import hash_of, load_json, save_json, write_bytes
 from vda.pipeline.derived import declared_files
 from vda.pipeline.estimate import note_done
-from vda.pipeline.folders import DETECTORS, NOISE, OWN, PREPARED, RESUME, SCORES, SCRATCH
+from vda.pipeline.folders import DETECTORS, OWN, PREPARED, RESUME, SCRATCH
 from vda.pipeline.guard import contents, list_written, require_safe, scratch_for, short_name
+from vda.pipeline.launch import Launch
+from vda.pipeline.opened import opened_by, watching
 from vda.pipeline.plan import Plan
-from vda.pipeline.receipts import recorded, sign, with_inputs
-from vda.pipeline.recipes import Recipe, write_recipe
+from vda.pipeline.receipts import (
+    is_current,
+    read_receipt,
+    recorded,
+    require_fresh,
+    sign,
+    with_inputs,
+)
+from vda.pipeline.recipes import Recipe, as_they_are, code_of, write_recipe
 from vda.pipeline.stage import Job
 from vda.pipeline.tracking import SHOWN, Tracker
 from vda.progress import say
-from vda.settings.loading import PARAMS
+from vda.versions import versions
+
+OPENED = "opened.json"
 
 
-def run_job(plan: Plan, job: Job, tracker: Tracker | None = None) -> None:
+def run_job(plan: Plan, job: Job, launch: Launch, tracker: Tracker | None = None) -> None:
     started, tracker = time.time(), tracker or Tracker(plan)
     require_safe(plan, [job])
-    if job.stage.runs_a_network:  # the long jobs, which load torch in any case
+    with watching():
+        if launch.skips and is_current(plan, job):
+            return say(f"{job.folder} is up to date, since its inputs came out the same")
+        with _devices(plan, job) as on_gpus:
+            _fill(plan, job, launch.params, tracker, on_gpus)
+    tracker.track([job])
+    say(f"wrote {(job.exports or [job.folder])[0]}")
+    if line := note_done(plan, job, started):
+        say(line)
+
+
+@contextmanager
+def _devices(plan: Plan, job: Job) -> Iterator[bool]:
+    """Whether it has GPUs. They are taken first, since a model may start CUDA as it is imported."""
+    if not job.stage.runs_a_network:
+        yield False
+        return
+    from vda.pipeline.processes import own_gpus
+
+    with own_gpus(plan.processes(job.stage), plan.settings.runtime.device) as on_gpus:
         from vda.pipeline.model_checks import check_models
 
         check_models(plan)
+        yield on_gpus
+
+
+def _fill(plan: Plan, job: Job, params: str, tracker: Tracker, on_gpus: bool) -> None:
+    """The job works aside. Its folder and its reports are replaced only once it has succeeded."""
     recipe, out = _recipe_with_whole_inputs(plan, job), scratch_for(job)
+    call = partial(_call, plan, job, recipe, params, tracker)
     SCRATCH.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{out}.lock"):  # a job can outlive a killed runner, and meet its own successor
-        shutil.rmtree(out, ignore_errors=True)
-        out.mkdir()
+    with FileLock(f"{out}.lock"):  # a cluster's job can outlive its runner, and meet its successor
+        for folder in out, _beside(job):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
         try:
-            _run(plan, job, recipe, tracker)
+            if (processes := plan.processes(job.stage)) == 1:
+                call()
+            else:
+                from vda.pipeline.processes import in_processes
+
+                in_processes(processes, call, on_gpus)
         except BaseException as error:
             if job.run and job.stage.trains and not isinstance(error, InputError):
                 tracker.set_status(job.run, recipe, "FAILED")
             raise
         require_safe(plan, [job])  # again, since hours may have passed
-        list_written(out, contents(out), job.exports)
+        list_written(out, contents(out), drafts := _drafts(job))
+        for export, draft in drafts.items():
+            write_bytes(export, draft.read_bytes())
         _put_in_place(out, job.folder.resolve())
-        sign(plan, job, recipe)
-        write_recipe(job, recipe)  # so that `dvc commit` records the one that was followed
+        receipt = sign(plan, job, recipe, map(Path, load_json(_beside(job) / OPENED)))
+        write_recipe(
+            plan, job, recipe | {"opened": receipt["opened"]}
+        )  # which `dvc commit` records
         _drop_unfinished(_resume(job, recipe))
-    tracker.track([job])
-    say(f"wrote {(job.exports or [job.folder])[0]}")
-    if line := note_done(job, started):
-        say(line)
+        shutil.rmtree(_beside(job))
 
 
-def offered(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> dict[str, Callable[[], Any]]:
+def _beside(job: Job) -> Path:
+    """For what it makes apart from its folder."""
+    return Path(f"{scratch_for(job)}.beside")
+
+
+def _drafts(job: Job) -> dict[Path, Path]:
+    return {export: _beside(job) / export.name for export in job.exports}
+
+
+def offered(
+    plan: Plan, job: Job, recipe: Recipe, params: str, tracker: Tracker
+) -> dict[str, Callable[[], Any]]:
     """What any stage may name, beside its own. These are places, and decide no result."""
     regions, root = plan.settings.regions, Path(plan.settings.data.root)
     is_trained_here = (regions.extractor, regions.weights) == ("torchvision", "scenes")
@@ -66,10 +120,19 @@ def offered(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> dict[str,
     def sources() -> Any:
         from vda.data.sources import Sources
 
-        assert job.run
-        code = plan.code.digest(plan.code.of_model(job.run).preparing)
-        cache = PREPARED / hash_of([code, *map(plan.digests.file, declared_files(plan, job))])
         return Sources(job.inputs["corpus"], plan.stores, root, cache)
+
+    def cache() -> Path:
+        assert job.run
+        code = plan.code.digest(plan.code.of_model(job.run).preparing, readers=False)
+        opened = as_they_are(plan, dict.fromkeys(map(str, _opened(plan, job))))
+        return PREPARED / hash_of(
+            [code, opened, *map(plan.digests.file, declared_files(plan, job))]
+        )
+
+    def made_with() -> list[dict[str, str]]:
+        jobs = plan.with_ancestors(plan.upstream(job))
+        return [versions(), *(read_receipt(other.folder)["versions"] for other in jobs)]
 
     def destination() -> Any:
         from vda.training.checkpoint import Checkpoint
@@ -90,14 +153,16 @@ def offered(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> dict[str,
 
     return {
         "out": lambda: scratch_for(job),  # empty, and the job's own folder when the stage returns
-        "exports": lambda: job.exports,
+        "exports": lambda: (*_drafts(job).values(),),
+        "recipe": lambda: recipe,
+        "made_with": made_with,
         "resume": lambda: _resume(job, recipe),
         "run": lambda: job.run,
         "root": lambda: root,
         "named": lambda: plan.settings.companions,  # whose contents are in the recipe
         "links": tracker.links,
         "own": lambda: OWN,
-        "params": lambda: PARAMS,
+        "params": lambda: params,
         "store_files": lambda: plan.stores,
         "detector_folder": lambda: detector,
         "sources": sources,
@@ -110,11 +175,14 @@ def _recipe_with_whole_inputs(plan: Plan, job: Job) -> Recipe:
     made_from = {other: recorded(plan, other) for other in plan.upstream(job)}
     if other := next((other for other, found in made_from.items() if found is None), None):
         raise InputError(f"{other.folder} is missing or damaged. Run `vda {other.command}` first.")
+    if not job.run and job.exports:  # a report
+        require_fresh(plan, made_from)
+    if trained := job.inputs.get("trained"):  # its model may be an old one, but not its test
+        for other in made_from.keys() - {*plan.with_ancestors(plan.within(trained))}:
+            if not is_current(plan, other):
+                raise InputError(f"{other.folder} is out of date. Run `vda {other.command}` first.")
     recipe = with_inputs(plan, job)
     for other, found in made_from.items():
-        if found and "files" not in found and {SCORES, NOISE} & {*other.folder.parents}:
-            kind = other.folder.parts[1]
-            raise InputError(f"{other.folder} lacks the newer {kind}. Run `vda {other.command}`.")
         for name, digest in found["inputs"].items() if found else ():
             if name != "raw" and recipe["inputs"].get(name, digest) != digest:
                 raise InputError(
@@ -124,26 +192,23 @@ def _recipe_with_whole_inputs(plan: Plan, job: Job) -> Recipe:
     return recipe
 
 
-def _run(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> None:
-    call = partial(_call, plan, job, recipe, tracker)
-    if not job.stage.runs_a_network:
-        return call()
-    from vda.pipeline.processes import in_processes, own_gpus
-
-    processes = plan.processes(job.stage)
-    with own_gpus(processes, plan.settings.runtime.device) as on_gpus:
-        return call() if processes == 1 else in_processes(processes, call, on_gpus)
-
-
-def _call(plan: Plan, job: Job, recipe: Recipe, tracker: Tracker) -> None:
+def _call(plan: Plan, job: Job, recipe: Recipe, params: str, tracker: Tracker) -> None:
     """A stage may return the runs that its figure shows, to have it logged with them."""
     function = import_module(f"vda.stages.{job.stage.module or job.stage.name}").run
     named = inspect.signature(function).parameters
-    places = offered(plan, job, recipe, tracker)
-    given = {name: make() for name, make in places.items() if name in named}
-    given |= {**job.entries, **job.inputs, **plan.settings_of(job)}
-    if shown := function(**{name: value for name, value in given.items() if name in named}):
-        save_json(scratch_for(job) / SHOWN, [run.path for run in shown])
+    places = offered(plan, job, recipe, params, tracker)
+    with watching():  # also in a process of its own
+        given = {name: make() for name, make in places.items() if name in named}
+        given |= {**job.entries, **job.inputs, **plan.settings_of(job)}
+        if shown := function(**{name: value for name, value in given.items() if name in named}):
+            save_json(scratch_for(job) / SHOWN, [run.path for run in shown])
+    save_json(_beside(job) / OPENED, [*map(str, _opened(plan, job))])
+
+
+def _opened(plan: Plan, job: Job) -> list[Path]:
+    """What the user's code has read, apart from the pipeline's own working files."""
+    found = opened_by(code_of(plan, job)[1])
+    return [path for path in found if not {SCRATCH, RESUME} & {*path.parents} and path.parts]
 
 
 def _resume(job: Job, recipe: Recipe) -> Path:

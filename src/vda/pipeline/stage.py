@@ -1,19 +1,16 @@
 """A stage, and a job, which is a stage for one entry of each list that it runs over."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vda.pipeline.folders import RECIPES
 from vda.runs import Run
 
-if TYPE_CHECKING:
-    from vda.pipeline.plan import Plan
-
 PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
-Derived = Callable[["Plan", "Job"], Any]
+Derived = Callable[[Any, "Job"], Any]  # from the plan and the job
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +29,9 @@ class Stage:
     over: Mapping[str, str] = field(default_factory=dict)  # lists in params.yaml
     inputs: Mapping[str, Path | str] = field(default_factory=dict)  # it waits for all jobs in them
     settings: Mapping[str, str | Derived] = field(default_factory=dict)  # keys, or worked out
-    raw: tuple[str, ...] | Callable[["Plan", "Job"], Iterable[str]] = ()  # under data.root
-    files: Derived | None = None  # other outside files, such as weights; None if out of reach
+    raw: tuple[str, ...] | Derived = ()  # under data.root
+    files: Derived | None = None  # other outside files
+    weights: Derived | None = None  # the files of pretrained ones; None if they are out of reach
     code: Derived | None = None  # modules that it finds by name, and does not import
     exports: tuple[str, ...] = ()  # its outputs outside `folder`
     run: str = ""  # the model that it trains or runs, by its path under data/models
@@ -44,6 +42,11 @@ class Stage:
     @property
     def runs_a_network(self) -> bool:
         return "runtime" in self.settings
+
+    @property
+    def reads_users_files(self) -> bool:
+        """A network that is given its data by other jobs does not run the readers."""
+        return bool(self.raw) or not self.runs_a_network
 
     @property
     def line(self) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from vda.pipeline import derived
 from vda.pipeline.folders import (
@@ -17,12 +18,17 @@ from vda.pipeline.folders import (
     SPLITS,
     TESTS,
 )
+from vda.pipeline.plan import Plan
 from vda.pipeline.stage import Derived, Stage
+from vda.settings.schema import Settings
 
 SEEDS = {"seed": "sweep.seeds"}
 METRIC = {"metric": "scoring.metric"}
 FIRST = {"first": "scoring.first_dialogs"}
-MODEL_INPUTS = {"corpus": CORPUS, "stores": REGIONS}
+# A model may read the pictures themselves, or imported regions. The index has the hash of both.
+SEEN = {"stores": REGIONS, "pictures": PICTURES}
+MODEL_INPUTS = {"corpus": CORPUS, **SEEN}
+MODEL_FILES: dict[str, Any] = {"files": derived.declared_files, "weights": derived.model_files}
 ON_REGIONS: dict[str, str | Derived] = {"regions": "regions.in_use", "runtime": "runtime"}
 OF_THE_TABLES: dict[str, str | Derived] = {"files": "data.files", "options": "data.options"}
 TABLE, FIGURE = "reports/{name}.csv", "reports/figures/{name}.png"
@@ -46,7 +52,7 @@ def training(name: str, line: str, run: str, trains: str, over: dict, inputs: di
             **ON_REGIONS,
             **(METRIC if trains == "pretrain" else {}),
         },
-        files=derived.model_files,
+        **MODEL_FILES,
         run=run,
         trains=trains,
     )
@@ -68,6 +74,7 @@ def evaluation(name: str, trained: Stage, arguments: str = "") -> Stage:
         over=trained.over,
         inputs={**MODEL_INPUTS, **test, "trained": trained.folder},
         settings={**own, **ON_REGIONS},
+        **MODEL_FILES,
         run=trained.run,
     )
 
@@ -142,6 +149,7 @@ DENSE = Stage(
         "held_out": "transfer.held_out",
         **ON_REGIONS,
     },
+    **MODEL_FILES,
     run="dialog/{model}-dense/seed{seed}",
     trains="dense",
 )
@@ -218,8 +226,8 @@ STAGES = (  # each after those that it waits for
         "{shard}",
         over={"shard": "stages.shards"},
         inputs={"pictures": PICTURES, "detectors": DETECTORS},
-        settings={"shards": "stages.shards", **ON_REGIONS},
-        files=derived.extractor_files,
+        settings={"shards": "stages.shards", "are_read": derived.regions_are_read, **ON_REGIONS},
+        weights=derived.extractor_files,
         code=derived.extractor_code,
         priority=2,
     ),
@@ -251,7 +259,7 @@ STAGES = (  # each after those that it waits for
         "data/models/{task}/{model}/seed{seed}",
         "{task} {model} --seed {seed}",
         over=WRITERS,
-        inputs={"pairs": "data/pairs/{task}", "stores": REGIONS},
+        inputs={"pairs": "data/pairs/{task}", **SEEN},
         settings={"writing": "writing", "design": derived.of_the_writer, **ON_REGIONS},
         run="{task}/{model}/seed{seed}",
         trains="writing",
@@ -264,7 +272,7 @@ STAGES = (  # each after those that it waits for
         over=WRITERS,
         inputs={
             "pairs": "data/pairs/{task}",
-            "stores": REGIONS,
+            **SEEN,
             "trained": "data/models/{task}/{model}/seed{seed}",
         },
         settings={"decoding": "decoding", **ON_REGIONS},
@@ -313,6 +321,7 @@ STAGES = (  # each after those that it waits for
             "shown": derived.shown_on_the_page,
             "models": derived.of_every_model,
             "exported": derived.exported,
+            "kept": derived.kept,
         },
         exports=tuple(f"reports/{name}" for name in PAGE_FILES),
     ),
@@ -322,10 +331,10 @@ STAGES = (  # each after those that it waits for
         "data/tests/{task}",
         "{task}",
         over={"task": "stages.tests"},
-        inputs={"corpus": CORPUS, "detectors": DETECTORS},
+        inputs={"corpus": CORPUS, "pictures": PICTURES, "detectors": DETECTORS},
         settings={"unlabelled": "unlabelled", "imported": derived.imported_stores, **ON_REGIONS},
         raw=derived.unlabelled_files,
-        files=derived.extractor_files,
+        weights=derived.extractor_files,
         code=derived.extractor_code,
     ),
     Stage(
@@ -334,9 +343,19 @@ STAGES = (  # each after those that it waits for
         "data/submissions/{model}",
         "{model}",
         over={"model": "stages.submissions"},
-        inputs={"corpus": CORPUS, "tests": TESTS, "trained": "data/models/{model}"},
+        inputs={
+            "corpus": CORPUS,
+            "pictures": PICTURES,
+            "tests": TESTS,
+            "trained": "data/models/{model}",
+        },
         settings={"unlabelled": "unlabelled", **ON_REGIONS},
         exports=("reports/submissions/{model}.json",),
+        **MODEL_FILES,
         run="{model}",
     ),
 )
+
+
+def planned(settings: Settings) -> Plan:
+    return Plan(settings, STAGES)

@@ -15,13 +15,15 @@ from urllib.parse import quote, urlsplit
 
 from filelock import FileLock
 
-from vda.files import hash_of, hash_of_file, load_json
+from vda.files import hash_of, load_json
 from vda.pipeline.folders import MODELS, RECEIPT, SCORES, SCRATCH
 from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import read_receipt
 from vda.pipeline.recipes import Recipe
 from vda.pipeline.stage import Job
 from vda.progress import say
 from vda.runs import Run
+from vda.versions import versions
 
 P = ParamSpec("P")
 Curves = Mapping[str, Sequence[Sequence[Any]]]  # name -> [(step, value)]
@@ -123,7 +125,7 @@ class Tracker:
         if (entry := self._client.get_run(run_id)).info.status != "FINISHED":
             self._client.set_terminated(run_id)
         scored = (scores / RECEIPT).exists() and _recipe(scores)["inputs"].get(folder.as_posix())
-        if scored == hash_of_file(folder / RECEIPT):  # and not an earlier model in its place
+        if scored == read_receipt(folder)["outputs"]:  # and not an earlier model in its place
             found = load_json(scores / "scores.json")
             if (rule := found.pop("rule", None)) != entry.data.tags.get("rule"):
                 self._client.set_tag(run_id, "rule", rule)
@@ -152,7 +154,7 @@ class Tracker:
 
     def _id(self, run: Run, recipe: Recipe) -> str:
         if run not in self._ids:
-            client, digest = self._client, hash_of(recipe)
+            client, digest = self._client, recipe.get("first") or hash_of(recipe)
             start = self.plan.pretraining(run)
             links = {}
             if start:
@@ -178,6 +180,8 @@ class Tracker:
         }
         identity = {key: str(value) for key, value in facts.items() if value is not None}
         name = f"{run.name} {trial[1]}" if (trial := self._trial_of(run)) else run.name
+        made_with = read_receipt(MODELS / run.path).get("versions") if "first" in recipe else None
+        tags |= _flat(made_with or versions(), ".", "version.")
         created = self._client.create_run(experiment, tags=identity | tags, run_name=name)
         settings = identity | _flat(recipe["settings"], ".")
         params = [Param(key, str(value)) for key, value in settings.items()]
@@ -246,7 +250,9 @@ def _lock() -> FileLock:
 
 
 def _recipe(folder: Path) -> Recipe:
-    return load_json(folder / RECEIPT)["recipe"]
+    """A model that was kept is known by the recipe by which it was `first` made."""
+    receipt = load_json(folder / RECEIPT)
+    return receipt["recipe"] | ({"first": receipt["first"]} if "first" in receipt else {})
 
 
 def _flat(nested: Mapping[str, Any], separator: str, prefix: str = "") -> dict[str, Any]:

@@ -11,6 +11,13 @@ from vda.settings.schema import Regions
 
 SUFFIXES = (".json", ".safetensors", ".txt", ".model", ".jinja")
 WEIGHTS = "model.safetensors"
+PROCESSORS = (
+    "preprocessor_config.json",
+    "processor_config.json",
+    "generation_config.json",
+    "chat_template.json",
+    "chat_template.jinja",
+)
 VOCABULARIES = ("vocab.txt", "vocab.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model")
 
 
@@ -34,7 +41,7 @@ def model_files(name: str) -> list[Path]:
         weights = fetch(*sorted(set(json.loads(index[0].read_bytes())["weight_map"].values())))
     weights = weights or fetch("pytorch_model.bin")  # hashed only: the hub converts it for loading
     tokenizer = fetch("tokenizer_config.json") + (fetch("tokenizer.json") or fetch(*VOCABULARIES))
-    return config + weights + tokenizer if weights else []
+    return config + weights + tokenizer + fetch(*PROCESSORS) if weights else []
 
 
 def _download(name: str, file: str, commit: str | None = None) -> list[Path]:

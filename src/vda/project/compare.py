@@ -17,7 +17,8 @@ from vda.files import load_json
 from vda.metrics.intervals import paired_interval
 from vda.pipeline.folders import CORPUS, SCORES, SPLITS
 from vda.pipeline.plan import Plan
-from vda.pipeline.receipts import recorded
+from vda.pipeline.receipts import recorded, require_fresh
+from vda.pipeline.table import planned
 from vda.project.naming import runs_named
 from vda.project.score import mark_file, true_ranks
 from vda.runs import Run
@@ -106,12 +107,13 @@ def _of_models(a: str, b: str, metric: Metric) -> Paired:
         raise InputError(
             f"{a} has {len(ours)} seeds, and {b} {len(theirs)}. Name one of each, or all."
         )
+    require_fresh(plan, (plan.job(SCORES / run.path) for run in ours + theirs))
     outcomes = [[Outcomes.of(SCORES / run.path) for run in runs] for runs in (ours, theirs)]
     sizes = {len(found.scores) for seeds in outcomes for found in seeds}
     if len(sizes) > 1 or len({_scored_on(plan, run) for run in ours + theirs}) > 1:
         raise InputError(
             f"{a} and {b} were scored on different examples. Name two models of one task and one "
-            "split, and run the pipeline if the data or the settings have changed."
+            "split."
         )
     rows, clusters = outcomes[0][0].rows, outcomes[0][0].clusters
     if ours[0].task != "vqa":
@@ -174,11 +176,11 @@ def _of_ranks(a: Path, b: Path, dialogs: Path) -> Paired:
 
 def _file(name: str, kept: str) -> Path:
     """That file, or the one that the evaluation of that model's first seed has kept."""
-    return (
-        Path(name)
-        if Path(name).is_file()
-        else SCORES / runs_named(_plan(name), name)[0].path / kept
-    )
+    if Path(name).is_file():
+        return Path(name)
+    folder = SCORES / runs_named(plan := _plan(name), name)[0].path
+    require_fresh(plan, [plan.job(folder)])
+    return folder / kept
 
 
 def _plan(name: str) -> Plan:
@@ -187,4 +189,4 @@ def _plan(name: str) -> Plan:
             f"{name} is no file. Name one that `vda predict` wrote, or compare models in their "
             "project."
         )
-    return Plan(load_settings())
+    return planned(load_settings())

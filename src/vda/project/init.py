@@ -13,9 +13,8 @@ from vda.files import require_room, write_bytes
 from vda.pipeline.dvc_file import DVC_FILE, dvc_text
 from vda.pipeline.folders import DETECTORS, IMPORTED, REGIONS, RESUME, SCRATCH
 from vda.pipeline.guard import require_safe
-from vda.pipeline.plan import Plan
 from vda.pipeline.stage import PLACEHOLDER
-from vda.pipeline.table import STAGES
+from vda.pipeline.table import STAGES, planned
 from vda.project.own_data import use_data, use_glove
 from vda.project.presets import TEMPLATE, dumped, preset_params
 from vda.project.survey import Choices
@@ -59,7 +58,7 @@ def create_project(
     if companions and not params["stages"]["noise"]:
         raise InputError(f"{root} has no dialogs. Leave out the options that name others.")
     text = dumped(params)
-    require_safe(Plan(Settings.model_validate(read_yaml(text))), project=folder)
+    require_safe(planned(Settings.model_validate(read_yaml(text))), project=folder)
 
     for name, content in project_files().items():
         write_bytes(folder / name, content)

@@ -52,6 +52,16 @@ def merge(params: Any, changes: Mapping[str, Any]) -> None:
             params[key] = value
 
 
+def flat(nested: Mapping[str, Any], above: str = "") -> dict[str, Any]:
+    """By keys such as model.width."""
+    found: dict[str, Any] = {}
+    for name, value in nested.items():
+        found |= (
+            flat(value, f"{above}{name}.") if isinstance(value, dict) else {above + name: value}
+        )
+    return found
+
+
 def _yaml() -> YAML:
     yaml = YAML()
     yaml.width, yaml.preserve_quotes = 4096, True

@@ -11,20 +11,22 @@ from ruamel.yaml import YAMLError
 from vda.errors import InputError
 from vda.files import hash_of, load_json
 from vda.pipeline.folders import MODELS, RECIPES, TRIALS
+from vda.pipeline.launch import Launch
 from vda.pipeline.model_checks import check_models
 from vda.pipeline.plan import Plan
-from vda.pipeline.receipts import recorded, stale_jobs, with_inputs
+from vda.pipeline.receipts import is_current
 from vda.pipeline.runner import run_job
 from vda.pipeline.stage import Job
+from vda.pipeline.table import planned
 from vda.pipeline.tracking import Tracker
 from vda.project.naming import runs_named
 from vda.runs import Run
-from vda.settings.loading import PARAMS, load_settings, read_yaml
+from vda.settings.loading import PARAMS, load_settings, params_text, read_yaml
 
 
 def tune(name: str, key: str, texts: Sequence[str]) -> Iterator[str]:
     """Yields the lines to print."""
-    plan = Plan(load_settings())
+    plan = planned(load_settings(text=(launch := Launch(params_text())).params))
     runs = runs_named(plan, name)
     if runs[0].model != (design := runs[0].design):
         raise InputError(
@@ -37,9 +39,12 @@ def tune(name: str, key: str, texts: Sequence[str]) -> Iterator[str]:
         check_models(trial)
     if key not in {k for part in _read_by(next(iter(plans.values())), runs[0]) for k in part}:
         raise InputError(f"{name} does not read {key}. Name a setting of its own.")
-    _run_what_is_needed(plan, [plan.job(MODELS / run.path) for run in runs])
+    _run_what_is_needed(plan, [plan.job(MODELS / run.path) for run in runs], launch)
 
-    trials = {text: [_trial(plans[text], run, key, values[text]) for run in runs] for text in plans}
+    trials = {
+        text: [_trial(plans[text], run, key, values[text], launch) for run in runs]
+        for text in plans
+    }
     scores = {text: [*map(fmean, zip(*seeds, strict=True))] for text, seeds in trials.items()}
     best = max(scores, key=lambda text: scores[text][-1])
     heading = [key, f"held-out {'accuracy' if runs[0].task == 'vqa' else 'MRR'}", "shifted priors"]
@@ -64,7 +69,7 @@ def _with_override(plan: Plan, model: str, key: str, value: Any) -> Plan:
     overrides = plan.settings.model.overrides
     overrides = overrides | {model: overrides.get(model, {}) | {key: value}}
     section = plan.settings.model.model_copy(update={"overrides": overrides})
-    return Plan(plan.settings.model_copy(update={"model": section}))
+    return planned(plan.settings.model_copy(update={"model": section}))
 
 
 def _read_by(plan: Plan, run: Run) -> list[dict[str, Any]]:
@@ -72,15 +77,13 @@ def _read_by(plan: Plan, run: Run) -> list[dict[str, Any]]:
     return [plan.settings_of(job)[part] for part in ("model", job.stage.trains)]
 
 
-def _run_what_is_needed(plan: Plan, jobs: list[Job]) -> None:
-    needed = set(jobs)
-    for job in reversed(plan.jobs):
-        needed.update(plan.upstream(job) if job in needed else ())
-    for job in filter(((needed - {*jobs}) & stale_jobs(plan)).__contains__, plan.jobs):
-        run_job(plan, job)
+def _run_what_is_needed(plan: Plan, jobs: list[Job], launch: Launch) -> None:
+    for job in plan.with_ancestors(jobs):
+        if job not in jobs and not is_current(plan, job):
+            run_job(plan, job, launch)
 
 
-def _trial(plan: Plan, run: Run, key: str, value: Any) -> list[float]:
+def _trial(plan: Plan, run: Run, key: str, value: Any, launch: Launch) -> list[float]:
     """The held-out score of the epoch that it keeps, and for CP also that under shifted priors.
 
     A finished trial is not trained again.
@@ -92,10 +95,10 @@ def _trial(plan: Plan, run: Run, key: str, value: Any) -> list[float]:
         recipe_file=RECIPES.with_name("trials") / f"{place}.json",
     )
     tracker = Tracker(plan, trial=(job, f"{key}={value}"))
-    if recorded(plan, job) == with_inputs(plan, job):
+    if is_current(plan, job):
         tracker.track([job])
     else:
-        run_job(plan, job, tracker)
+        run_job(plan, job, launch, tracker)
     epoch = load_json(job.folder / "model.json")["epoch"]
     curves = load_json(job.folder / "curves.json")
     score = curves["held_out"][epoch - 1][1]

@@ -1,8 +1,6 @@
 """What a page of results was made from."""
 
-import json
-from collections.abc import Mapping
-from importlib.metadata import distribution
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +14,12 @@ from vda.files import load_json
 
 
 def facts(
-    settings: Mapping[str, Any], tables: Mapping[str, pd.DataFrame], reports: Path
+    settings: Mapping[str, Any],
+    tables: Mapping[str, pd.DataFrame],
+    reports: Path,
+    made_with: Sequence[Mapping[str, str]],
 ) -> dict[str, str]:
-    """`reports` has a folder for each table."""
+    """`reports` has a folder for each table. `made_with` has the versions of each job."""
     data, regions = settings["data"], settings["regions"]
     machines = [reports / name / "hardware.json" for name in tables]
     trained_on = sorted({name for path in machines if path.exists() for name in load_json(path)})
@@ -33,17 +34,26 @@ def facts(
         ),
         "Trained on": ", ".join(trained_on),
         "Command": "snakemake --cores 8, or dvc repro",
-        "vda": _version(),
+        "vda": ", ".join(sorted({found["vda"] for found in made_with})),
+        "Libraries": ", ".join(
+            sorted({f"{k} {v}" for found in made_with for k, v in found.items() if k != "vda"})
+        ),
         "The project's commit": _commit(),
     }
     return {name: value for name, value in found.items() if value}
 
 
-def _version() -> str:
-    installed = distribution("vda")
-    source = json.loads(installed.read_text("direct_url.json") or "{}")
-    commit = source.get("vcs_info", {}).get("commit_id")
-    return installed.version + (f", commit {commit}" if commit else "")
+def from_earlier_code(kept: Mapping[str, str]) -> str:
+    """`kept` has the release that made each folder."""
+    said = ""
+    for release in sorted({*kept.values()}):
+        folders = [Path(name) for name in kept if kept[name] == release]
+        if models := {"/".join(path.parts[2:-1]) for path in folders if "models" in path.parts}:
+            said += f" These models were trained by vda {release}, and kept when its code changed: "
+            said += f"{', '.join(sorted(models))}."
+        if any(path.name == "corpus" for path in folders):
+            said += f" The data is as vda {release} read it."
+    return said
 
 
 def _commit() -> str:

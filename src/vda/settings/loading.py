@@ -35,10 +35,15 @@ def with_defaults(given: Any, usual: Any) -> Any:
     return usual | {k: with_defaults(v, empty.get(k, usual.get(k))) for k, v in given.items()}
 
 
-def load_settings(path: Path = PARAMS) -> Settings:
+def params_text(path: Path = PARAMS) -> str:
     if not path.exists():
         raise InputError(f"{path} is missing. Go to a project's root, or make one with `vda init`.")
-    text = read_text(path, limit=MAX_BYTES)
+    return read_text(path, limit=MAX_BYTES)
+
+
+def load_settings(path: Path = PARAMS, text: str | None = None) -> Settings:
+    """`text` is what the file held earlier."""
+    text = params_text(path) if text is None else text
     try:
         settings = Settings.model_validate(with_defaults(read_yaml(text), defaults()))
     except YAMLError as error:

@@ -17,10 +17,11 @@ def run(
     detector_folder: Path | None,
     shard: int,
     shards: list[int],
+    are_read: bool,
     regions: dict[str, Any],
     runtime: Runtime,
 ) -> None:
-    if regions["extractor"] in ("none", "imported"):
+    if regions["extractor"] in ("none", "imported") or not are_read:
         return
     every, path = load_json(pictures / "keys.json"), resume / SHARD_FILE
     keys, label = every[shards.index(shard) :: len(shards)], f"extract shard {shard}"

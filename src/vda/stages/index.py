@@ -1,12 +1,17 @@
 """List the pictures, apart from the text, so that new questions extract no regions again."""
 
 from pathlib import Path
+from typing import Any
 
 from vda.datasets.pictures import list_pictures
 from vda.files import save_json
 
 
-def run(out: Path, root: Path, images: list[str], imported: list[Path]) -> None:
+def run(
+    out: Path, root: Path, images: list[str], imported: list[Path], recipe: dict[str, Any]
+) -> None:
+    """With the hash of their contents, so that a changed picture reaches every job that sees it."""
+    save_json(out / "contents.json", [recipe["inputs"]["raw"], recipe["files"]])
     save_json(out / "keys.json", picture_keys(root, images, imported))
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from vda.datasets.layout import Layout
-from vda.datasets.records import read_text
 from vda.files import load_json, save_json, write_bytes
 from vda.progress import say
 from vda.reports.categories import ALL, breakdowns
@@ -15,7 +14,7 @@ from vda.reports.display import TITLES, display, latex, metrics_of, of_histories
 from vda.reports.doubts import doubts
 from vda.reports.findings import limit_of
 from vda.reports.page import render
-from vda.reports.provenance import facts
+from vda.reports.provenance import facts, from_earlier_code
 from vda.reports.tables import load_table
 
 COUNTED = {
@@ -30,13 +29,15 @@ PLOTS = {"gamma": "gamma,in_domain,test\n", "noise": "noise,model,amount,mrr\n"}
 
 def run(
     exports: tuple[Path, ...],
-    params: Path,
+    params: str,
     corpus: Path,
     reports: Path,
     shown: dict[str, Any],
     models: dict[str, dict[str, Any]],
     exported: list[Path],
     links: dict[str, str],
+    kept: dict[str, str],
+    made_with: list[dict[str, str]],
 ) -> None:
     read = {path.stem: load_table(path) for path in exported if path.suffix == ".csv"}
     figures = {path.stem: path for path in exported if path.suffix == ".png"}
@@ -60,14 +61,16 @@ def run(
         claims=read.get("claims"),
         figures=figures,
         departures=departures(shown, by_task, sizes),
-        facts=facts(shown, tables, reports),
-        params=read_text(params),
+        facts=facts(shown, tables, reports, made_with),
+        params=params,
         breakdowns=breakdowns(categories),
         is_own=Layout(**shown["data"]["files"]).is_own,
         companions=[
             shown for name, show in COMPANIONS.items() if name in read for shown in show(read[name])
         ],
-        run=_what_was_run(data, sizes, categories, seeds) + BUILT * is_built,
+        run=_what_was_run(data, sizes, categories, seeds)
+        + BUILT * is_built
+        + from_earlier_code(kept),
         limit=limit_of(
             shown["data"]["root"] == "data/scenes", shown["regions"]["extractor"] == "none"
         ),

@@ -1,0 +1,70 @@
+"""`vda keep`: trained models stay, although the code of vda that made them has changed.
+
+Their data stays with them, as it was read and split. Otherwise a model could meet other token ids,
+or be tested on what it was trained on.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from vda.errors import InputError, VdaError
+from vda.files import hash_of
+from vda.pipeline.folders import MODELS, REGIONS
+from vda.pipeline.guard import require_safe
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import (
+    REFRESH,
+    is_current,
+    read_receipt,
+    recorded,
+    save_receipt,
+    stale_jobs,
+    with_inputs,
+)
+from vda.pipeline.recipes import Recipe, write_recipe
+from vda.pipeline.stage import Job
+
+
+def keepable(plan: Plan) -> list[Job]:
+    """The models and region stores whose data, settings and own code are as they were, and the
+    jobs that they were made from."""
+    same: set[Job] = set()
+    for job in plan.with_ancestors(costly := plan.within(REGIONS, MODELS)):
+        with suppress(InputError):
+            found = recorded(plan, job) if same.issuperset(plan.upstream(job)) else None
+            if found and _users_part(found) == _users_part(with_inputs(plan, job)):
+                same.add(job)
+    return plan.with_ancestors(same.intersection(costly))
+
+
+def keep(plan: Plan) -> Iterator[str]:
+    """Yields the lines to print."""
+    require_safe(plan)
+    jobs, stale = keepable(plan), stale_jobs(plan)
+    for job in jobs:
+        receipt, recipe = read_receipt(job.folder), with_inputs(plan, job)
+        if not is_current(plan, job):
+            first = receipt.get("first") or hash_of(receipt["recipe"])  # as MLflow knows it
+            save_receipt(job.folder, receipt | {"recipe": recipe, "first": first})
+        write_recipe(plan, job, recipe)
+    if jobs and Path("dvc.lock").exists():
+        _tell_dvc(jobs)
+    models = [job for job in plan.within(MODELS) if job in stale and job.folder.exists()]
+    yield f"Trained models kept: {sum(job in jobs for job in models)}, with their data."
+    for job in (job for job in models if job not in jobs):
+        yield f"{job.folder} is not kept, since its data, settings or own code have changed."
+    yield f"{REFRESH} for their scores. To train them anew, run `snakemake --cores 8 --forceall`."
+
+
+def _users_part(recipe: Recipe) -> Recipe:
+    """The rule of scoring only chose a model's epoch, and may change with an upgrade."""
+    return recipe | {"code": None, "settings": recipe["settings"] | {"metric": None}}
+
+
+def _tell_dvc(jobs: list[Job]) -> None:
+    command = [sys.executable, "-m", "dvc", "commit", "--force", "--quiet"]
+    if subprocess.run([*command, *(str(job.folder) for job in jobs)]).returncode:
+        raise VdaError("DVC could not record the kept models. Mend that, and run `vda keep` again.")

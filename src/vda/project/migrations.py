@@ -1,0 +1,115 @@
+"""Bringing the results that the releases ac85c3f and 4318d6d stored into today's form."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from vda.errors import InputError
+from vda.files import hash_of, hash_of_file, load_json, write_bytes
+from vda.pipeline.folders import CORPUS, RECEIPT
+from vda.pipeline.guard import WRITTEN, contents, is_outdated, list_written
+from vda.pipeline.plan import Plan
+from vda.pipeline.receipts import (
+    VERSION,
+    Receipt,
+    inputs_of,
+    outputs_of,
+    read_receipt,
+    save_receipt,
+)
+from vda.pipeline.recipes import Recipe, recipe_of
+from vda.pipeline.stage import Job
+from vda.project.presets import flat
+
+_ARRAYS = r"\.(json|safetensors)"
+_DETECTOR = r"(detector\.safetensors|scores\.json)"
+# What the jobs of ac85c3f wrote, by the folder under data/. They kept no list of it.
+UNLISTED = {
+    "scenes": r"images/(train|val)2014/COCO_\w+_\d{12}\.png|annotations/instances_\w+2014\.json"
+    r"|vqa/v2_\w+2014_(questions|annotations)\.json|visdial/visdial_1\.0_(train|val)\w*\.json",
+    "detectors": _DETECTOR,
+    "pictures": r"keys\.json",
+    "regions": r"regions\.h5",
+    "corpus": rf"(tokenizer|word_vectors|questions|train_dialogs|val_dialogs){_ARRAYS}",
+    "splits": rf"split{_ARRAYS}",
+    "noise": rf"(val_dialogs|amount\d+){_ARRAYS}",
+    "pairs": rf"(tokenizer|source_tokenizer|train|held_out|test){_ARRAYS}",
+    "models": rf"(weights|model|curves|tokenizer|source_tokenizer){_ARRAYS}|extractor/{_DETECTOR}",
+    "scores": r"(scores|predictions|ranks|answers|noise|shown|attention|hardware)\.json"
+    r"|(examples|style)\.npz",
+    "reports": r"hardware\.json|plot\.csv",
+    "tests": rf"(dialogs|ids){_ARRAYS}|regions\.h5",
+}
+
+
+def migrate_results(plan: Plan, has_old_rules: bool) -> bool:
+    """Returns whether there were any. It can be repeated after an interruption."""
+    planned = {job.folder: job for job in plan.jobs}
+    kinds = (*UNLISTED, "page", "companions", "submissions", "trials")
+    found = (path.parent for kind in kinds for path in Path("data", kind).rglob(RECEIPT))
+    old = [folder for folder in dict.fromkeys([*planned, *found]) if is_outdated(folder)]
+    # Snakemake deleted a job's receipt when it started it.
+    for folder in {*old, *(folder for folder in planned if has_old_rules and folder.is_dir())}:
+        if not (folder / WRITTEN).exists():
+            pattern, job = UNLISTED.get(folder.parts[1], ""), planned.get(folder)
+            unedited = job.exports if job and _is_whole(plan, job) else ()
+            names = [name for name in contents(folder) if re.fullmatch(pattern, name)]
+            list_written(folder, names, {path: path for path in unedited})
+    for folder in old:  # in the plan's order, so each finds its inputs done
+        receipt = read_receipt(folder)
+        release = "4318d6d" if "files" in receipt["recipe"] else "ac85c3f"
+        receipt |= {"version": VERSION, "opened": {}, "versions": {"vda": release}}
+        receipt |= {"first": hash_of(receipt["recipe"]), "was": hash_of_file(folder / RECEIPT)}
+        if (job := planned.get(folder)) and _is_whole(plan, job):
+            if folder == CORPUS and _mark_the_dialogs_pictures():
+                receipt["outputs"] = outputs_of(plan, job)
+            with suppress(InputError):
+                receipt["recipe"] = _as_today(plan, job, receipt)
+        save_receipt(folder, receipt)
+    return bool(old)
+
+
+def _is_whole(plan: Plan, job: Job) -> bool:
+    with suppress(InputError):
+        return read_receipt(job.folder).get("outputs") == outputs_of(plan, job)
+    return False
+
+
+def _as_today(plan: Plan, job: Job, receipt: Receipt) -> Recipe:
+    """Today's recipe with other code, and with whatever else has changed since it was followed.
+
+    Those releases knew an input by its whole receipt, and did not tell the user's code from vda's.
+    """
+    old, new = receipt["recipe"], recipe_of(plan, job)
+    inputs: dict[str, Any] = inputs_of(plan, job)
+    for name, digest in old["inputs"].items():
+        if name == "raw" or (name in inputs and read_receipt(Path(name)).get("was") != digest):
+            inputs[name] = digest
+    has_sections = (
+        "files" not in old
+    )  # of params.yaml, where later recipes have what a job is given
+    now = flat(
+        plan.settings.model_dump(mode="json", by_alias=True) if has_sections else new["settings"]
+    )
+    then = flat(old["settings"])
+    overrides = [{k: v for k, v in of.items() if ".overrides." in k} for of in (then, now)]
+    is_same = all(now.get(key, value) == value for key, value in then.items())
+    if not is_same or ("model" in old["settings"] and overrides[0] != overrides[1]):
+        new["settings"] = old["settings"]
+    files = new["files"] if new["weights"] else old.get("files", new["files"])
+    return new | {"code": old["code"], "files": files, "inputs": inputs}
+
+
+def _mark_the_dialogs_pictures() -> bool:
+    """In a corpus of ac85c3f, so that a new split of it keeps them out of training."""
+    path, dialogs = CORPUS / "questions.safetensors", CORPUS / "val_dialogs.json"
+    if not path.exists() or "in_dialog_test" in (arrays := load_file(path)):
+        return False
+    reported = load_json(dialogs)["pictures"] if dialogs.exists() else []
+    marks = np.isin(load_json(CORPUS / "questions.json")["pictures"], reported)
+    write_bytes(path, save(arrays | {"in_dialog_test": marks}))
+    return True
