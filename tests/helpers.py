@@ -59,12 +59,12 @@ def suggested(message):
 
 def run_in_process(vda):
     """Each job that is due in the working folder's project. Returns all that they said."""
-    from vda.pipeline.receipts import stale_jobs
+    from vda.pipeline.receipts import is_current
     from vda.pipeline.table import planned
     from vda.settings.loading import load_settings
 
     said, plan = "", planned(load_settings())
-    for job in filter(stale_jobs(plan).__contains__, plan.jobs):
+    for job in (job for job in plan.jobs if not is_current(plan, job)):
         status, _, errors = vda(*job.command.split())
         assert status == 0, errors
         said += errors

@@ -14,7 +14,8 @@ from dvc.repo import Repo
 from vda.pipeline.code import NOT_FOLLOWED, PACKAGE, Code
 from vda.pipeline.digests import Digests
 from vda.pipeline.dvc_file import dvc_text
-from vda.pipeline.folders import RECIPES
+from vda.pipeline.folders import CONTENTS, RECIPES
+from vda.pipeline.recipes import code_of, write_recipe
 from vda.pipeline.table import STAGES, planned
 from vda.project.presets import preset_params
 from vda.settings.loading import load_settings, read_yaml
@@ -68,9 +69,10 @@ def snakemake_graph(project):
     )
 
     def paths(text):
-        return {path.removesuffix("/receipt.json") for path in text.split(", ")} - {
-            "data/tmp/force"
-        }
+        return {
+            path.removesuffix(" (update)").removesuffix("/receipt.json")
+            for path in text.split(", ")
+        } - {"data/tmp/force"}
 
     return {command: (paths(inputs), paths(outputs)) for inputs, outputs, command in jobs}
 
@@ -89,8 +91,11 @@ def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
     if data == "sweep":
         edit_params(project, EVERY_STAGE)
     monkeypatch.chdir(project)
-    plan = {f"vda {job.command}": job for job in planned(load_settings()).jobs}
+    whole = planned(load_settings())
+    plan = {f"vda {job.command}": job for job in whole.jobs}
 
+    for job in plan.values():
+        write_recipe(whole, job, {})
     with Repo(str(project)) as repo:
         index, dvc = repo.index, {}
         for stage in index.stages:
@@ -99,7 +104,9 @@ def test_the_two_graphs_agree(data, own_scenes, vda, tmp_path, monkeypatch):
                 continue
             upstream = {other.outs[0].def_path for other in index.graph.successors(stage)}
             upstream.remove(str(RECIPES))
-            dvc[stage.cmd] = upstream, {out.def_path for out in stage.outs}
+            outs = {out.def_path for out in stage.outs}
+            outs.remove(str(CONTENTS / plan[stage.cmd].folder))
+            dvc[stage.cmd] = upstream, outs
             recipe, *deps = (Path(dep.def_path) for dep in stage.deps)
             assert recipe == plan[stage.cmd].recipe_file
             filled = [Path(out.def_path) for other in index.stages for out in other.outs]
@@ -151,6 +158,16 @@ def test_a_stage_takes_its_settings_and_its_code_covers_its_imports(stage, tmp_p
     found = {".".join(p.relative_to(PACKAGE.parent).with_suffix("").parts) for p in files}
     assert graph.find_upstream_modules(module) <= {name.removesuffix(".__init__") for name in found}
     assert not [name for name in found if re.match(r"vda\.models\.(vqa|dialog)\.(?!dense)", name)]
+
+
+def test_a_trainings_code_has_no_reader(vda, tmp_path, monkeypatch):
+    vda("init", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    edit_params(tmp_path, EVERY_STAGE)
+    plan = planned(load_settings())
+    jobs = [job for job in plan.jobs if job.stage.trains or job.stage.name == "extract"]
+    found = {p.stem for job in jobs for p in code_of(plan, job)[0] if p.parent.name == "datasets"}
+    assert found <= {"options", "pickles", "pictures", "words"}
 
 
 @pytest.mark.parametrize("runner", ["snakemake", "dvc"])

@@ -11,7 +11,7 @@ from vda.pipeline.receipts import stale_jobs
 from vda.pipeline.table import planned
 from vda.settings.loading import load_settings
 
-from helpers import copy_package, copy_project, edit_params, jobs_run, rows, sh
+from helpers import copy_package, copy_project, edit_params, jobs_run, rows, sh, tables
 
 MINE = """
 from helper import OFFSET
@@ -60,7 +60,7 @@ class Project:
             sorted(re.findall(r"vda (.+) 2>&1 \| tee", text)) for text in (foreseen, said)
         )
         assert listed == run
-        assert len(run) == len(jobs_run(said))
+        assert len(run) == len(jobs_run(said)) + said.count("is up to date, since")
         return jobs_run(said)
 
 
@@ -114,10 +114,23 @@ def test_after_a_change_of_code(project):
     assert [new["model"] for new, old in zip(after, before, strict=True) if new != old] == ["mine"]
 
     rewrite(project.package / "models/dialog/vda.py", "weight=0", "weight=0.0")
-    assert project.rerun() == jobs_of("dialog/vda/seed0") | DIALOG_REPORTS
+    assert project.rerun() == jobs_of("dialog/vda/seed0")  # whose scores come out the same
 
     rewrite(project.package / "reports/trends.py", 'marker="o"', 'marker="s"')
     assert project.rerun() == {"reports/figures/gamma.png"} | PAGE
+
+
+def test_after_a_change_to_a_reader(project):
+    before, reader = tables(project.root), project.package / "datasets/records.py"
+    project.fewer = {}
+    rewrite(reader, "Put the file there", "Put it there")
+    assert project.rerun() == set()
+
+    rewrite(reader, "MAX_BYTES = 2 *", "MAX_BYTES = 3 *")
+    rerun = {name.split("/")[1] for name in project.rerun()}
+    assert "corpus" in rerun
+    assert not rerun & {"regions", "models", "scores"}
+    assert tables(project.root) == before
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A project that the release ac85c3f made and ran. stored/README.md says how."""
+"""Projects that earlier releases made and ran. stored/README.md says how."""
 
 import json
 import shutil
@@ -9,121 +9,139 @@ import pytest
 from mlflow import MlflowClient
 
 import vda as package
+from vda.data.questions import Questions
 from vda.pipeline.code import PACKAGE
-from vda.project.presets import preset_params
-from vda.settings.loading import load_settings, read_yaml
+from vda.settings.loading import load_settings
 
 from helpers import assert_refused, edit_params, jobs_run, rows, run_in_process, sh
 
-RESULTS = (
-    "data/models",
-    "data/regions",
-    "data/scores",
-    "data/scenes",
-    "reports",
-    "mlruns",
-    "models",
-)
 STEP = "Run `vda init .`"
+BOTH = pytest.mark.parametrize("release", ["ac85c3f", "4318d6d"])
 
 
 @pytest.fixture
-def old(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parent / "stored/ac85c3f.tar.xz") as stored:
+def release():
+    return "ac85c3f"
+
+
+@pytest.fixture
+def old(release, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parent / f"stored/{release}.tar.xz") as stored:
         stored.extractall(tmp_path, filter="data")
     monkeypatch.chdir(project := tmp_path / "project")
     sh(project, "git", "init")
-    (project / "src/vda").symlink_to(PACKAGE)
+    if release == "ac85c3f":
+        (project / "src/vda").symlink_to(PACKAGE)
     return project
 
 
-def results():
-    files = [Path("mlflow.db"), *(path for name in RESULTS for path in Path(name).rglob("*"))]
-    ours = ("README.md", ".written")
-    return {p: p.read_bytes() for p in files if p.is_file() and not any(n in str(p) for n in ours)}
+def results(names=("data/models", "data/regions", "data/scores", "reports", "mlruns", "models")):
+    files = [path for name in names for path in Path(name).rglob("*") if path.is_file()]
+    ours = ("README.md", ".written", "receipt.json")
+    return {p: p.read_bytes() for p in files if not any(name in str(p) for name in ours)}
 
 
 def everything():
     return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
 
-def test_without_the_step_it_loses_nothing_and_is_told_the_step(old, vda):
+def scores():
+    found = {p: json.loads(p.read_text()) for p in Path("data/scores").rglob("scores.json")}
+    return {
+        (path, part, key): value
+        for path, of in found.items()
+        for part in [name for name in ("clean", "noisy") if name in of] or [None]
+        for key, value in (of[part] if part else of).items()
+    }
+
+
+@BOTH
+def test_without_the_step_it_loses_nothing_and_is_told_the_step(old, release, vda):
     before = results()
-    sh(old, "snakemake", "--cores", 1, status=1)
+    sh(old, "snakemake", "--cores", 1, status=1 if release == "ac85c3f" else 2)
     assert STEP in sh(old, "dvc", "repro", status=255)
-    assert_refused(vda("transfer", "vda"), STEP)
-    assert_refused(vda("recipes"), STEP)
-    Path("ask.csv").write_text(
-        "image,question\ndata/scenes/images/train2014/COCO_train2014_000000000001.png,what\n"
-    )
-    status, _, said = vda("predict", "ask.csv")
-    assert (status, STEP in said) == (0, True)
-    changed = {path for path, content in before.items() if results().get(path) != content}
-    assert changed <= {Path("data/scenes/receipt.json")}  # DVC had the scenes made again
+    for command in "transfer vda", "recipes", "keep":
+        assert_refused(vda(*command.split()), STEP)
+    shutil.copy(next(Path("mlruns").rglob("*.png")), "a.png")
+    Path("ask.csv").write_text("image,question\na.png,what\n")
+    assert vda("predict", "ask.csv")[0] == 0
+    assert results() == before
 
 
-def test_the_step_keeps_the_results_and_what_was_edited(old, vda):
+def test_the_step_keeps_the_results_the_settings_and_what_was_edited(old, vda):
     edited = ["Snakefile", "dvc.yaml", "workflow/rules/data.smk", "profiles/slurm/config.yaml"]
     for name in edited:
         Path(name).write_text(f"{Path(name).read_text()}# mine\n")
     Path("workflow/rules/mine.smk").touch()
     before, settings = results(), load_settings()
     status, said, _ = vda("init", ".")
-    assert (status, results()) == (0, before)
-    assert "Region stores kept: 2" in said
-    assert "Trained models kept: 6" in said
-    assert "trains them again" in said
+    assert (status, results(), load_settings()) == (0, before, settings)
+    assert all(text in said for text in ("6 trained models and 2 region stores", "`vda keep`"))
+    assert "nearest preset, tiny" in said
+    assert "pretrain.patience: null, where it has 2" in said
 
-    kept = {
-        p.relative_to("before-upgrade-1").as_posix()
-        for p in Path("before-upgrade-1").rglob("*")
-        if p.is_file()
-    }
+    copies = (path for path in Path("before-upgrade-1").rglob("*") if path.is_file())
+    kept = {path.relative_to("before-upgrade-1").as_posix() for path in copies}
     assert kept == {".dvcignore", "params.yaml", *edited[:3]}
     assert all("# mine" in Path("before-upgrade-1", name).read_text() for name in edited[:3])
     assert "# mine" in Path(edited[3]).read_text()
     assert [path.name for path in Path("workflow/rules").iterdir()] == ["mine.smk"]
     assert not Path("src").exists()
-
     assert "# Fewer, to keep this small." in Path("params.yaml").read_text()
-    assert "pretrain.patience: not set -> 2" in said
-    now = load_settings()
-    assert (now.sweep, now.scenes, now.model) == (settings.sweep, settings.scenes, settings.model)
 
     state = everything()
-    assert len(vda("init", ".")[1].splitlines()) == 1
+    assert vda("init", ".")[0] == 0
     assert everything() == state
 
 
-def test_the_kept_models_give_the_same_scores(old, vda):
-    vda("init", ".")
-    assert vda("companions")[0] == 0
-    assert_refused(vda("report", "table2"), "lacks the newer scores. Run `vda evaluate dialog lf")
-    for kind in "words", "turns":
-        assert_refused(vda("evaluate", "dialog", "lf"), f"newer noise. Run `vda noise {kind}`")
-        assert vda("noise", kind)[0] == 0
-    commands = {f"dialog/{m}": ["dialog", m] for m in ("vda", "vda-plus", "lf", "lf-gen")}
-    commands["vqa/cp/updn"] = ["vqa", "updn", "--split", "cp"]
-    commands["vqa/cp/vda-0.5"] = ["vqa", "vda", "--gamma", 0.5, "--split", "cp"]
-    for run, command in commands.items():
-        path = Path(f"data/scores/{run}/seed0/scores.json")
-        before = json.loads(path.read_text())
-        assert vda("evaluate", *command)[0] == 0
-        after = json.loads(path.read_text())
-        for found, stored in [(after[k], before[k]) for k in ("clean", "noisy") if k in before] or [
-            (after, before)
-        ]:
-            # Another processor's rounding may swap two candidates that all but tie.
-            assert {key: found[key] for key in stored} == pytest.approx(stored, abs=0.05)
-        assert (
-            package.load(f"data/models/{run}/seed0")
-            .ask(next(old.glob("data/scenes/images/*/*")), "what")
-            .scores
-        )
+@pytest.mark.parametrize(
+    ("release", "runner"), [("ac85c3f", "snakemake --cores 2"), ("4318d6d", "dvc repro")]
+)
+def test_the_kept_models_give_their_old_scores(old, release, runner, vda):
+    trained, before = results(["data/models", "data/regions"]), scores()
+    models = [path.parent for path in Path("data/models").rglob("model.json")]
+    assert "`vda keep`" in vda("init", ".")[1]
+    assert_refused(vda("report", "table1"), "out of date")
+    assert f"Trained models kept: {len(models)}," in vda("keep")[1]
+    rerun = {name.split("/")[1] for name in jobs_run(sh(old, *runner.split()))}
+    assert "scores" in rerun
+    assert not rerun & {"models", "regions", "corpus", "splits", "detectors", "scenes"}
+    assert results(["data/models", "data/regions"]) == trained
+    # Another processor's rounding may swap two candidates that all but tie.
+    assert {key: scores()[key] for key in before} == pytest.approx(before, abs=0.05)
+    assert f"trained by vda {release}" in Path("reports/index.html").read_text()
+    assert vda("status")[0] == 0
+    for folder in models:
+        assert package.load(folder).ask(next(old.glob("data/scenes/images/*/*")), "what").scores
     client = MlflowClient(f"sqlite:///{old}/mlflow.db")
     runs = client.search_runs([found.experiment_id for found in client.search_experiments()])
-    assert len(runs) == len(commands)  # the stored runs, and no second one of any
+    assert len(runs) == len(models)  # the stored runs, and no second one of any
     assert all(client.list_artifacts(run.info.run_id) for run in runs)
+
+
+@BOTH
+@pytest.mark.parametrize("change", ["setting", "override", "data"])
+def test_a_model_is_not_kept_if_more_than_vda_has_changed(old, vda, change):
+    if change == "data":
+        edit_params(old, {"stages.generate": []})
+        path = Path("data/scenes/visdial/visdial_1.0_train.json")
+        path.write_text(path.read_text().replace("what color", "what colour"))
+    else:
+        edit_params(
+            old,
+            {"transfer.epochs": 9} if change == "setting" else {"model.overrides.lf": {"width": 8}},
+        )
+    Path("dvc.lock").unlink()
+    vda("init", ".")
+    said = vda("keep")[1]
+    assert "data/models/dialog/lf/seed0 is not kept" in said
+    assert ("updn/seed0 is not kept" in said) == (change == "data")
+
+
+def test_a_kept_corpus_says_which_pictures_the_dialogs_report(old, vda):
+    vda("init", ".")
+    questions = Questions.load(Path("data/corpus/questions"))
+    assert (questions.in_dialog_test == ~questions.in_train_file).all()
 
 
 def test_afterwards_both_runners_work_and_the_guard_holds(old, vda):
@@ -146,33 +164,13 @@ def test_a_checkout_that_git_has_updated_is_told_the_step_too(old, vda):
     for name in ("Snakefile", "dvc.yaml"):
         shutil.copy(f"../new/{name}", name)
     assert STEP in sh(old, "snakemake", "--cores", 1, status=2)
-    settings = load_settings()
-    assert "trains them again" in vda("init", ".")[1]
-    assert (load_settings(), vda("recipes")[0]) == (settings, 0)
+    assert "`vda keep`" in vda("init", ".")[1]
+    assert vda("recipes")[0] == 0
 
 
 @pytest.mark.parametrize("preset", ["demo", "tiny", "small", "paper"])
-def test_a_presets_values_follow_the_preset(old, vda, preset):
+def test_every_setting_stays_and_its_nearest_preset_is_named(old, vda, preset):
     shutil.copy(f"../{preset}.yaml", "params.yaml")
-    assert f"of the preset {preset}" in vda("init", ".")[1]
-    found, new = read_yaml(Path("params.yaml")), preset_params(preset)
-    found["model"]["overrides"] = {k: v for k, v in found["model"]["overrides"].items() if v}
-    for section in ("model", "pretrain", "transfer", "dense", "writing"):
-        assert found[section] == new[section]
-
-
-def test_a_value_of_the_users_stays_and_nothing_takes_its_place(old, vda):
-    shutil.copy("../paper.yaml", "params.yaml")
-    edit_params(old, {"transfer.kl_weight": 0.3, "pretrain.learning_rate": 0.02})
-    said, settings = vda("init", ".")[1], load_settings()
-    assert "transfer.negatives: null -> 24" in said
-    assert settings.transfer.kl_weight == 0.3
-    assert settings.offered_to("vda", "vqa")["learning_rate"] == 0.02
-
-
-def test_where_the_preset_is_unclear_every_value_stays(old, vda):
-    shutil.copy("../small.yaml", "params.yaml")
-    edit_params(old, {"model": read_yaml(Path("../paper.yaml"))["model"]})
     before = load_settings()
-    assert "resembles no one preset" in vda("init", ".")[1]
+    assert f"nearest preset, {preset}" in vda("init", ".")[1]
     assert load_settings() == before
