@@ -5,6 +5,25 @@ import re
 from typing import NamedTuple, Self
 
 
+class ModelName(NamedTuple):
+    """The parts of a name such as lf-gen, vda-dense or vlm-big-tuned."""
+
+    design: str  # as the sweep lists it: without -dense, which changes the weights alone
+    plain: str  # also without -gen: the name of its file, and its key in model.overrides
+    is_generative: bool
+    is_dense: bool
+    vlm: str | None  # a pretrained model's name without its adapter, such as vlm or vlm-big
+    adapter: str | None  # "tuned" or "gated"
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        design = name.removesuffix("-dense")
+        plain = design.removesuffix("-gen")
+        found = re.fullmatch(r"(vlm(?:-[\w-]+?)??)(?:-(tuned|gated))?", plain)
+        vlm, adapter = found.groups() if found else (None, None)
+        return cls(design, plain, plain != design, design != name, vlm, adapter)
+
+
 class Run(NamedTuple):
     """Only a VQA model has a split or a γ."""
 
@@ -38,8 +57,7 @@ class Run(NamedTuple):
 
     @property
     def design(self) -> str:
-        """The name in the sweep. Dense fine-tuning changes a model's weights alone."""
-        return self.model.removesuffix("-dense")
+        return ModelName.of(self.model).design
 
 
 def seeds_of(runs: list[Run]) -> list[int]:

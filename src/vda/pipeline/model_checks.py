@@ -11,7 +11,6 @@ from vda.models import dialog, vqa
 from vda.models.ablations import ABLATIONS
 from vda.models.blueprint import Blueprint
 from vda.models.core import Core
-from vda.models.names import vlm_base
 from vda.models.own import PREFIX, fault_in
 from vda.models.pretrained import from_hub
 from vda.nn import DialogModel
@@ -19,6 +18,7 @@ from vda.nn.model import INPUTS
 from vda.pipeline.derived import has_picture_files
 from vda.pipeline.folders import OWN
 from vda.pipeline.plan import Plan
+from vda.runs import ModelName
 from vda.settings.schema import Model, Pretrain, Settings, Transfer
 
 Planned = dict[tuple[str, str], Blueprint]  # by name and task
@@ -59,7 +59,7 @@ def check_models(plan: Plan, *, thoroughly: bool = False) -> None:
                     f"The model {name} takes the argument {key!r}, which is no setting. Give it a "
                     "default, or a value under model.overrides in params.yaml."
                 )
-        base = None if blueprint.own else vlm_base(name)
+        base = None if blueprint.own else ModelName.of(name).vlm
         if base not in (None, "vlm", *settings.model.overrides):
             raise InputError(
                 f"params.yaml: the sweep lists {name}, and model.overrides has no {base}. Write "
@@ -78,7 +78,7 @@ def _check_clashes(
     name: str, blueprint: Blueprint, offered: dict[str, Any], overrides: dict[str, dict[str, Any]]
 ) -> None:
     """A default of the user's must not give way, unseen, to a setting that only shares its name."""
-    own, attention = name.removesuffix("-gen"), blueprint.parts.get("attention")
+    own, attention = ModelName.of(name).plain, blueprint.parts.get("attention")
     if not (kind := attention or blueprint.kind).__module__.startswith(PREFIX):
         return
     for key, parameter in signature(kind).parameters.items():
@@ -126,12 +126,12 @@ def _try_to_build(blueprint: Blueprint, offered: dict[str, Any]) -> None:
 def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> None:
     """Those of a model that exists may stay in the file while the sweep leaves it out."""
     blueprints = [
-        found for (model, _), found in planned.items() if model.removesuffix("-gen") == name
+        found for (model, _), found in planned.items() if ModelName.of(model).plain == name
     ]
     blueprints += [family.find(name, OWN) for family in (vqa, dialog) if name in family.MODELS]
     blueprints += [dialog.find(name, OWN)] if name in ABLATIONS else []
-    if vlm_base(name):
-        families = (dialog,) if name.endswith("-gated") else (vqa, dialog)
+    if (named := ModelName.of(name)).vlm and named.plain == name:
+        families = (dialog,) if named.adapter == "gated" else (vqa, dialog)
         blueprints += [family.find(name, OWN) for family in families]
     if not blueprints:
         if (OWN / f"{name}.py").exists():

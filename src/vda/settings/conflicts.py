@@ -4,7 +4,8 @@ import re
 from itertools import product
 from typing import Any
 
-from vda.models.names import CONTROLS, vlm_base
+from vda.models.names import CONTROLS
+from vda.runs import ModelName
 from vda.settings.schema import Settings, writer_design
 
 
@@ -13,6 +14,7 @@ def conflicts(settings: Settings) -> list[str]:
     checkpoints = [f"{split}/{name}" for split in stages.splits for name in sweep.vqa_variants]
     sees, companions = regions.extractor != "none", settings.companions
     torchvision = regions.extractor == "torchvision"
+    named = {name: ModelName.of(name) for name in sweep.vqa_models + sweep.dialog_models}
     checks = {
         "the scenes are generated, but data.root is not data/scenes. Set stages.generate to []": (
             stages.generate and data.root != "data/scenes"
@@ -58,8 +60,8 @@ def conflicts(settings: Settings) -> list[str]:
             "control-start" in sweep.from_scratch + sweep.transferred
         ),
         "a control has no -gen or -dense row. Remove it": any(
-            name.removesuffix("-gen") in CONTROLS
-            for name in sweep.dense + [m for m in sweep.dialog_models if m.endswith("-gen")]
+            parts.plain in CONTROLS and (parts.is_generative or name in sweep.dense)
+            for name, parts in named.items()
         ),
         "control-start starts from vda-scratch. Add that to sweep.from_scratch": (
             sweep.restarted and "vda-scratch" not in sweep.from_scratch
@@ -104,12 +106,11 @@ def conflicts(settings: Settings) -> list[str]:
         ),
         "a model's name ends in -dense, or is vda- and a number. Those are for sweep.dense and "
         "sweep.gammas to make": any(
-            re.fullmatch(r".*-dense|vda-\d.*", name)
-            for name in sweep.vqa_models + sweep.dialog_models
+            parts.is_dense or re.match(r"vda-\d", name) for name, parts in named.items()
         ),
         "sweep.dense lists a model that is not trained, or is generative. Choose from the sweep's "
         "other dialog models": any(
-            name not in sweep.dialog_models or name.endswith("-gen") or vlm_base(name)
+            name not in sweep.dialog_models or named[name].is_generative or named[name].vlm
             for name in sweep.dense
         ),
         "sweep.dense needs the relevance of training rounds. Name data.files.train_relevance": (

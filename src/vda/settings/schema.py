@@ -11,7 +11,8 @@ from vda.datasets.layout import Layout
 from vda.datasets.roles import Options
 from vda.errors import InputError
 from vda.models.ablations import ABLATIONS
-from vda.models.names import CONTROLS, vlm_base
+from vda.models.names import CONTROLS
+from vda.runs import ModelName
 from vda.scoring.rules import Metric
 
 T = TypeVar("T")
@@ -315,11 +316,12 @@ class Settings(Section):
     def offered_to(self, model: str, task: str) -> dict[str, Any]:
         """The values for a VQA or a dialog model, of which its constructor takes those it names."""
         training = self.pretrain if task == "vqa" else self.transfer
-        name, overrides = model.removesuffix("-gen"), self.model.overrides
+        named, overrides = ModelName.of(model), self.model.overrides
+        name = named.plain
         own = overrides.get("vda", {}) | ABLATIONS[name] if name in ABLATIONS else {}
         own |= overrides.get(CONTROLS[name], {}) if name in CONTROLS else {}
-        if base := vlm_base(name):
-            own = self.vlm.offered(task) | overrides.get(base, {})
+        if named.vlm:
+            own = self.vlm.offered(task) | overrides.get(named.vlm, {})
         own |= overrides.get(name, {})
         return self.model.model_dump(exclude={"overrides"}) | training.model_dump() | own
 

@@ -17,9 +17,9 @@ from vda.models.dialog.told_gate import ToldGate
 from vda.models.dialog.vda import VariationalVda
 from vda.models.dialog.vda_plus import VdaPlus
 from vda.models.dialog.vda_soft import SoftVda
-from vda.models.names import vlm_base
 from vda.models.own import own_class
 from vda.nn import DialogModel, HistoryAttention
+from vda.runs import ModelName
 
 MODELS: dict[str, type[DialogModel]] = {
     "lf": LateFusion,
@@ -38,16 +38,17 @@ CONTROLS: dict[str, type[DialogModel]] = {
 
 def find(name: str, folder: Path) -> Blueprint[DialogModel]:
     """One of MODELS, or the user's NAME.py in `folder`. NAME-gen has the generative decoder."""
-    plain = name.removesuffix("-gen")
+    named = ModelName.of(name)
+    plain = named.plain
     ours = (MODELS | CONTROLS).get("vda" if plain in ABLATIONS else plain)
-    if vlm_base(plain) and not (folder / f"{plain}.py").exists():
-        ours = _vlm(plain)
+    if named.vlm and not (folder / f"{plain}.py").exists():
+        ours = _vlm(named.adapter)
     own = None if ours else folder / f"{plain}.py"
     kind: Any = own_class(own, (DialogModel, HistoryAttention), [*MODELS, "vlm"]) if own else ours
     parts: dict[str, Any] = {}
     if issubclass(kind, HistoryAttention):
         kind, parts["attention"] = OwnAttentionVda, kind
-    if name != plain:
+    if named.is_generative:
         if kind.score_candidates is not DialogModel.score_candidates:
             raise InputError(
                 f"{own or plain} scores in its own way, so it has no {name}. List {plain}."
@@ -57,8 +58,8 @@ def find(name: str, folder: Path) -> Blueprint[DialogModel]:
     return (EnsembleBlueprint if ours is VdaPlus else Blueprint)(kind, parts, own)
 
 
-def _vlm(name: str) -> type[DialogModel]:
+def _vlm(adapter: str | None) -> type[DialogModel]:
     from vda.models.vlm import dialogs, gated  # late, since they load transformers
 
     kinds = {"tuned": dialogs.TunedVlmForDialogs, "gated": gated.GatedVlm}
-    return kinds.get(name.rpartition("-")[2], dialogs.VlmForDialogs)
+    return kinds[adapter] if adapter else dialogs.VlmForDialogs

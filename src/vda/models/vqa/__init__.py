@@ -4,7 +4,6 @@ from pathlib import Path
 
 from vda.errors import InputError
 from vda.models.blueprint import Blueprint
-from vda.models.names import vlm_base
 from vda.models.own import own_class
 from vda.models.vqa.advreg import AdvReg
 from vda.models.vqa.controls import BesideThePrior, TaughtStyle
@@ -16,6 +15,7 @@ from vda.models.vqa.updn import UpDn
 from vda.models.vqa.vda import Vda
 from vda.models.vqa.vda_plus import VdaPlus
 from vda.nn import VqaModel
+from vda.runs import ModelName
 
 MODELS: dict[str, type[VqaModel]] = {
     "prior": Prior,
@@ -38,12 +38,12 @@ def find(name: str, folder: Path) -> Blueprint[VqaModel]:
     """One of MODELS, or the user's NAME.py in `folder`."""
     if ours := (MODELS | CONTROLS).get(name):
         return Blueprint(ours)
-    own = folder / f"{name}.py"
-    if vlm_base(name) and not own.exists():
+    own, named = folder / f"{name}.py", ModelName.of(name)
+    if named.vlm and not named.is_generative and not own.exists():
         from vda.models.vlm import questions  # late, since it loads transformers
 
-        if name.endswith("-gated"):
+        if named.adapter == "gated":
             raise InputError(f"{name} gates a dialog's turns. Move it to sweep.from_scratch.")
-        is_tuned = name.endswith("-tuned")
-        return Blueprint(questions.TunedVlmForQuestions if is_tuned else questions.VlmForQuestions)
+        kind = questions.TunedVlmForQuestions if named.adapter else questions.VlmForQuestions
+        return Blueprint(kind)
     return Blueprint(own_class(own, (VqaModel,), [*MODELS, "vlm"]), own=own)
