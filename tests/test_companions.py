@@ -92,8 +92,9 @@ def test_own_answers_are_those_of_a_dialog_held_round_by_round(world):
     for r in range(10):
         first = histories.of(replace(dialogs, turns=turns)).main.ranks[:, r].argmin(axis=-1)
         turns[:, r, 1] = dialogs.options[np.arange(12), r, first]
-    own = histories.own()
+    own = histories.own(histories.of(dialogs))
     assert np.array_equal(own.dialogs.turns[:, :-1], turns[:, :-1])
+    assert np.array_equal(own.by_round, histories.of(replace(dialogs, turns=turns)).by_round)
     assert not np.array_equal(own.by_round, histories.of(dialogs).by_round)
 
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from vda.data.batches import QuestionBatches
 from vda.data.questions import Questions
 from vda.evaluation.resuming import each_batch
-from vda.nn import Answers, VqaModel
+from vda.nn import Answers, QuestionBatch, VqaModel
 from vda.scoring.rules import Metric, Rule, rule_for
 from vda.scoring.scorer import Truth, mark, summary
 from vda.training.precision import predicting
@@ -20,6 +21,7 @@ class Answered(NamedTuple):
     answers: list[str]
     accuracies: list[float]  # from 0 to 1
     scores: dict[str, float | None]
+    regions: np.ndarray | None = None  # (N, K), the weight of each, from a model that gives them
 
 
 def rule_of(questions: Questions, metric: Metric) -> Rule:
@@ -43,8 +45,16 @@ def scored(answers: list[str], questions: Questions, rows: np.ndarray, metric: M
 def answer(
     model: VqaModel, batches: QuestionBatches, metric: Metric = "auto", kept: Path | None = None
 ) -> Answered:
-    answers = [*chain(*each_batch(model, batches, model.write_answers, "answer", kept))]
-    return scored(answers, batches.questions, batches.rows, metric)
+    def read(batch: QuestionBatch) -> tuple[list[str], Tensor | None]:
+        given: list[Answers] = []
+        with model.register_forward_hook(lambda _, __, output: given.append(output)):
+            texts = model.write_answers(batch)
+        return texts, None if model.generative or not given else given[0].regions
+
+    texts, weights = zip(*each_batch(model, batches, read, "answer", kept), strict=True)
+    regions = None if weights[0] is None else torch.cat(weights).float().cpu().numpy()
+    found = scored([*chain(*texts)], batches.questions, batches.rows, metric)
+    return found._replace(regions=regions)
 
 
 def inner(model: VqaModel, batches: QuestionBatches) -> dict[str, np.ndarray]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vda.metrics.clusters import silhouettes
+from vda.models.names import NOISE_BASELINE, NOISE_CONTROL, NOISE_MODEL
 
 Examples = Mapping[str, np.ndarray]  # what one run saved about each test example
 Values = Callable[[Examples], np.ndarray]  # higher is better; NaN leaves an example out
@@ -81,10 +82,10 @@ CLAIMS = {
     "d": Claim(
         "It loses less under noise",
         "MRR spared under word noise",
-        "vda",
-        "vda-soft",
+        NOISE_MODEL,
+        NOISE_BASELINE,
         lambda run: run["noisy"] - run["clean"],
-        Control("control-gate", TOLD),
+        Control(NOISE_CONTROL, TOLD),
         claimed=PAPERS_COST_OF_NOISE - (65.74 - 62.82),
     ),
     "e": Claim(

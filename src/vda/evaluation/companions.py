@@ -22,8 +22,7 @@ class Versions:
     companions: Path
 
 
-def of_other_dialogs(model: DialogModel, like: DialogBatches, stem: Path) -> Histories:
-    dialogs = Dialogs.load(stem)
+def of_other_dialogs(model: DialogModel, like: DialogBatches, dialogs: Dialogs) -> Histories:
     rows = np.arange(len(dialogs.pictures))
     return Histories(model, replace(like, rows=rows, dialogs=dialogs), None)
 
@@ -34,13 +33,13 @@ def under_each_history(
     """Each round's reciprocal rank as SET/HISTORY, and SET/HISTORY/ndcg. Some are `done`."""
     sets = {REPORTED: (reported, dict(done))}
     if _exists(beside := versions.corpus / BESIDE) and not model.is_slow:
-        other = of_other_dialogs(model, reported.batches, beside)
+        other = of_other_dialogs(model, reported.batches, Dialogs.load(beside))
         noisy = {kind: other.stored(versions.noise / kind / BESIDE) for kind in ("words", "turns")}
         sets[BESIDE] = other, {"true": other.of(other.dialogs), **noisy}
     found = {}
     for name, (histories, passes) in sets.items():
         if not model.is_slow:
-            passes["own"] = histories.own()
+            passes["own"] = histories.own(passes["true"])
             if _exists(given := versions.companions / name):
                 passes["given"] = histories.stored(given)
         for history, one in passes.items():
@@ -50,13 +49,14 @@ def under_each_history(
 
 
 def at_the_pronouns(
-    model: DialogModel, like: DialogBatches, companions: Path
+    model: DialogModel, like: DialogBatches, clean: Pass, companions: Path
 ) -> dict[str, dict[str, np.ndarray]]:
     """Its attention above its floor, (P, H), in the round of each of the `Antecedents`, if any."""
     if model.is_slow or not _exists(companions / "antecedents"):
         return {}
-    histories = of_other_dialogs(model, like, companions / "pronoun_dialogs")
-    attention = histories.of(histories.dialogs).scored.attention
+    dialogs, attention = Dialogs.load(companions / "pronoun_dialogs"), clean.scored.attention
+    if (dialogs.pictures, dialogs.spoken()) != (clean.dialogs.pictures, clean.dialogs.spoken()):
+        attention = of_other_dialogs(model, like, dialogs).of(dialogs).scored.attention
     marks = Antecedents.load(companions / "antecedents")
     assert attention is not None
     above = (attention[marks.dialog, marks.round] - model.attention_floor).clip(min=0)

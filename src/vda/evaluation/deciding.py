@@ -13,6 +13,7 @@ from vda.evaluation.claims import CHOSEN, CLAIMS, PAPERS_COST_OF_NOISE, Claim, E
 from vda.files import load_json
 from vda.metrics.findings import MOST_SEEDS, falls_short, finding, seeds_that_decide
 from vda.metrics.intervals import paired_interval, verdict
+from vda.models.names import NOISE_BASELINE
 from vda.runs import Run
 
 Runs = Mapping[str, Sequence[Examples]]  # by model, in the order of the seeds
@@ -72,7 +73,7 @@ def decide_all(
     notes |= {} if has_references else WITHOUT_REFERENCES
     if level:
         notes["d"] = (
-            f"with {level}% of the earlier turns' words replaced, which costs vda-soft "
+            f"with {level}% of the earlier turns' words replaced, which costs {NOISE_BASELINE} "
             f"{np.mean(costs[level]):.2f} on held-out dialogs, and the paper's "
             f"{PAPERS_COST_OF_NOISE:.2f}"
         )

@@ -60,7 +60,7 @@ def evaluate_dialog(
     if is_a_row:
         arrays["histories"] = under_each_history(model, histories, passes, versions)
         if clean.scored.attention is not None:
-            arrays |= at_the_pronouns(model, batches, versions.companions)
+            arrays |= at_the_pronouns(model, batches, clean, versions.companions)
     for name, values in arrays.items():
         np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **values)
 

@@ -9,7 +9,7 @@ import numpy as np
 from vda.data.batches import DialogBatches
 from vda.data.dialogs import Dialogs
 from vda.evaluation.ranking import MAIN, Ranked, Scored, Scorer, ranked
-from vda.metrics.ranking import ndcg
+from vda.metrics.ranking import ndcg, tie_breakers
 from vda.nn import DialogModel
 
 
@@ -42,30 +42,31 @@ class Histories:
     def __init__(self, model: DialogModel, batches: DialogBatches, resume: Path | None) -> None:
         self.batches, self.dialogs, self._resume = batches, batches.dialogs, resume
         self._scorer = Scorer(model, batches.candidates)
+        self._tie_breaker = tie_breakers(self.dialogs.texts)[self.dialogs.options]
 
     def of(self, version: Dialogs, name: str = "", *, variants: bool = False) -> Pass:
         batches, kept = replace(self.batches, dialogs=version), self._resume and self._resume / name
         scored = self._scorer(batches, kept, variants=variants)
-        return Pass(version, scored, ranked(scored.scores, batches))
+        return Pass(version, scored, ranked(scored.scores, batches, self._tie_breaker))
 
     def stored(self, stem: Path, name: str = "", *, variants: bool = False) -> Pass:
         return self.of(Dialogs.load(stem).first(len(self.batches.rows)), name, variants=variants)
 
-    def own(self) -> Pass:
+    def own(self, true: Pass) -> Pass:
         """Each earlier answer is the candidate that the model itself ranked first.
 
-        A round reads only earlier ones, so pass n settles round n. A dialog whose answers have not
-        changed is settled, and does not run again.
+        A round reads only earlier ones, so pass n settles round n, and `true` is the first. A
+        dialog whose answers have not changed is settled, and does not run again.
         """
         version = self.dialogs.with_turns(self.dialogs.turns.copy())
         batches = replace(self.batches, dialogs=version)
-        answers, asked = version.turns[..., 1], version.asked
+        answers, asked, ranks = version.turns[..., 1], version.asked, true.main.ranks.copy()
         for _ in range(asked.shape[1] - 1):
-            rows, scores = batches.rows, self._scorer(batches, variants=False).scores
-            best = ranked(scores, batches)[MAIN].ranks.argmin(axis=-1)
-            said = np.take_along_axis(version.options[rows], best[..., None], axis=-1)[..., 0]
-            is_read = (said != answers[rows])[:, :-1] & asked[rows, 1:]
-            answers[rows], batches.rows = said, rows[is_read.any(axis=-1)]
-            if not len(batches.rows):
+            said = np.take_along_axis(version.options, ranks.argmin(-1, keepdims=True), -1)[..., 0]
+            rows = np.flatnonzero(((said != answers)[:, :-1] & asked[:, 1:]).any(axis=-1))
+            if not len(rows):
                 break
-        return self.of(self.dialogs.with_turns(version.turns))
+            answers[:], batches.rows = said, rows
+            scores = self._scorer(batches, variants=False).scores
+            ranks[rows] = ranked(scores, batches, self._tie_breaker[rows])[MAIN].ranks
+        return Pass(version, Scored({}, None, None), {MAIN: replace(true.main, ranks=ranks)})

@@ -83,12 +83,16 @@ def candidate_scores(model: DialogModel, batches: DialogBatches) -> dict[str, np
 
 
 def rank(model: DialogModel, batches: DialogBatches) -> dict[str, Ranked]:
-    return ranked(candidate_scores(model, batches), batches)
+    dialogs = batches.dialogs
+    tie_breaker = tie_breakers(dialogs.texts)[dialogs.options[batches.rows]]
+    return ranked(candidate_scores(model, batches), batches, tie_breaker)
 
 
-def ranked(scores: dict[str, np.ndarray], batches: DialogBatches) -> dict[str, Ranked]:
+def ranked(
+    scores: dict[str, np.ndarray], batches: DialogBatches, tie_breaker: np.ndarray
+) -> dict[str, Ranked]:
+    """`tie_breaker` has the shape of the scores, (N, R, C)."""
     dialogs, rows = batches.dialogs, batches.rows
-    tie_breaker = tie_breakers(dialogs.texts)[dialogs.options[rows]]
     if not all(np.isfinite(values).all() for values in scores.values()):
         raise VdaError("The model's scores are not finite. Train it at a lower learning rate.")
     target, asked = dialogs.target[rows], dialogs.asked[rows]

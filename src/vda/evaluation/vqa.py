@@ -22,7 +22,7 @@ def evaluate_vqa(
     model: VqaModel, test: QuestionBatches, metric: Metric, folder: Path, resume: Path
 ) -> None:
     questions, split = test.questions, test.split
-    answers, accuracies, scores = answer(model, test, metric, resume / "test")
+    answers, accuracies, scores, regions = answer(model, test, metric, resume / "test")
     scores["shuffled_regions"] = None
     if test.pictures.matter:
         shuffled = replace(test, questions=questions.with_shuffled_pictures(split.test))
@@ -45,7 +45,13 @@ def evaluate_vqa(
     number = {group: n for n, group in enumerate(dict.fromkeys(groups))}
     group = [number[groups[row]] for row in split.test]
     np.savez_compressed(folder / "examples.npz", accuracy=accuracies, group=group)
-    replace(_outcomes(model, test, answers, accuracies), rule=str(rule)).save(folder / "outcomes")
+    boxes = None
+    if test.store.width and regions is not None:
+        boxes = heaviest(test.pictures.boxes(test.rows[:SHOWN]), regions[:SHOWN])
+    _, pictures = np.unique([questions.pictures[row] for row in test.rows], return_inverse=True)
+    marks, pretrained = 100 * np.array(accuracies), model.has_outside_data
+    outcomes = Outcomes(test.rows, pictures, marks, answers[:SHOWN], boxes, None, pretrained)
+    replace(outcomes, rule=str(rule)).save(folder / "outcomes")
 
     sample = _distinct_sample(questions, split.test)
     if (style := inner(model, test.over(sample, QUESTIONS_AT_ONCE)).get("style")) is not None:
@@ -64,21 +70,6 @@ def _named(questions: Questions, row: int) -> dict[str, object]:
     if questions.images:
         named |= {"image": questions.images[row], "question": questions.texts[row]}
     return named
-
-
-def _outcomes(
-    model: VqaModel, test: QuestionBatches, answers: list[str], accuracies: list[float]
-) -> Outcomes:
-    shown, boxes = test.over(test.rows[:SHOWN], QUESTIONS_AT_ONCE), None
-    if test.store.width and (weights := inner(model, shown).get("regions")) is not None:
-        boxes = heaviest(test.pictures.boxes(shown.rows), weights)
-    _, pictures = np.unique(
-        [test.questions.pictures[row] for row in test.rows], return_inverse=True
-    )
-    scores = 100 * np.array(accuracies)
-    return Outcomes(
-        test.rows, pictures, scores, answers[:SHOWN], boxes, None, model.has_outside_data
-    )
 
 
 def _distinct_sample(questions: Questions, rows: np.ndarray) -> np.ndarray:

@@ -8,3 +8,5 @@ CONTROLS = {
     "control-gate": "vda-soft",
     "control-start": "vda",
 }
+# The models of claim (d), which are scored at each level of noise. The baseline chooses the level.
+UNDER_NOISE = NOISE_MODEL, NOISE_BASELINE, NOISE_CONTROL = "vda", "vda-soft", "control-gate"

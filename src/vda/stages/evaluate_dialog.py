@@ -12,7 +12,7 @@ from vda.evaluation.companions import Versions, of_other_dialogs
 from vda.evaluation.dialog import evaluate_dialog
 from vda.evaluation.peeking import refuse_peeking
 from vda.files import save_json
-from vda.models.names import CONTROLS
+from vda.models.names import CONTROLS, NOISE_BASELINE
 from vda.ops.devices import prepare
 from vda.runs import Run
 from vda.settings.schema import Runtime
@@ -53,8 +53,8 @@ def run(
         resume,
         is_a_row=run.model not in CONTROLS,
     )
-    if levels and run.model == "vda-soft":  # by which claim (d) chooses its level
-        held_out = of_other_dialogs(model, test, noise / "words/held_out")
+    if levels and run.model == NOISE_BASELINE:
+        held_out = of_other_dialogs(model, test, Dialogs.load(noise / "words/held_out"))
         clean = held_out.of(held_out.dialogs).mrr
         costs = [(n, clean - held_out.stored(noise / f"words/held_out{n}").mrr) for n in levels]
         save_json(out / "costs.json", costs)
