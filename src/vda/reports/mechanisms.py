@@ -99,11 +99,12 @@ def _line(axes: Axes, groups: "pd.api.typing.SeriesGroupBy", label: str) -> None
 
     Each line has smaller marks than the one before, so that none hides another.
     """
-    mean, spread = groups.mean(), groups.std().fillna(0)
+    mean, spread = groups.mean().astype(float), groups.std().astype(float).fillna(0)
+    across = mean.index.astype(float)  # an empty column has no numeric type
     named, size = label if len(mean) else None, 7 * 0.7 ** len(axes.lines)
-    [line] = axes.plot(mean.index, mean, marker="o", ms=size, label=named)
+    [line] = axes.plot(across, mean, marker="o", ms=size, label=named)
     axes.fill_between(
-        mean.index, mean - spread, mean + spread, color=line.get_color(), alpha=0.15, lw=0
+        across, mean - spread, mean + spread, color=line.get_color(), alpha=0.15, lw=0
     )
 
 

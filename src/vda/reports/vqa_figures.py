@@ -37,6 +37,9 @@ class VqaFigures:
         shown = [
             r for r in runs if r.seed == seed and (self.scores / r.name / "style.npz").exists()
         ]
+        if not shown:
+            save_empty("t-SNE of the style", "This needs a model with a style vector.", path)
+            return []
         saved = {_label(run): dict(np.load(self.scores / run.name / "style.npz")) for run in shown}
         panels, first = {label: s["style"] for label, s in saved.items()}, saved[_label(shown[0])]
         note += f": {len(first['style']):,} distinct test questions, seed {seed}"
