@@ -69,7 +69,7 @@ stages:                     # one job for each entry, so [] switches a stage off
   submissions: []           # folders under data/models, such as dialog/vda/seed0
 
 runtime:
-  device: auto              # auto, cpu or cuda
+  device: auto              # auto, cpu, cuda, or mps (Apple's GPU, untested)
   threads: 1                # of each process
   precision: float32        # auto takes bfloat16 where the hardware has it; the scenes' models are too small to gain
 

@@ -17,7 +17,7 @@ from vda.progress import say, track
 from vda.read_ahead import read_ahead
 
 # On a CPU, larger batches were slower. Each divides the store's BLOCK, so a resume batches alike.
-PICTURES_AT_ONCE = {"cpu": 1, "cuda": 8}
+PICTURES_AT_ONCE = {"cpu": 1, "cuda": 8, "mps": 8}
 DECODERS, AHEAD = 2, 16
 
 

@@ -20,6 +20,7 @@ from vda.models import text
 from vda.models.catalog import find
 from vda.models.names import DEFAULT_VLM
 from vda.nn import DialogModel, VqaModel
+from vda.ops.devices import choose_device
 from vda.training.model_folder import CAPTIONER, TEXT_ENCODER, VLM, Card, load_card, rebuild
 from vda.training.precision import place
 
@@ -28,11 +29,9 @@ BEAM, CAPTION_TOKENS = 5, 30
 
 def open_answerer(folder: Path, device_name: str, code: Path, task: str = "dialog") -> Answerer:
     """`task` is for a pretrained model that no project has stored."""
-    if device_name not in ("auto", "cpu", *["cuda"] * torch.cuda.is_available()):
-        raise InputError(f"There is no device {device_name!r} here. Choose auto or cpu.")
+    device = choose_device(device_name)
     if task not in ("vqa", "dialog"):
         raise InputError(f"There is no task {task!r}. Choose vqa or dialog.")
-    device = torch.device("cuda" if device_name != "cpu" and torch.cuda.is_available() else "cpu")
     if name := _pretrained_name(folder):
         model = place(
             find(task, "vlm", Path(__file__)).build({"vlm": name, "tiles": False}), device, "auto"

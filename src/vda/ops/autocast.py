@@ -15,5 +15,5 @@ def without_autocast(like: Tensor) -> torch.autocast:
 
 
 def _kind(like: Tensor) -> str:
-    """Not `like.device.type`: autocast knows no `meta` device."""
-    return "cuda" if like.is_cuda else "cpu"
+    """Autocast knows no `meta` device."""
+    return "cpu" if like.is_meta else like.device.type

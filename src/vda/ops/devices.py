@@ -13,13 +13,17 @@ from vda.errors import InputError
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
+def choose_device(name: str, setting: str = "The device") -> torch.device:
+    """With "auto", CUDA if it is there, or else the CPU. mps is untested, so it must be named."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name not in ("cpu", "cuda", "mps") or not getattr(torch, name).is_available():
+        raise InputError(f"{setting} is {name}, but there is no such device here. Set it to auto.")
+    return torch.device(name)
+
+
 def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
     """Fix all that decides a result on one machine. `device` may be "auto"."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError(
-            "params.yaml: runtime.device is cuda, but there is no GPU. Set it to auto."
-        )
-    on_gpu = device != "cpu" and torch.cuda.is_available()
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # repeatable matrix products
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
@@ -27,7 +31,7 @@ def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.manual_seed(seed)
     _keep_freed_memory()
-    return torch.device("cuda" if on_gpu else "cpu")
+    return choose_device(device, "params.yaml: runtime.device")
 
 
 def hardware(device: torch.device) -> str:
@@ -35,7 +39,7 @@ def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     known: dict[str, str] = getattr(torch.cpu, "get_capabilities", dict)()  # torch 2.10 lacks it
-    return known.get("cpu_name") or platform.machine()
+    return (known.get("cpu_name") or platform.machine()) + " (mps)" * (device.type == "mps")
 
 
 def _keep_freed_memory() -> None:
@@ -58,7 +62,7 @@ def dtype_for(precision: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
 
 
@@ -69,4 +73,4 @@ def device_of(model: torch.nn.Module) -> torch.device:
 def same_draws(model: torch.nn.Module) -> AbstractContextManager[object]:
     """Whatever is drawn at random within is drawn again afterwards."""
     device = device_of(model)
-    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+    return torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type)

@@ -14,6 +14,8 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
     """To a GPU through pinned memory, which does not wait for the work queued there."""
     if tensor.is_cpu and device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
+    if device.type == "mps" and tensor.dtype == torch.float64:  # which it lacks
+        tensor = tensor.float()
     return tensor.to(device)
 
 

@@ -45,7 +45,7 @@ def _padded_linear(weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
 
 
 def _lstm(x: Tensor, recurrent: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-    if not x.is_cpu:
+    if x.is_cuda:
         no_bias = x.new_zeros(x.shape[-1])  # nn.LSTMCell's kernel, which takes the two products
         return torch.ops.aten._thnn_fused_lstm_cell(x, recurrent, c, no_bias, no_bias)[:2]
     i, f, g, o = (x + recurrent).chunk(4, dim=-1)

@@ -14,6 +14,7 @@ def conflicts(settings: Settings) -> list[str]:
     checkpoints = [f"{split}/{name}" for split in stages.splits for name in sweep.vqa_variants]
     sees, companions = regions.extractor != "none", settings.companions
     torchvision = regions.extractor == "torchvision"
+    trainings = settings.pretrain, settings.transfer, settings.dense, settings.writing
     named = {name: ModelName.of(name) for name in sweep.vqa_models + sweep.dialog_models}
     checks = {
         "the scenes are generated, but data.root is not data/scenes. Set stages.generate to []": (
@@ -37,6 +38,9 @@ def conflicts(settings: Settings) -> list[str]:
         "the grid extractor reads an image tower. Set regions.weights to one, such as "
         "google/siglip-base-patch16-224": regions.extractor == "grid"
         and regions.weights in ("scenes", "coco", "facebook/detr-resnet-50"),
+        "runtime.device is mps, which is one GPU. Set each training's processes to 1": (
+            settings.runtime.device == "mps" and any(one.processes > 1 for one in trainings)
+        ),
         "regions.least is above regions.most. Lower it": regions.least > regions.most,
         "transfer.p_min is not below transfer.p_max. Lower it": (
             settings.transfer.p_min >= settings.transfer.p_max

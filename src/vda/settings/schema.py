@@ -125,7 +125,7 @@ class Stages(Section):
 
 
 class Runtime(Section):
-    device: Literal["auto", "cpu", "cuda"]
+    device: Literal["auto", "cpu", "cuda", "mps"]
     threads: Count
     precision: Literal["auto", "float32", "bfloat16"]
 

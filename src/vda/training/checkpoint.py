@@ -20,9 +20,9 @@ class Checkpoint:
         """By the first process's clock, so that all agree."""
         return distributed.gather(time.monotonic() - self._last >= self.seconds)[0]
 
-    def save(self, state: dict[str, Any]) -> None:
+    def save(self, state: dict[str, Any], device: torch.device) -> None:
         """`state` holds tensors and plain values. Every process adds its random generators."""
-        gpu = [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
+        gpu = [] if device.type == "cpu" else [torch.get_device_module(device).get_rng_state()]
         generators = distributed.gather((torch.get_rng_state(), gpu))
         if distributed.rank() == 0:
             torch.save(state | {"generators": generators}, content := io.BytesIO())
@@ -33,8 +33,8 @@ class Checkpoint:
         return torch.load(self.path, "cpu", weights_only=True) if self.path.exists() else None
 
 
-def restore_generators(state: dict[str, Any]) -> None:
+def restore_generators(state: dict[str, Any], device: torch.device) -> None:
     cpu, gpu = state["generators"][distributed.rank()]
     torch.set_rng_state(cpu)
-    if gpu:
-        torch.cuda.set_rng_state(*gpu)
+    if gpu and device.type != "cpu":
+        torch.get_device_module(device).set_rng_state(*gpu)

@@ -64,11 +64,11 @@ def train(
         model.eval()
         log(1, {"held_out": held_out_score()})
         return 0
-    pace, state = schedule.pace(len(batches)), _State()
+    pace, state, device = schedule.pace(len(batches)), _State(), device_of(model)
     trial = batches.batch(
         batches.rows[: min(TRIAL_ROWS, batches.size)], np.random.default_rng(seed)
     )
-    settled = distributed.gather(first_settled_epoch(model, trial.to(device_of(model)), pace))[0]
+    settled = distributed.gather(first_settled_epoch(model, trial.to(device), pace))[0]
     optimizer_step = OptimizerStep(model, schedule.learning_rate, schedule.fine_tune_rate)
     between_points = math.ceil(len(batches) / POINTS_PER_EPOCH)
     between_lines = math.ceil(pace.course / len(batches) / LINES_PER_COURSE)
@@ -80,7 +80,7 @@ def train(
         say(f"{label}: resuming after step {state.step:,} of {pace.ceiling:,}")
         for point in state.logged:
             log(*point)
-        restore_generators(saved)
+        restore_generators(saved, device)
     unread: dict[int, Losses] = {}  # by step
 
     def record(values: dict[str, float]) -> None:
@@ -99,13 +99,13 @@ def train(
         order = batches.epoch(np.random.default_rng([seed, epoch]))
         remaining = order[state.step % len(batches) :][: pace.ceiling - state.step]
         end = state.step + len(remaining)
-        shares = feed(batches, remaining, device_of(model), seed, state.step)
+        shares = feed(batches, remaining, device, seed, state.step)
         for batch, factor in track(shares, f"{label}, epoch {epoch}", len(remaining)):
             # Asking other processes waits for their GPUs, so it is done just after a reading.
             if checkpoint and (distributed.size() == 1 or not unread) and checkpoint.is_due():
                 read_losses()
                 checkpoint.save(
-                    {"optimizer_step": optimizer_step.state_dict(), "state": vars(state)}
+                    {"optimizer_step": optimizer_step.state_dict(), "state": vars(state)}, device
                 )
             progress, rate = pace.progress(state.step), pace.rate(state.step) / 2**state.halvings
             state.step += 1
