@@ -1,6 +1,6 @@
 """What matters on a GPU alone, as far as a CPU can show it. `make test-gpu` runs the rest.
 
-torch's meta device stands in for a GPU where no value is needed.
+Fake CUDA tensors stand in for a GPU where no value is needed.
 """
 
 from functools import partial
@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from fake_cuda import CUDA, fake_cuda
 from PIL import Image
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
@@ -32,7 +33,6 @@ from paper_cost import step_flops
 from random_bert import TINY, save_random_bert
 from rig import Case, Rig
 
-NOWHERE = torch.device("meta")
 LEARNS = partial(checks.model, case=Case("dialog", "lf"), precision="float32")
 
 
@@ -50,7 +50,8 @@ def sentences(count, length):
 def shapes_of_passes(backbone, pieces):
     shapes = []
     backbone.transformer.register_forward_pre_hook(lambda _, given: shapes.append(given[0].shape))
-    backbone(pieces)
+    with fake_cuda():
+        backbone.to(CUDA)(pieces)
     return shapes
 
 
@@ -63,8 +64,8 @@ def test_checkpoint_is_shown_the_device_whose_dropout_it_must_repeat(backbone, m
         return checkpoint(function, *arguments, **options)
 
     monkeypatch.setattr("vda.models.pretrained.checkpoint", watched)
-    backbone.to(NOWHERE)(sentences(4000, 8))
-    assert devices == {NOWHERE}
+    shapes_of_passes(backbone, sentences(4000, 8))
+    assert devices == {CUDA}
 
 
 def test_no_kernel_would_be_fetched_from_the_hub(backbone, small_detr):
@@ -73,25 +74,23 @@ def test_no_kernel_would_be_fetched_from_the_hub(backbone, small_detr):
 
 
 def test_a_gpu_encodes_short_sentences_in_few_passes(backbone):
-    assert len(shapes_of_passes(backbone.to(NOWHERE), sentences(4096, 8))) == 4
+    assert len(shapes_of_passes(backbone, sentences(4096, 8))) == 4
 
 
 def test_long_sentences_take_no_more_memory_than_short_ones(backbone):
-    shapes = shapes_of_passes(backbone.to(NOWHERE), sentences(512, MAX_PIECES))
+    shapes = shapes_of_passes(backbone, sentences(512, MAX_PIECES))
     assert max(shape.numel() for shape in shapes) == 8192
 
 
 def test_a_gpu_scores_written_answers_in_few_passes_with_no_wait_between(world, tmp_path):
-    model = build(dialog.find("lf-gen", tmp_path), world).to(NOWHERE)
-    batch, calls = next(iter(world.dialog_batches)).to(NOWHERE), []
+    model, calls = build(dialog.find("lf-gen", tmp_path), world), []
     model.writer.language.register_forward_hook(lambda *_: calls.append(1))
-    output = torch.empty(*batch.target.shape, 16, device=NOWHERE)
-    assert model.score_candidates(output, model.candidate_table(batch.candidates), batch).shape == (
-        12,
-        10,
-        100,
-    )
-    assert len(calls) == 2
+    with fake_cuda() as device:
+        batch = next(iter(world.dialog_batches)).to(CUDA)
+        output = torch.empty(*batch.target.shape, 16, device=CUDA)
+        table = model.to(CUDA).candidate_table(batch.candidates)
+        assert model.score_candidates(output, table, batch).shape == (12, 10, 100)
+    assert (len(calls), device.reads) == (2, 0)
 
 
 def test_roi_align_keeps_its_own_kernel_where_there_is_no_backward_pass(scenes, monkeypatch):
@@ -159,7 +158,12 @@ def other_weights(model, *where):
             partial(checks.recomputed_dropout, precision="float32"),
             "gradients differ",
         ),
-        ("vda.training.loop.restore_generators", id, checks.resumed_training, "weights are"),
+        (
+            "vda.training.loop.restore_generators",
+            lambda *_: None,
+            checks.resumed_training,
+            "weights are",
+        ),
     ],
     ids=["no learning", "other scores", "other dropout", "lost generators"],
 )
