@@ -153,7 +153,11 @@ def test_the_report_of_a_stage_that_is_switched_off_is_set_aside(project, vda):
     page = Path("reports/index.html").read_bytes()
     edit_params(project, {"stages.pages": []})
     assert "reports/outdated/index.html" in vda("recipes")[2]
-    assert {path.name for path in Path("reports").glob("*.*")} == {".written", "README.md", "table1.csv"}
+    assert {path.name for path in Path("reports").glob("*.*")} == {
+        ".written",
+        "README.md",
+        "table1.csv",
+    }
     assert Path("reports/outdated/index.html").read_bytes() == page
 
 

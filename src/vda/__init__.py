@@ -21,8 +21,8 @@ def load(
 ) -> "Answerer":
     """A trained VQA or dialog model, from data/models or from `vda export`; or a pretrained one.
 
-    `device` is "auto", "cpu" or "cuda". For a model of your own, `code` is the folder with its
-    NAME.py. No code is ever run from the model's folder. `task` is for a pretrained model.
+    `device` is "auto", "cpu", "cuda" or "mps". For a model of your own, `code` is the folder with
+    its NAME.py. No code is ever run from the model's folder. `task` is for a pretrained model.
     """
     from pathlib import Path
 

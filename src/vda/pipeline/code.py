@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from vda.files import hash_of, hash_of_file
 from vda.pipeline.digests import Digests
 from vda.pipeline.folders import OWN
-from vda.runs import Run
+from vda.runs import ModelName, Run
 
 PACKAGE = Path(__file__).resolve().parents[1]
 ROOTS = (OWN, Path())  # of the user's helpers
@@ -65,7 +65,7 @@ class Code:
 
     def of_model(self, run: Run) -> ModelCode:
         """Finding this out loads torch, so it is remembered until some model's code changes."""
-        own = f"{OWN}/{run.design.removesuffix('-gen')}.py"
+        own = f"{OWN}/{ModelName.of(run.model).plain}.py"
         if (key := f"model:{run.task}/{run.design}") not in self._models:
             stamp = [self.digest(["vda.models.catalog", own]), *ModelCode._fields]
             found = self._digests.remembered(key, stamp, lambda: _described(run))

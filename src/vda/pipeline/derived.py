@@ -5,7 +5,7 @@ from typing import Any
 
 from vda.datasets.pictures import files_under, picture_files
 from vda.extractors.catalog import MODULES
-from vda.models.names import CONTROLS
+from vda.models.names import CONTROLS, UNDER_NOISE
 from vda.pipeline.folders import CORPUS, MODELS
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import read_receipt
@@ -67,7 +67,7 @@ def runs(plan: Plan, job: Job) -> list[Run]:
 def levels(plan: Plan, job: Job) -> list[int]:
     """Of noise, for the models of claim (d)."""
     assert job.run
-    is_compared = job.run.model in ("vda", "vda-soft", "control-gate")
+    is_compared = job.run.model in UNDER_NOISE
     return plan.settings.noise.levels if plan.settings.stages.claims and is_compared else []
 
 

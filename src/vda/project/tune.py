@@ -20,7 +20,7 @@ from vda.pipeline.stage import Job
 from vda.pipeline.table import planned
 from vda.pipeline.tracking import Tracker
 from vda.project.naming import runs_named
-from vda.runs import Run
+from vda.runs import ModelName, Run
 from vda.settings.loading import PARAMS, load_settings, params_text, read_yaml
 
 
@@ -28,11 +28,11 @@ def tune(name: str, key: str, texts: Sequence[str]) -> Iterator[str]:
     """Yields the lines to print."""
     plan = planned(load_settings(text=(launch := Launch(params_text())).params))
     runs = runs_named(plan, name)
-    if runs[0].model != (design := runs[0].design):
+    if (parts := ModelName.of(runs[0].model)).is_dense:
         raise InputError(
             f"{name} is trained by the settings under dense. Change those in {PARAMS}."
         )
-    design = design.removesuffix("-gen")
+    design = parts.plain
     values = {text: _value(text) for text in [t for text in texts for t in text.split(",") if t]}
     plans = {text: _with_override(plan, design, key, value) for text, value in values.items()}
     for trial in plans.values():
