@@ -348,35 +348,16 @@ def test_another_models_tokenizer_is_refused(by_snakemake, tmp_path, monkeypatch
             package.load(copy)
 
 
-@pytest.mark.parametrize(
-    ("name", "earlier", "others"),
-    [
-        (
-            "a.csv",
-            '\ufeffdialog,image,round,question,answer,score\r\n1,a.png,1,"a, b",\'=1,-0.25\r\n',
-            [
-                "dialog,image,round,question,answer,score\n1,a.png,1,why,yes,1.0\n",
-                "\ufeffdialog,image,round,question,answer,score\r\n1,a.png,1,why,yes,1\r\n",
-                "\ufeffdialog,image,round,question,answer\r\n1,a.png,1,why,yes\r\n",
-            ],
-        ),
-        (
-            "a.jsonl",
-            '{"question_id": 7, "image": 3, "round": 1, "question": "é", "answer": "b", '
-            '"score": 2.0}\n',
-            ['{"question_id": 7, "image": 3, "round": 1, "question": "a", "answer": "b"}\n', "7\n"],
-        ),
-    ],
-    ids=["csv", "jsonl"],
-)
-def test_predict_replaces_only_its_own_output(away, vda, name, earlier, others):
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_predict_replaces_only_its_own_output(away, vda, name):
     (away / "asked.csv").write_text("image,question\nnew.png,why\n")
     command = "predict", "asked.csv", "--model", "vqa", "--output", name
-    for text in *others, earlier + "my own line\n", "":
+    lookalike = "\ufeffdialog,image,round,question,answer,score\r\n1,a.png,1,why,yes,-0.25\r\n"
+    for text in lookalike, "my own line\n", "":
         (away / name).write_bytes(text.encode())
         assert_refused(vda(*command), f"{name} exists")
         assert (away / name).read_bytes() == text.encode()
-    (away / name).write_bytes(earlier.encode())
+    (away / name).unlink()
     assert [vda(*command)[0] for _ in range(2)] == [0, 0]
     assert "new.png" in (away / name).read_text()
     (away / name).write_bytes((away / name).read_bytes().replace(b"why", b"corrected"))

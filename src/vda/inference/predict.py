@@ -5,31 +5,20 @@ import hashlib
 import io
 import json
 import os
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.pictures import list_pictures, require_readable
 from vda.datasets.unlabelled import Unlabelled, locate
-from vda.datasets.visdial import Dialog, Round
 from vda.errors import InputError
 from vda.files import as_text, require_room, write_bytes
 from vda.inference.answerer import Answerer
-from vda.inference.pictures import Seen
-from vda.inference.replies import Reply, Request
-from vda.nn.batches import Asked
-from vda.progress import track
+from vda.inference.answering import Answering, Place
+from vda.inference.journal import Journal, Prediction
 
 OUTPUTS = (".csv", ".jsonl")
-PICTURES_AT_ONCE = 16
-COLUMNS = [
-    [name, "image", "round", "question", "answer", "score"] for name in ("dialog", "question_id")
-]
 Record = dict[str, Any]
 
 
@@ -42,27 +31,29 @@ def require_writable(output: Path, source: Path) -> None:
     _require_replaceable(output)
 
 
-def _require_replaceable(output: Path) -> None:
-    if os.path.lexists(output) and not _is_earlier_output(output):
-        raise InputError(
-            f"{output} exists, and is not as `vda predict` wrote it. Move it away, or name "
-            "another file with --output."
-        )
+def _require_replaceable(output: Path) -> str:
+    """Returns the hash of the earlier output, or "" if there is none."""
+    if not os.path.lexists(output):
+        return ""
+    with suppress(OSError, ValueError):
+        sealed = _seal(output).read_text().split()
+        if output.is_file() and (found := _sha256(output.read_bytes())) in sealed:
+            return found
+    raise InputError(
+        f"{output} exists, and is not as `vda predict` wrote it. Move it away, or name "
+        "another file with --output."
+    )
 
 
-def _is_earlier_output(path: Path) -> bool:
-    """By its hash. One that has none must have our columns, and the bytes that we would write."""
-    with suppress(OSError, ValueError, TypeError, RecursionError, csv.Error):
-        if path.is_file():
-            content = path.read_bytes()
-            if _seal(path).exists():
-                return hashlib.sha256(content).hexdigest() == _seal(path).read_text().strip()
-            lines = io.StringIO(content.decode("utf-8-sig"), newline="")
-            records = list(csv.DictReader(lines) if _is_csv(path) else map(json.loads, lines))
-            if records and all(list(record) in COLUMNS for record in records):
-                scored = [r | {"score": round(float(r["score"]), 4)} for r in records]
-                return _encoded(scored, path) == content
-    return False
+def _write(output: Path, content: bytes) -> None:
+    """The seal comes first and names both outputs, so a kill between the writes does no harm."""
+    earlier = _require_replaceable(output)  # again, since hours may have passed
+    write_bytes(_seal(output), f"{_sha256(content)}\n{earlier}".encode())
+    write_bytes(output.resolve(), content)
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _seal(output: Path) -> Path:
@@ -71,8 +62,10 @@ def _seal(output: Path) -> Path:
     return real.with_name(f".{real.name}.vda")
 
 
-def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> int:
-    """Returns the number of questions."""
+def predict(
+    model: Answerer, fingerprint: str, asked: Unlabelled, images: Path, output: Path
+) -> int:
+    """Returns the number of questions. `fingerprint` is the model's."""
     dialogs = asked.file.dialogs
     pictures: list[Path | None] = [None] * len(dialogs)
     if model.sees:
@@ -86,88 +79,39 @@ def predict(model: Answerer, asked: Unlabelled, images: Path, output: Path) -> i
         keys = locate(asked, PictureIndex(list_pictures(images, ["."]) + found, cure), beside)
         require_readable(images / key for key in dict.fromkeys(keys))
         pictures = [images / key for key in keys]
-    replies: dict[int, dict[int, Reply]] = {}
-    chunks = [*_chunks(pictures)]
-    for chunk in track(chunks, "predict", len(chunks)):
-        seen = {picture: model.look(picture) for picture in {pictures[n] for n in chunk}}
-        about = [(dialogs[n], seen[pictures[n]]) for n in chunk]
-        replies.update(zip(chunk, _answered(model, about, asked.file.answers), strict=True))
-    records = _records(asked, replies)
-    _require_replaceable(output)  # again, since hours may have passed
-    write_bytes(output.resolve(), content := _encoded(records, output))
-    write_bytes(_seal(output), f"{hashlib.sha256(content).hexdigest()}\n".encode())
+    journal = Journal(output, fingerprint)
+    records = _records(asked, Answering(model, asked.file, pictures, journal).run())
+    _write(output, _encoded(records, output))
+    journal.remove()
     return len(records)
 
 
-def _records(asked: Unlabelled, replies: dict[int, dict[int, Reply]]) -> list[Record]:
+def _records(asked: Unlabelled, predictions: dict[Place, Prediction]) -> list[Record]:
     """With all that `vda score` needs of the file, in the columns that some row fills."""
     found: list[tuple[Record, Record]] = []
     has_sides = any(dialog.side for dialog in asked.file.dialogs)
     has_several = any(t.row.answers[1:] for d in asked.file.dialogs for t in d.rounds)
-    for number, dialog in enumerate(asked.file.dialogs):
+    for (number, r), (answer, score) in sorted(predictions.items()):
+        dialog = asked.file.dialogs[number]
         name: Record = {"dialog": dialog.name or number + 1}
         name = {"question_id": asked.ids[number]} if asked.ids else name
-        for r, reply in replies[number].items():
-            row = (turn := dialog.rounds[r]).row
-            about = name | {"image": dialog.image, "round": r + 1, "question": turn.question}
-            said = {"answer": reply.answer, "score": round(reply.scores[reply.answer], 4)}
-            truth = {
-                "true_answer": turn.answer,
-                "true_answers": [*row.answers] if has_several else [],
-                "options": [*row.options],
-                "question_id": row.id,
-                "split": (dialog.side or "train") * has_sides,
-                "answer_type": row.categories.get("answer_type", ""),
-            }
-            found.append((about | said, truth))
+        row = (turn := dialog.rounds[r]).row
+        about = name | {"image": dialog.image, "round": r + 1, "question": turn.question}
+        truth = {
+            "true_answer": turn.answer,
+            "true_answers": [*row.answers] if has_several else [],
+            "options": [*row.options],
+            "question_id": row.id,
+            "split": (dialog.side or "train") * has_sides,
+            "answer_type": row.categories.get("answer_type", ""),
+        }
+        found.append((about | {"answer": answer, "score": round(score, 4)}, truth))
     filled = [key for key in found[0][1] if any(truth[key] for _, truth in found)]
     return [record | {key: truth[key] for key in filled} for record, truth in found]
 
 
-def _chunks(pictures: list[Path | None]) -> Iterator[list[int]]:
-    """Of dialogs, by picture, so that each picture is read once and few are held at a time."""
-    by_picture = defaultdict(list)
-    for n, picture in enumerate(pictures):
-        by_picture[picture].append(n)
-    groups = [*by_picture.values()]
-    for start in range(0, len(groups), PICTURES_AT_ONCE):
-        yield [*chain(*groups[start : start + PICTURES_AT_ONCE])]
-
-
-def _answered(
-    model: Answerer, about: list[tuple[Dialog, Seen]], texts: list[str]
-) -> list[dict[int, Reply]]:
-    """Round by round. Later ones read the file's answer where it gives one, or else the model's.
-
-    The history that comes with a question is not asked.
-    """
-    replies: list[dict[int, Reply]] = [{} for _ in about]
-
-    def posed(turn: Round) -> str:
-        return turn.posed if model.replies.model.reads_options else turn.question
-
-    for r in range(max(len(dialog.rounds) for dialog, _ in about)):
-        requests = {}
-        for n, (dialog, seen) in enumerate(about):
-            if r < len(dialog.rounds) and not (turn := dialog.rounds[r]).row.is_context:
-                history = [
-                    (posed(one), one.answer or (replies[n][k].answer if k in replies[n] else ""))
-                    for k, one in enumerate(dialog.rounds[:r])
-                ]
-                offered = turn.options if model.task == "dialog" else None
-                candidates = None if offered is None else [texts[row] for row in offered]
-                requests[n] = Request(seen, Asked(posed(turn), dialog.caption, history), candidates)
-        for n, reply in zip(requests, model.replies([*requests.values()]), strict=True):
-            replies[n][r] = replace(reply, scores={reply.answer: reply.scores[reply.answer]})
-    return replies
-
-
-def _is_csv(path: Path) -> bool:
-    return path.suffix.lower() == ".csv"
-
-
 def _encoded(records: list[Record], path: Path) -> bytes:
-    if not _is_csv(path):
+    if path.suffix.lower() != ".csv":
         return "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records).encode()
     writer = csv.writer(text := io.StringIO())
     writer.writerow(records[0])

@@ -1,5 +1,8 @@
 """`vda chat` and `vda predict`."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,6 +12,8 @@ from vda.datasets.roles import Options
 from vda.datasets.unlabelled import read_unlabelled
 from vda.errors import InputError
 from vda.models.names import DEFAULT_VLM
+from vda.pipeline.code import Code
+from vda.pipeline.digests import Digests
 from vda.pipeline.folders import MODELS
 from vda.progress import say
 from vda.project.naming import options_for, pictures_for
@@ -37,9 +42,20 @@ def chat(
         chat(model, picture, caption, saved)
 
 
+@contextmanager
+def _saying_how_to_go_on() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. Run the same command again to go on from here.")
+        raise
+
+
+@_saying_how_to_go_on()
 def predict(
     folder: Path | None, file: Path, images: Path | None, output: Path, options: Options
 ) -> int:
+    from vda.inference.fingerprint import fingerprint
     from vda.inference.predict import predict, require_writable
 
     require_writable(output, file)
@@ -48,8 +64,12 @@ def predict(
         (d.caption, turn.options, n) for d in asked.file.dialogs for n, turn in enumerate(d.rounds)
     ]
     are_single = not any(caption or offered is not None or n for caption, offered, n in rounds)
-    model = vda.load(folder or _default_model(), task="vqa" if are_single else "dialog")
-    return predict(model, asked, images or pictures_for(file), output)
+    folder = folder or _default_model()
+    model = vda.load(folder, task="vqa" if are_single else "dialog")
+    code = Code(Digests(Path(os.devnull)))  # with no cache, since there may be no project
+    return predict(
+        model, fingerprint(model, folder, code.files), asked, images or pictures_for(file), output
+    )
 
 
 def _default_model() -> Path:
