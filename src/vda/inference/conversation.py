@@ -18,6 +18,7 @@ from vda.inference.pictures import Seen
 from vda.inference.replies import Reply
 
 SAVED = "dialogs.jsonl"
+DEFAULT_FOLDER = "saved-dialogs"
 
 
 @dataclass
@@ -78,6 +79,8 @@ class Conversation:
         require_room(path := folder / SAVED)
         record: dict[str, object] = {}
         files = {}
+        if folder.name == DEFAULT_FOLDER and not (folder / ".gitignore").exists():
+            files[folder / ".gitignore"] = b"*\n"  # whatever the project's own .gitignore says
         if self.picture:
             self.picture.save(content := io.BytesIO(), "PNG")
             record["image"] = name = f"{hashlib.sha256(content.getvalue()).hexdigest()[:16]}.png"
