@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from small_model import save_small_model
 
 from vda.datasets.pictures import open_picture
 
 from helpers import ENVIRONMENT, sh
+from small_model import save_small_model
 
 
 @pytest.fixture(autouse=True)

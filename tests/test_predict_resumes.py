@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from small_model import save_small_model
 
 from helpers import sh
 from random_vlm import save_random_vlm
+from small_model import save_small_model
 
 COMMAND = "predict", "asked.jsonl", "--model", "model", "--output", "out.jsonl"
 JOURNAL = Path(".out.jsonl.vda-replies")

@@ -78,7 +78,8 @@ def project(finished, tmp_path, monkeypatch):
 
 
 def rewrite(path, old, new):
-    assert old in (text := Path(path).read_text())
+    text = Path(path).read_text()
+    assert old in text
     Path(path).write_text(text.replace(old, new))
 
 
@@ -103,7 +104,7 @@ def test_stale_scores_are_neither_compared_nor_reported(project, vda):
 
 @RUNNERS
 def test_a_run_keeps_its_settings_and_a_report_that_is_edited_meanwhile(project, runner):
-    edit = "p = Path('params.yaml'); p.write_text(p.read_text().replace('metric: anls', 'metric: any'))"
+    edit = "p = Path('params.yaml'); p.write_text(p.read_text().replace(': anls', ': any'))"
     edit_params(project, {"scoring.metric": "anls"})
     sh(project, *runner.split(), MEANWHILE=edit)
     assert load_settings().scoring.metric == "any"
@@ -131,7 +132,8 @@ def test_a_file_that_a_model_opens_counts(project, runner):
 
 
 def test_an_unreachable_encoder_hides_no_change_of_a_declared_file(project, vda):
-    declared = '    depends_on = ("inputs/list.txt",)\n\n    def __init__(self, text_encoder):\n        super().__init__()\n\n    def write'
+    declared = '    depends_on = ("inputs/list.txt",)\n'
+    declared += "    def __init__(self, text_encoder): super().__init__()\n    def write"
     rewrite("models/mine.py", "    def write", declared)
     Path("inputs/list.txt").write_text("a")
     Path("inputs/encoder").mkdir()  # which holds no weights
@@ -217,6 +219,7 @@ def test_a_forced_job_runs(project):
 def test_a_model_is_imported_after_its_gpu_is_chosen(project, vda, monkeypatch):
     rewrite("models/mine.py", "\nclass Mine", "assert SEEN_ON_IMPORT == '7'\n\nclass Mine")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("vda.stages.pretrain.run", lambda out: (out / "ran").touch())
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7,8")
     status, _, said = vda("pretrain", "mine", "--split", "v2")
     assert status == 0, said

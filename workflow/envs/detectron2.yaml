@@ -8,7 +8,9 @@ dependencies:
   - detectron2=0.6
   - pytorch=2.10  # each build of detectron2 is tied to one minor version
   - setuptools<81  # its model zoo imports pkg_resources
+  - beautifulsoup4  # for pictures inside a table
   - filelock
   - h5py
+  - pillow-heif
   - rich
   - safetensors

@@ -19,7 +19,7 @@ def fingerprint(
 ) -> str:
     """`folder` is what the model was loaded from: a path, or a name on the hub.
 
-    `with_imports` gives some of the user's Python files together with the files that they import.
+    `with_imports` gives some of the user's Python files with those that they import or open.
     """
     model = answerer.replies.model
     modules = {type(part).__module__ for part in model.modules()}

@@ -15,6 +15,7 @@ from vda.models.names import DEFAULT_VLM
 from vda.pipeline.code import Code
 from vda.pipeline.digests import Digests
 from vda.pipeline.folders import MODELS
+from vda.pipeline.opened import opened_by, watching
 from vda.progress import say
 from vda.project.naming import options_for, pictures_for
 from vda.settings.loading import PARAMS
@@ -65,11 +66,15 @@ def predict(
     ]
     are_single = not any(caption or offered is not None or n for caption, offered, n in rounds)
     folder = folder or _default_model()
-    model = vda.load(folder, task="vqa" if are_single else "dialog")
+    with watching():
+        model = vda.load(folder, task="vqa" if are_single else "dialog")
     code = Code(Digests(Path(os.devnull)))  # with no cache, since there may be no project
-    return predict(
-        model, fingerprint(model, folder, code.files), asked, images or pictures_for(file), output
-    )
+
+    def needed_by(own: list[str]) -> set[Path]:
+        return (files := code.files(own)) | {*filter(Path.is_file, opened_by(files))}
+
+    known_as = fingerprint(model, folder, needed_by)
+    return predict(model, known_as, asked, images or pictures_for(file), output)
 
 
 def _default_model() -> Path:

@@ -64,7 +64,7 @@ def load_card(folder: Path) -> Card:
 def load_model(folder: Path, blueprint: Blueprint[M], extractor: str) -> M:
     """The model, ready to evaluate on regions from `extractor`."""
     card = load_card(folder)
-    if card.extractor != extractor:
+    if card.extractor != extractor and "regions" in blueprint.kind.asks_for:
         raise InputError(
             f"{folder} was trained on regions from {card.extractor}, and these are from "
             f"{extractor}. Train it again."

@@ -9,7 +9,7 @@ from vda.nn import Answers, QuestionBatch, VqaModel
 
 
 class Prior(VqaModel):
-    asks_for = ("regions", "question types")
+    asks_for = ("question types",)
     bias: Tensor  # (question types, A), the mean soft target of each type
 
     def __init__(self, *, answers: int, question_types: int) -> None:

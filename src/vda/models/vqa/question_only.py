@@ -8,6 +8,8 @@ from vda.ops.losses import binary_loss
 
 
 class QuestionOnly(VqaModel):
+    asks_for = ("tokens",)
+
     def __init__(
         self, *, words: int, answers: int, embedding: int, width: int, dropout: float
     ) -> None:
