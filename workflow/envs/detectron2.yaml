@@ -11,6 +11,5 @@ dependencies:
   - beautifulsoup4  # for pictures inside a table
   - filelock
   - h5py
-  - pillow-heif
   - rich
   - safetensors
