@@ -4,6 +4,7 @@ import base64
 import gzip
 import io
 import json
+import os
 import tracemalloc
 from datetime import date, time
 
@@ -18,6 +19,7 @@ from scipy.ndimage import gaussian_filter
 
 from vda.commands import _options
 from vda.datasets.discovery import discover
+from vda.datasets.formats import READERS
 from vda.datasets.pictures import open_picture
 from vda.datasets.tables import open_table, rows_of
 from vda.project.survey import Choices, survey
@@ -374,6 +376,14 @@ def test_a_sentence_with_nine_commas_is_one_answer(read):
     assert {
         turn[1] for _, turn in every(read({"t.csv": with_column("answer", [sentence] * 10)})[0])
     } == {sentence}
+
+
+def test_check_parses_a_table_once_and_walks_the_root_once(tmp_path, vda, monkeypatch):
+    reads, walks, read, walk = [], [], READERS[".csv"], os.walk
+    monkeypatch.setitem(READERS, ".csv", lambda *a: reads.append(a) or read(*a))
+    monkeypatch.setattr(os, "walk", lambda *a, **k: walks.append(a) or walk(*a, **k))
+    assert vda("check", write(tmp_path, {"t.csv": ROWS}))[0] == 0
+    assert (len(reads), len(walks)) == (1, 1)
 
 
 def test_equal_tables_count_once(read):

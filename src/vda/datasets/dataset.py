@@ -145,9 +145,8 @@ def read_dataset(
                 data.warnings += repeats(sides, kind, data.originals, picture_keys is not None)
     if layout.is_own and picture_keys:
         data.warnings += across_kinds(data.sides, data.originals)
-    data.warnings += [
-        line for table in data.tables for line in (*table.sheet.warnings, *table.warnings)
-    ]
+    said = (line for table in data.tables for line in (*table.sheet.warnings, *table.warnings))
+    data.warnings += dict.fromkeys(said)
     _read_extras(root, data)
     return data
 

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from vda.datasets.embedded import embedded_bytes, embedded_name, embedded_pictures, holds_pictures
+from vda.datasets.once import once
 from vda.errors import InputError
 from vda.progress import track
 
@@ -27,6 +28,7 @@ class UnreadableError(InputError):
         super().__init__(f"{listed}. Copy or download each again, or remove it.")
 
 
+@once
 def files_under(folder: Path) -> list[Path]:
     """Every file below `folder`, through links, but for hidden ones."""
     found: list[Path] = []

@@ -12,6 +12,7 @@ from vda.datasets.cells import EMBEDDED, cell_text, picture_named
 from vda.datasets.columns import Columns
 from vda.datasets.doubts import require_settled
 from vda.datasets.formats import read_sheet
+from vda.datasets.once import once
 from vda.datasets.options import Choices
 from vda.datasets.records import Fault, parse_each, require_records
 from vda.datasets.roles import NO_OPTIONS, Options
@@ -74,6 +75,7 @@ def by_column(rows: list[Categories]) -> dict[str, list[str]]:
     return {name: [row.get(name, "") for row in rows] for name in names}
 
 
+@once
 def open_table(path: Path, options: Options = NO_OPTIONS) -> Columns:
     return Columns(read_sheet(path, options.wanted), options)
 

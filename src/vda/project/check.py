@@ -8,6 +8,7 @@ from typing import Any
 from vda.datasets.columns import Columns
 from vda.datasets.discovery import discover, table_files
 from vda.datasets.layout import KINDS, SIDES
+from vda.datasets.once import reading_once
 from vda.datasets.pictures import require_readable_under
 from vda.datasets.sides import Example
 from vda.errors import InputError
@@ -16,6 +17,7 @@ from vda.project.survey import Choices, Survey, survey
 ROWS, FILES = 3, 5  # that are shown
 
 
+@reading_once()
 def check(root: Path, choices: Choices) -> tuple[list[str], dict[str, Any]]:
     """The lines to print, and the same for a program."""
     summary: dict[str, Any] = {kind: dict.fromkeys(SIDES, 0) for kind in KINDS}

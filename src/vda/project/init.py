@@ -7,6 +7,7 @@ from pathlib import Path
 from dulwich import porcelain
 
 from vda.datasets.dialogs import read_dialogs
+from vda.datasets.once import reading_once
 from vda.datasets.vispro import read_vispro
 from vda.errors import InputError
 from vda.files import require_room, write_bytes
@@ -39,6 +40,7 @@ def project_files() -> dict[Path, bytes]:
     return files | dict.fromkeys(KEPT, b"") | {DVC_FILE: dvc_text().encode()}
 
 
+@reading_once()
 def create_project(
     folder: Path, preset: str, root: Path | None, choices: Choices, companions: dict[str, Path]
 ) -> list[str]:
