@@ -143,7 +143,9 @@ class Scaled(DialogModel):
 def test_the_cache_gives_nothing_that_was_made_from_something_else(tmp_path, changed):
     def prepared(scale, width):
         Image.new("RGB", (width, 1)).save(tmp_path / "a.png")
-        source = cached_extras(Scaled(scale), "same", tmp_path / "cache", list, tmp_path).pictures
+        source = cached_extras(
+            Scaled(scale), "same", lambda: tmp_path / "cache", list, tmp_path
+        ).pictures
         source.prepare(["a.png"])
         return set(source.read(["a.png"]).prepared[0].tolist())
 

@@ -120,8 +120,8 @@ def test_images_inside_a_table_are_compared_with_files(tmp_path):
     assert [*originals(tmp_path, keys, edited=False).values()] == ["a.png", "a.png", edited]
 
 
-def test_only_files_of_equal_size_are_hashed(tmp_path, monkeypatch):
-    for name, content in {"a": "12", "b": "34", "c": "567"}.items():
+def test_only_files_with_an_equal_start_are_hashed(tmp_path, monkeypatch):
+    for name, content in {"a": "x" * 5000 + "1", "b": "x" * 5000 + "2", "c": "y" * 5001}.items():
         (tmp_path / name).write_text(content)
     hashed = []
     monkeypatch.setattr(copies, "hash_of_file", lambda path: hashed.append(path.name) or path.name)

@@ -8,6 +8,7 @@ import os
 import tracemalloc
 from datetime import date, time
 
+import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -19,9 +20,11 @@ from scipy.ndimage import gaussian_filter
 
 from vda.commands import _options
 from vda.datasets.discovery import discover
+from vda.datasets.features import read_features
 from vda.datasets.formats import READERS
 from vda.datasets.pictures import open_picture
 from vda.datasets.tables import open_table, rows_of
+from vda.errors import InputError
 from vda.project.survey import Choices, survey
 
 from helpers import assert_refused, suggested
@@ -435,12 +438,28 @@ def test_memory_follows_the_cells_that_hold_something(tmp_path, name):
         book.save(tmp_path / name)
     else:
         (tmp_path / name).write_bytes(gzip.compress(b"question,answer\nq,a\n" + b",\n" * 300_000))
+    assert peak_of_reading(tmp_path / name) < 30 * 2**20
+
+
+def test_a_small_zipped_file_takes_little_memory(tmp_path):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"question,answer\nq,a"))
+    assert peak_of_reading(tmp_path / "t.csv.gz") < 30 * 2**20
+
+
+def peak_of_reading(path):
     tracemalloc.start()
     try:
-        assert len(open_table(tmp_path / name).sheet.records) == 1
-        assert tracemalloc.get_traced_memory()[1] < 30 * 2**20
+        assert len(open_table(path).sheet.records) == 1
+        return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def test_features_of_another_type_are_refused_by_its_name(tmp_path):
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        file["features"], file["image_id"] = np.ones((1, 2, 3), np.uint8), [7]
+    with pytest.raises(InputError, match="uint8"):
+        [*read_features(tmp_path / "f.h5")]
 
 
 def photo(n, size=(96, 72), kind="PNG"):

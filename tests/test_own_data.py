@@ -96,7 +96,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name):
         ("image,question,answer,Answer\na,b,c,d", 'two columns are named "answer"'),
         ("image,question,answer\na,b," + "|".join("x" * 10), "seems to hold ten answers"),
         ("query,prompt,answer\na,b,c", "could have the question in query or in prompt"),
-        ("question,answer,split\na,b,spare", "its column split holds 'spare'"),
+        ("question,answer,split\na,b,spare\nc,d,train", "its column split holds 'spare'"),
         ("image,question,answer,,\na,q,red, white,", "line 2: more cells than the header"),
         ('question,answer\nq,"' + ",".join("x" * 10) + '"', "seems to hold ten answers"),
         ("question,answer\nq,['a' b]", "starts like a list"),
@@ -212,7 +212,7 @@ def test_params_as_windows_saves_them(vda, tmp_path, encoding):
     assert load_settings(path) == clean
 
 
-def write_pictures(folder):
+def write_pictures(folder, *, distinct=False):
     """Each is 24 wide and 16 high when upright, with its left half dark."""
     folder.mkdir(parents=True)
     pixels = np.full((16, 24), 255, np.uint8)
@@ -228,6 +228,10 @@ def write_pictures(folder):
     grey.rotate(90, expand=True).save(folder / "phone.jpeg", exif=turned, quality=95)
     grey.convert("RGB").save(folder / "IMG_0001.JPG", "JPEG", quality=95)
     Image.fromarray(pixels.astype(np.uint16) * 257).save(folder / "deep.png")
+    for n, path in enumerate(sorted(folder.iterdir()) if distinct else []):
+        with Image.open(path) as picture:
+            (marked := picture.copy()).paste(0, (2 * n, 2 * n, 2 * n + 4, 2 * n + 4))
+            marked.save(path, picture.format, exif=picture.getexif())
     return sorted(path.name for path in folder.iterdir()), pixels
 
 
@@ -259,7 +263,7 @@ def test_every_kind_of_picture_looks_the_same(tmp_path):
 def student(tmp_path):
     """42 questions and 7 dialogs, with every awkward kind of text, and no file for validation."""
     root = tmp_path / "student"
-    names, _ = write_pictures(root / "my photos")
+    names, _ = write_pictures(root / "my photos", distinct=True)
     asked = ["", "Zzyzx qwv?", "这是什么？", "Что это?", "why " * 500, "Is it red?"]
     answers = ["NA", "none", "null", "007", "Yes", "猫"]
     questions = [

@@ -39,7 +39,9 @@ def test_a_sentence_is_the_mean_of_the_transformers_own_states():
 
 
 def cached(model, folder, corpus=()):
-    return cached_extras(model, model.pretrained_fingerprint(), folder, lambda: corpus, folder)
+    return cached_extras(
+        model, model.pretrained_fingerprint(), lambda: folder, lambda: corpus, folder
+    )
 
 
 def test_a_frozen_encoder_sees_each_distinct_sentence_once_for_all_models(

@@ -131,6 +131,18 @@ def test_a_file_that_a_model_opens_counts(project, runner):
     assert jobs_run(sh(project, *runner.split())) == set()
 
 
+@pytest.mark.parametrize("change", ["edited meanwhile", "deleted"])
+def test_so_does_a_file_that_changes_while_it_is_used(project, vda, monkeypatch, change):
+    Path("inputs/more.txt").write_text("0")
+    once = "Path('inputs/more.txt').read_text(); os.system('echo 22 > inputs/more.txt')"
+    monkeypatch.setenv("MEANWHILE", once if change != "deleted" else once.partition(";")[0])
+    assert vda("evaluate", "vqa", "mine", "--split", "v2")[0] == 0
+    if change == "deleted":
+        assert vda("status")[0] == 0
+        Path("inputs/more.txt").unlink()
+    assert "evaluate vqa mine" in vda("status")[1]
+
+
 def test_an_unreachable_encoder_hides_no_change_of_a_declared_file(project, vda):
     declared = '    depends_on = ("inputs/list.txt",)\n'
     declared += "    def __init__(self, text_encoder): super().__init__()\n    def write"

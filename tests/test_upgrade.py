@@ -120,22 +120,40 @@ def test_the_kept_models_give_their_old_scores(old, release, runner, vda):
 
 
 @BOTH
-@pytest.mark.parametrize("change", ["setting", "override", "data"])
+@pytest.mark.parametrize("change", ["setting", "override", "argument", "data"])
 def test_a_model_is_not_kept_if_more_than_vda_has_changed(old, vda, change):
     if change == "data":
         edit_params(old, {"stages.generate": []})
         path = Path("data/scenes/visdial/visdial_1.0_train.json")
         path.write_text(path.read_text().replace("what color", "what colour"))
     else:
-        edit_params(
-            old,
-            {"transfer.epochs": 9} if change == "setting" else {"model.overrides.lf": {"width": 8}},
-        )
+        changes = {
+            "setting": {"transfer.epochs": 9},
+            "override": {"model.overrides.vda": {"draws": 3}},
+        }
+        edit_params(old, changes.get(change, {"model.overrides.vda": {"history": False}}))
     Path("dvc.lock").unlink()
     vda("init", ".")
     said = vda("keep")[1]
-    assert "data/models/dialog/lf/seed0 is not kept" in said
+    assert "data/models/dialog/vda/seed0 is not kept" in said
     assert ("updn/seed0 is not kept" in said) == (change == "data")
+
+
+@BOTH
+def test_listing_the_pictures_again_keeps_the_regions(old, vda):
+    Path("dvc.lock").unlink()
+    assert [vda(*command.split())[0] for command in ("init .", "keep", "index")] == [0, 0, 0]
+    assert "extract" not in vda("status")[1]
+
+
+def test_a_sweep_of_blind_rows_keeps_the_regions(old, vda):
+    Path("dvc.lock").unlink()
+    assert (vda("init", ".")[0], vda("keep")[0]) == (0, 0)
+    changes = {f"sweep.{key}": [] for key in ("gammas", "from_scratch", "transferred")}
+    changes |= {f"stages.{key}": [] for key in ("vqa_figures", "dialog_tables", "claims")}
+    edit_params(old, changes | {"sweep.vqa_models": ["question-only"]})
+    listed = vda("status")[1]
+    assert ("question-only" in listed, "extract" in listed) == (True, False)
 
 
 def test_a_kept_corpus_says_which_pictures_the_dialogs_report(old, vda):

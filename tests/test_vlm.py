@@ -15,6 +15,7 @@ from vda.evaluation.ranking import Scorer
 from vda.models.vlm import shared_passes
 from vda.models.vlm.dialogs import TunedVlmForDialogs, VlmForDialogs
 from vda.models.vlm.gated import GatedVlm
+from vda.models.vlm.prompts import Prompts
 from vda.models.vlm.questions import VlmForQuestions
 from vda.nn.batches import Asked
 
@@ -261,6 +262,71 @@ def test_with_no_project_a_model_answers_questions_and_dialogs(vlms, vda, tmp_pa
         reply.answer,
         pytest.approx(reply.scores[reply.answer], abs=1e-3),
     )
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    """Each question as the model's template gets it."""
+    found, prompt = [], Prompts.prompt
+    monkeypatch.setattr(
+        Prompts,
+        "prompt",
+        lambda self, asked, **k: found.append(asked.question) or prompt(self, asked, **k),
+    )
+    return found
+
+
+def quiz(folder, **more):
+    folder.mkdir(exist_ok=True)
+    rows = []
+    for n in range(6):
+        PICTURE.resize((8 + n, 8)).save(folder / f"{n}.png")
+        row = {"id": f"q{n}", "image": f"{n}.png", "question": "Which?", "system": "Be kind."}
+        row |= {"hint": f"Look {n}.", "options": ["oak", "ash"], "answer": "AB"[n % 2]}
+        rows.append(
+            row | {"split": "train" if n < 4 else "test"} | {k: v[n] for k, v in more.items()}
+        )
+    (folder / "quiz.json").write_text(json.dumps(rows))
+    return folder / "quiz.json"
+
+
+POSED = "Be kind.\nHint: Look 5.\nWhich?\nOptions:\nA. oak\nB. ash"
+
+
+@pytest.mark.parametrize("output", ["p.csv", "p.jsonl"])
+def test_predict_shows_the_options_and_keeps_all_that_scoring_needs(
+    vlms, vda, shown, tmp_path, monkeypatch, output
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(VlmForQuestions, "tidied", lambda self, written: "(A)")
+    votes = [["oak"] * 2 + ["ash"] * 8] * 5 + ["oak"]
+    table = quiz(tmp_path, answer=votes)
+    assert vda("predict", table, "--model", vlms["llava"], "--output", output)[0] == 0
+    assert POSED in shown
+    alone, beside = (
+        json.loads(vda("score", "vqa", output, "--json", *flags)[1])
+        for flags in ([], ["--annotations", table])
+    )
+    assert alone == beside
+    assert (alone["overall"], alone["count"]) == (pytest.approx((60 + 100) / 2), 2)
+    assert "q5" in Path(output).read_text().splitlines()[-1]
+
+
+@pytest.mark.parametrize("task", ["vqa", "dialog"])
+def test_a_pretrained_row_is_shown_them_too(vlms, vda, shown, tmp_path, monkeypatch, task):
+    quiz(tmp_path / "root", **({"dialog": range(6)} if task == "dialog" else {}))
+    assert vda("init", tmp_path / "p", "--data", tmp_path / "root")[0] == 0
+    monkeypatch.chdir(project := tmp_path / "p")
+    changes = {
+        f"sweep.{key}": [] for key in ("gammas", "vqa_models", "from_scratch", "transferred")
+    }
+    changes |= {f"stages.{key}": [] for key in ("vqa_figures", "dialog_figures", "pages", "shards")}
+    changes |= {"regions.extractor": "none", "vlm.name": str(vlms["llava"])}
+    edit_params(
+        project, changes | {f"sweep.{'vqa_models' if task == 'vqa' else 'from_scratch'}": ["vlm"]}
+    )
+    run_in_process(vda)
+    assert POSED in shown
 
 
 def test_what_cannot_be_loaded_gets_one_message(vlms, small_detr, vda, tmp_path, monkeypatch):

@@ -106,9 +106,10 @@ def imported_stores(plan: Plan, job: Job) -> list[Path]:
 
 
 def regions_are_read(plan: Plan, job: Job) -> bool:
-    """By some row of the sweep. A translator reads none."""
+    """By some row of the sweep, or by an earlier one, whose store must not be thrown away."""
     runs = (run for run in plan.runs() if run.task != "translation")
-    return any(plan.code.of_model(run).reads_regions for run in runs)
+    is_stored = (job.folder / "regions.h5").exists()
+    return is_stored or any(plan.code.of_model(run).reads_regions for run in runs)
 
 
 def kept(plan: Plan, job: Job) -> dict[str, str]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from stat import S_ISREG
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR
 class Opening(NamedTuple):
     path: str
     writes: bool
+    stamp: tuple[int, int] | None  # the file's size and time when it was opened
     by: frozenset[str]  # the user's files on the stack
 
 
@@ -29,6 +31,8 @@ _watched: list[str] = []  # the project, while a job runs
 @contextmanager
 def watching() -> Iterator[None]:
     _install()
+    if not _watched:
+        _openings.clear()
     _watched.append(f"{Path.cwd()}{os.sep}")
     try:
         yield
@@ -36,13 +40,23 @@ def watching() -> Iterator[None]:
         _watched.pop()
 
 
-def opened_by(code: Collection[Path]) -> list[Path]:
-    """What these files have read in this process, apart from what they also wrote."""
-    names = {str(path.absolute()) for path in code}
+def opened_by(code: Collection[Path]) -> dict[Path, bool]:
+    """What these files have read, apart from what they also wrote, and whether it is unchanged."""
+    names, here = {str(path.absolute()) for path in code}, Path.cwd()
     ours = [opening for opening in [*_openings] if opening.by & names]
     paths = {o.path for o in ours} - {o.path for o in ours if o.writes} - names
-    here = Path.cwd()
-    return [p.relative_to(here) if p.is_relative_to(here) else p for p in map(Path, sorted(paths))]
+    changed = {o.path for o in ours if o.path in paths and o.stamp != _stamp(o.path)}
+    return {
+        path.relative_to(here) if path.is_relative_to(here) else path: str(path) not in changed
+        for path in map(Path, sorted(paths))
+    }
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        if S_ISREG((found := Path(path).stat()).st_mode):
+            return found.st_size, found.st_mtime_ns
+    return None
 
 
 @cache
@@ -57,7 +71,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
             is_installed = path.startswith(tuple(f"{top}{os.sep}" for top in _INSTALLED))
             if not is_installed and (by := _users_files(inspect.currentframe())):
                 writes = event == "open" and bool(arguments[2] & _WRITING)
-                _openings.add(Opening(path, writes, by))
+                _openings.add(Opening(path, writes, _stamp(path), by))
 
 
 def _users_files(frame: FrameType | None) -> frozenset[str]:

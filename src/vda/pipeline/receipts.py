@@ -12,7 +12,7 @@ from vda.errors import InputError
 from vda.files import load_json, save_json, write_bytes
 from vda.pipeline.folders import CONTENTS, RECEIPT, REGIONS
 from vda.pipeline.plan import Plan
-from vda.pipeline.recipes import Recipe, as_they_are, recipe_of
+from vda.pipeline.recipes import Opened, Recipe, recipe_of
 from vda.pipeline.stage import Job
 from vda.versions import versions
 
@@ -47,13 +47,11 @@ def read_receipt(folder: Path) -> Receipt:
     return {}
 
 
-def sign(plan: Plan, job: Job, recipe: Recipe, opened: Iterable[Path] = ()) -> Receipt:
+def sign(plan: Plan, job: Job, recipe: Recipe, opened: Opened | None = None) -> None:
     """The versions are for the record, and never a reason to run again."""
     receipt = {"version": VERSION, "recipe": recipe, "outputs": outputs_of(plan, job)}
-    receipt["opened"] = as_they_are(plan, dict.fromkeys(path.as_posix() for path in opened))
-    save_receipt(job.folder, receipt := receipt | {"versions": versions()})
+    save_receipt(job.folder, receipt | {"opened": opened or {}, "versions": versions()})
     plan.digests.save()
-    return receipt
 
 
 def save_receipt(folder: Path, receipt: Receipt) -> None:

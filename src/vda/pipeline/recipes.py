@@ -53,14 +53,17 @@ def write_recipe(plan: Plan, job: Job, recipe: Recipe) -> None:
 
 
 def as_they_are(plan: Plan, before: Opened) -> dict[str, str | None]:
-    """A folder counts by its files' names. What is out of reach has not changed."""
+    """A folder counts by its files' names. A file whose folder is out of reach has not changed."""
 
     def digest(path: Path) -> str | None:
         if path.is_dir():
             return hash_of(sorted(p.name for p in path.iterdir() if p.name != "__pycache__"))
         return plan.digests.file(path) if path.is_file() else None
 
-    return {name: digest(Path(name)) or before[name] for name in before}
+    return {
+        name: digest(Path(name)) if Path(name).parent.is_dir() else was
+        for name, was in before.items()
+    }
 
 
 def _opened_before(job: Job) -> Opened:

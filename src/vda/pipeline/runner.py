@@ -29,7 +29,7 @@ from vda.pipeline.receipts import (
     sign,
     with_inputs,
 )
-from vda.pipeline.recipes import Recipe, as_they_are, code_of, write_recipe
+from vda.pipeline.recipes import Opened, Recipe, as_they_are, code_of, write_recipe
 from vda.pipeline.stage import Job
 from vda.pipeline.tracking import SHOWN, Tracker
 from vda.progress import say
@@ -92,10 +92,8 @@ def _fill(plan: Plan, job: Job, params: str, tracker: Tracker, on_gpus: bool) ->
         for export, draft in drafts.items():
             write_bytes(export, draft.read_bytes())
         _put_in_place(out, job.folder.resolve())
-        receipt = sign(plan, job, recipe, map(Path, load_json(_beside(job) / OPENED)))
-        write_recipe(
-            plan, job, recipe | {"opened": receipt["opened"]}
-        )  # which `dvc commit` records
+        sign(plan, job, recipe, opened := load_json(_beside(job) / OPENED))
+        write_recipe(plan, job, recipe | {"opened": opened})  # which `dvc commit` records
         _drop_unfinished(_resume(job, recipe))
         shutil.rmtree(_beside(job))
 
@@ -125,7 +123,7 @@ def offered(
     def cache() -> Path:
         assert job.run
         code = plan.code.digest(plan.code.of_model(job.run).preparing, readers=False)
-        opened = as_they_are(plan, dict.fromkeys(map(str, _opened(plan, job))))
+        opened = _opened(plan, job)
         return PREPARED / hash_of(
             [code, opened, *map(plan.digests.file, declared_files(plan, job))]
         )
@@ -202,13 +200,15 @@ def _call(plan: Plan, job: Job, recipe: Recipe, params: str, tracker: Tracker) -
         given |= {**job.entries, **job.inputs, **plan.settings_of(job)}
         if shown := function(**{name: value for name, value in given.items() if name in named}):
             save_json(scratch_for(job) / SHOWN, [run.path for run in shown])
-    save_json(_beside(job) / OPENED, [*map(str, _opened(plan, job))])
+    save_json(_beside(job) / OPENED, _opened(plan, job))
 
 
-def _opened(plan: Plan, job: Job) -> list[Path]:
+def _opened(plan: Plan, job: Job) -> Opened:
     """What the user's code has read, apart from the pipeline's own working files."""
     found = opened_by(code_of(plan, job)[1])
-    return [path for path in found if not {SCRATCH, RESUME} & {*path.parents} and path.parts]
+    names = {p.as_posix(): p for p in found if p.parts and not {SCRATCH, RESUME} & {*p.parents}}
+    now = as_they_are(plan, dict.fromkeys(names))
+    return {name: now[name] if found[path] else "changed since" for name, path in names.items()}
 
 
 def _resume(job: Job, recipe: Recipe) -> Path:

@@ -19,6 +19,7 @@ from vda.pipeline.folders import CORPUS, SCORES, SPLITS
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import recorded, require_fresh
 from vda.pipeline.table import planned
+from vda.progress import say
 from vda.project.naming import runs_named
 from vda.project.score import mark_file, true_ranks
 from vda.runs import Run
@@ -157,6 +158,7 @@ def _of_predictions(
         if [sorted(row.answers) for row in rows] != [sorted(others[n].answers) for n in order]:
             raise InputError(f"{a} and {b} differ in their true answers. Add --annotations.")
         marks[1] = [theirs.marks[n] for n in order]
+    say("\n".join(dict.fromkeys(ours.notes + theirs.notes)))
     clusters = [
         row.image or (f"dialog {row.dialog}" if row.dialog else f"row {n}")
         for n, row in enumerate(rows)

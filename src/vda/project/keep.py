@@ -12,8 +12,10 @@ from pathlib import Path
 
 from vda.errors import InputError, VdaError
 from vda.files import hash_of
+from vda.pipeline.dvc_file import dvc_name
 from vda.pipeline.folders import MODELS, REGIONS
 from vda.pipeline.guard import require_safe
+from vda.pipeline.opened import opened_by, watching
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import (
     REFRESH,
@@ -24,7 +26,7 @@ from vda.pipeline.receipts import (
     stale_jobs,
     with_inputs,
 )
-from vda.pipeline.recipes import Recipe, write_recipe
+from vda.pipeline.recipes import Recipe, as_they_are, code_of, write_recipe
 from vda.pipeline.stage import Job
 
 
@@ -42,14 +44,20 @@ def keepable(plan: Plan) -> list[Job]:
 
 def keep(plan: Plan) -> Iterator[str]:
     """Yields the lines to print."""
+    from vda.pipeline.model_checks import check_models  # late, since it loads torch
+
     require_safe(plan)
     jobs, stale = keepable(plan), stale_jobs(plan)
+    with watching():  # since receipts of earlier releases do not say what the user's code opens
+        check_models(plan, thoroughly=True)
     for job in jobs:
         receipt, recipe = read_receipt(job.folder), with_inputs(plan, job)
+        opened = dict.fromkeys(path.as_posix() for path in opened_by(code_of(plan, job)[1]))
+        receipt["opened"] = recipe["opened"] = as_they_are(plan, opened | recipe["opened"])
         if not is_current(plan, job):
             first = receipt.get("first") or hash_of(receipt["recipe"])  # as MLflow knows it
             save_receipt(job.folder, receipt | {"recipe": recipe, "first": first})
-        write_recipe(plan, job, recipe)
+        write_recipe(plan, job, with_inputs(plan, job))
     if jobs and Path("dvc.lock").exists():
         _tell_dvc(jobs)
     models = [job for job in plan.within(MODELS) if job in stale and job.folder.exists()]
@@ -66,5 +74,5 @@ def _users_part(recipe: Recipe) -> Recipe:
 
 def _tell_dvc(jobs: list[Job]) -> None:
     command = [sys.executable, "-m", "dvc", "commit", "--force", "--quiet"]
-    if subprocess.run([*command, *(str(job.folder) for job in jobs)]).returncode:
+    if subprocess.run([*command, *map(dvc_name, jobs)]).returncode:
         raise VdaError("DVC could not record the kept models. Mend that, and run `vda keep` again.")

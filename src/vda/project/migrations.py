@@ -9,13 +9,12 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from vda.errors import InputError
-from vda.files import hash_of, hash_of_file, load_json, write_bytes
-from vda.pipeline.folders import CORPUS, RECEIPT
+from vda.files import hash_of, hash_of_file, load_json, save_json, write_bytes
+from vda.pipeline.folders import CORPUS, PICTURES, RECEIPT
 from vda.pipeline.guard import WRITTEN, contents, is_outdated, list_written
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import (
     VERSION,
-    Receipt,
     inputs_of,
     outputs_of,
     read_receipt,
@@ -23,6 +22,7 @@ from vda.pipeline.receipts import (
 )
 from vda.pipeline.recipes import Recipe, recipe_of
 from vda.pipeline.stage import Job
+from vda.pipeline.weights import PROCESSORS
 from vda.project.presets import flat
 
 _ARRAYS = r"\.(json|safetensors)"
@@ -65,10 +65,13 @@ def migrate_results(plan: Plan, has_old_rules: bool) -> bool:
         receipt |= {"version": VERSION, "opened": {}, "versions": {"vda": release}}
         receipt |= {"first": hash_of(receipt["recipe"]), "was": hash_of_file(folder / RECEIPT)}
         if (job := planned.get(folder)) and _is_whole(plan, job):
-            if folder == CORPUS and _mark_the_dialogs_pictures():
-                receipt["outputs"] = outputs_of(plan, job)
             with suppress(InputError):
-                receipt["recipe"] = _as_today(plan, job, receipt)
+                receipt["recipe"] = _as_today(plan, job, receipt["recipe"])
+            if complete := {CORPUS: _mark_the_dialogs_pictures, PICTURES: _hash_pictures}.get(
+                folder
+            ):
+                complete(receipt["recipe"])
+                receipt["outputs"] = outputs_of(plan, job)
         save_receipt(folder, receipt)
     return bool(old)
 
@@ -79,37 +82,56 @@ def _is_whole(plan: Plan, job: Job) -> bool:
     return False
 
 
-def _as_today(plan: Plan, job: Job, receipt: Receipt) -> Recipe:
+def _as_today(plan: Plan, job: Job, old: Recipe) -> Recipe:
     """Today's recipe with other code, and with whatever else has changed since it was followed.
 
     Those releases knew an input by its whole receipt, and did not tell the user's code from vda's.
     """
-    old, new = receipt["recipe"], recipe_of(plan, job)
+    new = recipe_of(plan, job)
     inputs: dict[str, Any] = inputs_of(plan, job)
     for name, digest in old["inputs"].items():
         if name == "raw" or (name in inputs and read_receipt(Path(name)).get("was") != digest):
             inputs[name] = digest
-    has_sections = (
-        "files" not in old
-    )  # of params.yaml, where later recipes have what a job is given
-    now = flat(
-        plan.settings.model_dump(mode="json", by_alias=True) if has_sections else new["settings"]
-    )
+    files = new["files"] if _has_the_same_files(plan, job, old) else "others"
+    settings = new["settings"] if _has_the_same_settings(plan, old, new) else old["settings"]
+    return new | {"code": old["code"], "settings": settings, "files": files, "inputs": inputs}
+
+
+def _has_the_same_settings(plan: Plan, old: Recipe, new: Recipe) -> bool:
+    """A recipe of ac85c3f has whole sections of params.yaml, and a later one a job's own share."""
+    is_later = "files" in old
     then = flat(old["settings"])
-    overrides = [{k: v for k, v in of.items() if ".overrides." in k} for of in (then, now)]
+    now = flat(
+        new["settings"] if is_later else plan.settings.model_dump(mode="json", by_alias=True)
+    )
+    whole = "model." if is_later else "model.overrides."  # where an added key is a change too
+    added = [key for key in now.keys() - then.keys() if key.startswith(whole)]
     is_same = all(now.get(key, value) == value for key, value in then.items())
-    if not is_same or ("model" in old["settings"] and overrides[0] != overrides[1]):
-        new["settings"] = old["settings"]
-    files = new["files"] if new["weights"] else old.get("files", new["files"])
-    return new | {"code": old["code"], "files": files, "inputs": inputs}
+    return is_same and not (added and "model" in old["settings"])
 
 
-def _mark_the_dialogs_pictures() -> bool:
+def _has_the_same_files(plan: Plan, job: Job, old: Recipe) -> bool:
+    """4318d6d had one hash for these and the weights, without a hub model's processor."""
+    files = job.stage.files(plan, job) if job.stage.files else []
+    weights = job.stage.weights(plan, job) if job.stage.weights else []
+    if "files" not in old or weights is None:
+        return True
+    fewer = [path for path in weights if path.name not in PROCESSORS]
+    hashes = [[*map(plan.digests.file, files + some)] for some in (weights, fewer)]
+    return old["files"] in [hash_of(some) if some else None for some in hashes]
+
+
+def _hash_pictures(recipe: Recipe) -> None:
+    """As the job would now, so that running it again changes nothing."""
+    save_json(PICTURES / "contents.json", [recipe["inputs"].get("raw"), recipe.get("files")])
+    list_written(PICTURES, ["contents.json", *load_json(PICTURES / WRITTEN)], {})
+
+
+def _mark_the_dialogs_pictures(recipe: Recipe) -> None:
     """In a corpus of ac85c3f, so that a new split of it keeps them out of training."""
     path, dialogs = CORPUS / "questions.safetensors", CORPUS / "val_dialogs.json"
     if not path.exists() or "in_dialog_test" in (arrays := load_file(path)):
-        return False
+        return
     reported = load_json(dialogs)["pictures"] if dialogs.exists() else []
     marks = np.isin(load_json(CORPUS / "questions.json")["pictures"], reported)
     write_bytes(path, save(arrays | {"in_dialog_test": marks}))
-    return True

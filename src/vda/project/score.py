@@ -22,6 +22,12 @@ class Marked(NamedTuple):
     rule: Rule
     marks: list[Mark]
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        path, rows, side = self.answered[:3]
+        scored = [f"Scored on the {len(rows):,} {side} questions of {path}."] if side else []
+        return *self.answered.notes, *scored
+
 
 def mark_file(path: Path, annotations: Path | None, options: Options, metric: Metric) -> Marked:
     rows = (answered := read_answered(path, annotations, options)).rows
@@ -30,17 +36,14 @@ def mark_file(path: Path, annotations: Path | None, options: Options, metric: Me
     marks = mark([row.prediction for row in rows], truths, rule)
     if answered.doubt and all(one.exact for one in marks):
         raise answered.doubt
-    for note in answered.notes:
-        say(note)
-    if answered.side:
-        say(f"Scored on the {len(rows):,} {answered.side} questions of {answered.path}.")
     return Marked(answered, rule, marks)
 
 
 def score_vqa(
     predictions: Path, annotations: Path | None, options: Options, metric: Metric
 ) -> tuple[dict[str, float | None], Rule]:
-    answered, rule, marks = mark_file(predictions, annotations, options, metric)
+    answered, rule, marks = marked = mark_file(predictions, annotations, options, metric)
+    say("\n".join(marked.notes))
     types = [answer_type(r.consensus, r.categories.get("answer_type", "")) for r in answered.rows]
     return summary(marks, types) | {"count": len(marks)}, rule
 

@@ -123,4 +123,4 @@ def _what_can_be_kept(plan: Plan) -> Iterator[str]:
         "it was then read, run `vda keep`."
     )
     for path in sorted({path for job in models for path in code_of(plan, job)[1]}):
-        yield f"Keep them only if you have not changed {path} since the last run."
+        yield f"Keep them only if {path} and the files that it opens are as in the last run."

@@ -26,7 +26,9 @@ def run(
     imported: list[Path],
     regions: dict[str, Any],
     runtime: Runtime,
+    recipe: dict[str, Any],
 ) -> None:
+    save_json(out / "contents.json", recipe["inputs"]["raw"])  # for a model that reads the pictures
     asked = read_unlabelled(root / str(unlabelled.file(task)))
     file = with_options(asked, task)
     pictures = [str(dialog.image) for dialog in file.dialogs]
