@@ -191,7 +191,7 @@ def test_one_of_two_is_right(score, predicted, truth):
     [
         ("id,prediction\n1,a\n1,b", "id,question,answer\n1,q,a\n1,r,b", "question 1 occurs twice"),
         ("id,prediction\n1,oak\n1,oak\n2,ash", TWO, "question 1 occurs twice"),
-        ("question,prediction\nq,a\nq,b", "question,answer\nq,a\nq,b", "an id of its own"),
+        ("question,prediction\nq,a\nq,c", "question,answer\nq,a\nq,b", "an id of its own"),
         ("index,prediction\n1,oak\n2,ash", TWO, "does not say which question"),
         ("id,prediction\n1,a\n2,b", "question,answer\nq,a\nr,b", "does not say which question"),
         ("id,answer,llava\n1,oak,elm\n2,ash,yew", TWO, "--column prediction=llava"),
@@ -209,6 +209,13 @@ def test_one_of_two_is_right(score, predicted, truth):
 )
 def test_what_would_be_a_guess_is_refused(score, predicted, truth, message):
     assert_refused(score(predicted, truth), message)
+
+
+def test_daquar_scores_in_full_against_itself(real_data, score):
+    """It has no ids, and asks some questions twice with different answers."""
+    table = pd.read_csv(real_data / "daquar/test.csv", dtype=str, keep_default_na=False)
+    shuffled = table.sample(frac=1, random_state=0).rename(columns={"answer": "prediction"})
+    assert score(shuffled.to_csv(index=False), table.to_csv(index=False))["overall"] == 100
 
 
 def test_the_flag_that_a_refusal_prints_settles_it(score):

@@ -40,13 +40,21 @@ def matched(
         if key not in asked:
             raise Fault(f"{name} has no annotation. Score against its own split")
         truths = {(row.answers, row.options, row.side) for row in asked[key]}
-        is_open = len(found) > 1 and len(truths) > 1
+        said_there = sorted(row.prediction for row in answers[key])
+        true = sorted(row.consensus for row in asked[key])
+        is_open = len(found) > 1 and len(truths) > 1 and ("id" in fields or said_there != true)
         if len(answers[key]) > len(asked[key]) or is_open or (asked[key][1:] and fields == ("id",)):
             raise Fault(f"{name} occurs twice. Give each question an id of its own in both files")
 
     parse_each(said_in, ((rows[-1].place, key) for key, rows in answers.items()), check)
-    keys = [_key(row, fields) for row in scored]
-    found = [answers[key].pop() if answers.get(key) else None for key in keys]
+
+    def take(row: Row) -> Row | None:
+        """Of several, which are then equal or are just the true answers, its own."""
+        some = answers.get(_key(row, fields), [])
+        own = next((n for n, one in enumerate(some) if one.prediction == row.consensus), 0)
+        return some.pop(own) if some else None
+
+    found = [*map(take, scored)]
     if missing := [row for row, one in zip(scored, found, strict=True) if one is None]:
         raise InputError(
             f"{said_in} lacks {len(missing):,} of the annotated questions, first "
