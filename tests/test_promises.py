@@ -30,7 +30,9 @@ from helpers import (
 )
 from test_guard import NOT_OURS, write_data
 
-RUNNERS = pytest.mark.parametrize("runner", ["snakemake --cores 1", "dvc repro"])
+RUNNERS = pytest.mark.parametrize(
+    "runner", ["snakemake --cores 1", pytest.param("dvc repro", marks=pytest.mark.long)]
+)
 MINE = """
 import json, os, time
 from pathlib import Path

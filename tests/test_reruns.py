@@ -120,6 +120,9 @@ def test_after_a_change_of_code(project):
     assert project.rerun() == {"reports/figures/gamma.png"} | PAGE
 
 
+@pytest.mark.parametrize(
+    "project", ["snakemake", pytest.param("dvc", marks=pytest.mark.long)], indirect=True
+)
 def test_after_a_change_to_a_reader(project):
     before, reader = tables(project.root), project.package / "datasets/records.py"
     project.fewer = {}

@@ -121,7 +121,7 @@ def test_the_kept_models_give_their_old_scores(old, release, runner, vda):
 
 @BOTH
 @pytest.mark.parametrize("change", ["setting", "override", "argument", "data"])
-def test_a_model_is_not_kept_if_more_than_vda_has_changed(old, vda, change):
+def test_a_model_is_not_kept_if_more_than_vda_has_changed(old, release, vda, change):
     if change == "data":
         edit_params(old, {"stages.generate": []})
         path = Path("data/scenes/visdial/visdial_1.0_train.json")
@@ -136,7 +136,9 @@ def test_a_model_is_not_kept_if_more_than_vda_has_changed(old, vda, change):
     vda("init", ".")
     said = vda("keep")[1]
     assert "data/models/dialog/vda/seed0 is not kept" in said
-    assert ("updn/seed0 is not kept" in said) == (change == "data")
+    # Each model of ac85c3f depended on every override.
+    reaches_all = change == "data" or (release == "ac85c3f" and change != "setting")
+    assert ("updn/seed0 is not kept" in said) == reaches_all
 
 
 @BOTH

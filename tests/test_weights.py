@@ -87,8 +87,10 @@ def test_changed_weights_rerun_what_read_them(project, bert, runner):
     recipe = project / "data/tmp/recipes/models/vqa/v2/vda-0.5/seed0.json"
     before = json.loads(recipe.read_text())
     shutil.rmtree(bert)  # weights that are out of reach have not changed
-    assert before["files"] == recipe_of(plan := planned(load_settings()), plan.job(MODEL))["files"]
-    assert before["files"]
+    assert (
+        before["weights"] == recipe_of(plan := planned(load_settings()), plan.job(MODEL))["weights"]
+    )
+    assert before["weights"]
     assert stale() == set()
 
 
