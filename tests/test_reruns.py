@@ -26,6 +26,9 @@ PAGE = {"reports/index.html"}
 OF_ALL = PAGE | {"reports/claims.csv", "reports/categories.csv", "reports/mistakes.html"}
 VQA_REPORTS = OF_ALL | {"reports/table1.csv", "reports/figures/gamma.png"}
 DIALOG_REPORTS = OF_ALL | {"reports/table3.csv"}
+LONG_UNDER_DVC = pytest.mark.parametrize(
+    "project", ["snakemake", pytest.param("dvc", marks=pytest.mark.long)], indirect=True
+)
 
 
 def jobs_of(*runs):
@@ -69,6 +72,7 @@ def project(request, tmp_path):
     return Project(request.getfixturevalue(f"by_{request.param}"), request.param, tmp_path)
 
 
+@LONG_UNDER_DVC
 def test_after_a_change_of_settings(project):
     changes = {"model.overrides.updn": {"learning_rate": 0.01}}
     assert project.rerun(changes) == jobs_of("vqa/cp/updn/seed0") | VQA_REPORTS
@@ -120,9 +124,7 @@ def test_after_a_change_of_code(project):
     assert project.rerun() == {"reports/figures/gamma.png"} | PAGE
 
 
-@pytest.mark.parametrize(
-    "project", ["snakemake", pytest.param("dvc", marks=pytest.mark.long)], indirect=True
-)
+@LONG_UNDER_DVC
 def test_after_a_change_to_a_reader(project):
     before, reader = tables(project.root), project.package / "datasets/records.py"
     project.fewer = {}

@@ -232,7 +232,7 @@ def test_repeats_are_refused_above_a_twentieth_and_counted_below(tmp_path, check
             {"t.csv": ROWS} | {f"small/{n}.png": square(n) for n in range(10)},
             "photos and small with --images",
         ),
-        ({"t.csv": renamed(image="Bild")}, "Bild, question, answer. Say which holds the image"),
+        ({"t.csv": renamed(image="Bild")}, "Probably this reads it: --column image=Bild"),
         ({"t.csv": ROWS, "t.xlsx": ROWS}, "t.csv and t.xlsx could each be the data"),
         (
             {"t.csv": with_column("image", ["a.dcm"] * 10), "a.dcm": b"DICM"},
