@@ -94,6 +94,12 @@ def commit(project):
     sh(project, "git", "commit", "--message", "Record the run")
 
 
+def rewrite(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))
+
+
 def edit_params(project, changes):
     from ruamel.yaml import YAML  # here, since the GPU tests run without it
 

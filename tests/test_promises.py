@@ -24,6 +24,7 @@ from helpers import (
     copy_project,
     edit_params,
     jobs_run,
+    rewrite,
     rows,
     run_in_process,
     sh,
@@ -77,12 +78,6 @@ def finished(tmp_path_factory):
 def project(finished, tmp_path, monkeypatch):
     monkeypatch.chdir(copy := copy_project(finished, tmp_path))
     return copy
-
-
-def rewrite(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new))
 
 
 def test_nothing_is_extracted_if_no_row_reads_regions(finished):

@@ -11,7 +11,7 @@ from vda.pipeline.receipts import stale_jobs
 from vda.pipeline.table import planned
 from vda.settings.loading import load_settings
 
-from helpers import copy_package, copy_project, edit_params, jobs_run, rows, sh, tables
+from helpers import copy_package, copy_project, edit_params, jobs_run, rewrite, rows, sh, tables
 
 MINE = """
 from helper import OFFSET
@@ -33,12 +33,6 @@ LONG_UNDER_DVC = pytest.mark.parametrize(
 
 def jobs_of(*runs):
     return {f"data/{kind}/{run}" for kind in ("models", "scores") for run in runs}
-
-
-def rewrite(path, old, new):
-    text = path.read_text()
-    assert old in text
-    path.write_text(text.replace(old, new))
 
 
 class Project:
