@@ -24,6 +24,10 @@ class Truth(NamedTuple):
     question: str = ""
     options: Sequence[str] = ()
 
+    def sentences(self) -> list[str]:
+        """The answers that are graded by their likeness. An option never is."""
+        return [one for one in self.answers if one not in self.options and is_sentence(one)]
+
 
 class Mark(NamedTuple):
     """Each from 0 to 1."""
@@ -39,8 +43,8 @@ def mark(replies: Sequence[str], truths: Sequence[Truth], rule: Rule) -> list[Ma
     pairs = dict.fromkeys(
         Pair(answer_in(reply), answer, truth.question)
         for reply, truth in (asked if rule.name == "by-kind" else ())
-        for answer in truth.answers
-        if answer not in truth.options and is_sentence(answer) and plain(reply) != plain(answer)
+        for answer in truth.sentences()
+        if plain(reply) != plain(answer)
     )
     alike = dict(zip(pairs, likeness([*pairs]), strict=True))
     return [_mark(reply, truth, rule, alike) for reply, truth in asked]
@@ -82,16 +86,15 @@ def _mark(reply: str, truth: Truth, rule: Rule, alike: dict[Pair, float]) -> Mar
     if rule.name != "by-kind":
         match = {"relaxed": relaxed, "anls": anls}.get(rule.name)
         return Mark(over_all(match) if match else exact, exact, not reply.strip())
-    said = answer_in(reply)
+    said, sentences = answer_in(reply), truth.sentences()
     grades = [
         1.0
         if plain(text) == plain(answer)
         else alike.get(Pair(said, answer, truth.question), 0.0)
-        if answer not in truth.options and is_sentence(answer)
+        if answer in sentences
         else _read(said, answer, truth.question, tuple(truth.options))
         for answer in truth.answers
     ]
-    sentences = [a for a in truth.answers if a not in truth.options and is_sentence(a)]
     is_graded = 2 * len(sentences) > len(truth.answers)
     return Mark(
         _combined(tuple(grade or 0 for grade in grades), rule.several),
