@@ -109,6 +109,7 @@ text:
 
 split:
   seed: 0
+  versions: 10              # of a rebuilt CP split, which the seeds take in turn
   crossover: 0.02           # the share of each CP group that changes sides; 0 is the strict split
   held_out: 0.05            # the share of training pictures on which checkpoints are chosen
   shifted: 0.2              # whole groups of CP that are set aside to choose γ, as a share of the test side's size

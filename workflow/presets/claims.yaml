@@ -2,9 +2,9 @@
 sweep:
   seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
   gammas: [0.2, 0.5, 2, 8]
-  vqa_models: [vda-noreg, control-prior, control-labels]
-  from_scratch: [vda-scratch]
-  transferred: [vda-soft, vda, control-gate]
+  vqa_models: [question-only, vda-noreg, vda-literal, control-prior, control-labels]
+  from_scratch: [lf-blind, vda-scratch]
+  transferred: [vda-soft, vda]
   restarted: [control-start]
 stages:
   splits: [cp]

@@ -1,4 +1,5 @@
 # Generated scenes on two cores. The other presets start from this one.
+split: {versions: 10}
 pretrain: {patience: 2, min_steps: 1000}
 transfer: {patience: 2, min_steps: 1000}
 dense: {patience: 2}

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -28,12 +30,21 @@ class Split(Stored):
     answers: list[str]
     votes: np.ndarray  # (N, people), rows of `answers`; len(answers) for one outside them
 
+    @classmethod
+    def of_seed(cls, folder: Path, seed: int) -> Self:
+        """The seeds of a sweep take the versions in `folder` in turn."""
+        return cls.load(version_in(folder, seed % len([*folder.glob("split*.json")])))
+
     def credits(self, questions: Questions, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The accuracy that each vote's answer earns, and how many gave it: both (rows, people)."""
         votes = self.votes[rows]
         agreeing = (votes[:, :, None] == votes[:, None, :]).sum(axis=-1)
         people = (questions.answers[rows] >= 0).sum(axis=-1, keepdims=True)
         return credit(agreeing, people), agreeing
+
+
+def version_in(folder: Path, version: int) -> Path:
+    return folder / f"split{version or ''}"
 
 
 def groups_of(questions: Questions) -> list[Group]:

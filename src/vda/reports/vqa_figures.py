@@ -120,7 +120,7 @@ class VqaFigures:
         """The type, the answer and the side of each, by its row."""
         questions, split = (
             Questions.load(self.corpus / "questions"),
-            Split.load(self.splits / f"{run.split}/split"),
+            Split.of_seed(self.splits / str(run.split), run.seed),
         )
         every = pd.DataFrame({"type": questions.question_types})
         every["answer"] = [questions.answer_texts[answer] for answer in questions.consensus]

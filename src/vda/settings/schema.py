@@ -185,6 +185,7 @@ class Text(Section):
 
 class Split(Section):
     seed: Index
+    versions: int = Field(ge=1, le=100)
     crossover: float = Field(ge=0, le=0.5)
     held_out: ProperShare
     shifted: float = Field(ge=0, le=0.5)

@@ -31,7 +31,7 @@ def run(
     model, card, file, store, extras = open_trained(
         trained, own, sources, device, runtime.precision
     )
-    questions, sides = Questions.load(sources.corpus / "questions"), Split.load(split / "split")
+    questions, sides = Questions.load(sources.corpus / "questions"), Split.of_seed(split, seed)
     size = SLOW_QUESTIONS if model.is_slow else QUESTIONS_AT_ONCE
     test = QuestionBatches(sides.test, size, questions, sides, store, extras)
     refuse_peeking(file, model, test)

@@ -34,7 +34,7 @@ def run(
     destination: Destination,
 ) -> None:
     blueprint, tokenizer = find(run.task, run.model, own), sources.tokenizer()
-    questions, sides = Questions.load(sources.corpus / "questions"), Split.load(split / "split")
+    questions, sides = Questions.load(sources.corpus / "questions"), Split.of_seed(split, run.seed)
     store = sources.regions(blueprint.kind)
     offered = model | pretrain | {"gamma": run.gamma, "words": tokenizer.get_vocab_size()}
     offered |= {"answers": len(sides.answers), "question_types": len({*questions.question_types})}

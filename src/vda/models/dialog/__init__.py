@@ -8,7 +8,7 @@ from vda.models.ablations import ABLATIONS
 from vda.models.blueprint import Blueprint
 from vda.models.dialog.ensemble import EnsembleBlueprint
 from vda.models.dialog.generative import AnswerWriter, Generative
-from vda.models.dialog.late_fusion import LateFusion
+from vda.models.dialog.late_fusion import BlindLateFusion, LateFusion
 from vda.models.dialog.mca import McaImageHistory
 from vda.models.dialog.mvan import Mvan
 from vda.models.dialog.own_attention import OwnAttentionVda
@@ -22,6 +22,7 @@ from vda.nn import DialogModel, HistoryAttention
 from vda.runs import ModelName
 
 MODELS: dict[str, type[DialogModel]] = {
+    "lf-blind": BlindLateFusion,
     "lf": LateFusion,
     "rva": Rva,
     "mca-i-h": McaImageHistory,

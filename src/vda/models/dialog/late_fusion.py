@@ -39,3 +39,9 @@ class LateFusion(DialogModel):
         states = self.history_encoder.states(entries.joined())
         ends = entries.lengths.cumsum(dim=1) - 1
         return states.take_along_dim(ends[..., None], dim=1)
+
+
+class BlindLateFusion(LateFusion):
+    """A baseline that reads the question, the caption and the earlier turns, and no image."""
+
+    asks_for = ("tokens",)

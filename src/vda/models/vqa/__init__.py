@@ -12,7 +12,7 @@ from vda.models.vqa.prior import Prior
 from vda.models.vqa.question_only import QuestionOnly
 from vda.models.vqa.rubi import Rubi
 from vda.models.vqa.updn import UpDn
-from vda.models.vqa.vda import Vda
+from vda.models.vqa.vda import LiteralVda, Vda
 from vda.models.vqa.vda_plus import VdaPlus
 from vda.nn import VqaModel
 from vda.runs import ModelName
@@ -26,6 +26,7 @@ MODELS: dict[str, type[VqaModel]] = {
     "lmh": Lmh,
     "vda-noreg": Vda,  # trained with no γ
     "vda": Vda,
+    "vda-literal": LiteralVda,
     "vda-plus": VdaPlus,
 }
 CONTROLS: dict[str, type[VqaModel]] = {

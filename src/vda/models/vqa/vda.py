@@ -1,6 +1,6 @@
 """The paper's VQA model: Eq. 5 to 7."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -105,3 +105,11 @@ class Vda(HasCore, VqaModel):
 
     def critic(self) -> nn.Module:
         return self.core.club
+
+
+class LiteralVda(Vda):
+    """Eq. 6 as the paper writes it, with cross-entropies, at the γ that the paper reports."""
+
+    def __init__(self, **vda: Any) -> None:
+        super().__init__(**vda)
+        self.gamma, self.reading = PAPERS_GAMMA, "cross-entropy"
