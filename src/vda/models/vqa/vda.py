@@ -11,6 +11,7 @@ from vda.nn import Answers, Factors, Objective, QuestionBatch, Term, VqaModel
 from vda.ops.losses import entropy, soft_cross_entropy
 
 BETA_START = 0.1  # the share of β in force at the first step
+PAPERS_GAMMA = 0.5
 ReadingOfEq6 = Literal["entropy", "cross-entropy", "fixed-head", "shared-head"]
 
 
