@@ -388,6 +388,10 @@ stages:
       - data/.contents/data/reports/${item.name}
       - reports/${item.name}.csv:
           persist: true
+      - reports/comparisons.csv:
+          persist: true
+      - reports/seeds.csv:
+          persist: true
   categories:
     matrix:
       name: ${stages.pages}

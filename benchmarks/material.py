@@ -105,7 +105,7 @@ def _real(data: Path) -> tuple[DialogFile, DialogFile, QuestionFile, list[Path]]
     many = read_dialogs(text / files.train_dialogs)
     return (
         read_dialogs(text / files.val_dialogs),
-        with_candidates(many._replace(dialogs=many.dialogs[:VALIDATION_DIALOGS]), [many], seed=0),
+        with_candidates(many._replace(dialogs=many.dialogs[:VALIDATION_DIALOGS]), many, seed=0),
         read_questions(text / files.val_questions, text / files.val_annotations),
         [photos / key for key in list_pictures(photos, ["images"])[:PHOTOS]],
     )

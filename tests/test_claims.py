@@ -1,4 +1,4 @@
-"""The intervals, the verdicts, and the measures that they rest on."""
+"""The findings, and the measures that they rest on."""
 
 from collections import Counter
 
@@ -10,150 +10,144 @@ from scipy import stats
 
 from vda.data.changing_priors import shifted_priors
 from vda.data.noise import swap_turns
-from vda.evaluation.claims import CHOSEN
-from vda.evaluation.deciding import choose_gamma, choose_level, decide
-from vda.metrics.attention import mean_gate, share_on_needed
+from vda.evaluation.claims import CHOSEN, CLAIMS
+from vda.evaluation.deciding import SMALLER, Experiment, decide
+from vda.evaluation.gathering import choose_gamma, choose_level
+from vda.metrics.attention import mean_gate, share_of_all, share_on_needed
 from vda.metrics.clusters import silhouettes
-from vda.metrics.findings import finding
-from vda.metrics.intervals import Interval, paired_interval
+from vda.metrics.findings import Evidence, holm
+from vda.metrics.intervals import Interval, estimate, of_seeds
 from vda.nn import BernoulliAttention
 from vda.reports.findings import sentences
 
 
-def test_with_one_source_of_variance_the_interval_is_students():
-    values = np.random.default_rng(0).normal(size=7)
-    expected = tuple(stats.ttest_1samp(values, 0).confidence_interval())
-    assert paired_interval(values[None], np.arange(7))[1:] == pytest.approx(expected)
-    assert paired_interval(values[:, None].repeat(9, 1), np.arange(9))[1:] == pytest.approx(
-        expected
-    )
-    copies = values.repeat(5)[None], np.arange(7).repeat(5)  # they add no knowledge
-    assert paired_interval(*copies)[1:] == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("seeds", [3, 5])
-def test_the_interval_covers_the_truth_as_often_as_it_says(seeds):
-    random, clusters, covered = np.random.default_rng(0), np.arange(200) // 10, []
-    for _ in range(1000):
-        noise = random.normal(size=(seeds, 1)) / 2 + random.normal(size=20)[clusters]
-        found = paired_interval(1 + noise + random.normal(size=(seeds, 200)), clusters)
-        covered.append(found.low < 1 < found.high)
-    assert 0.93 < np.mean(covered) < 0.98
+def findings(runs, task="dialog", **facts):
+    seeds = range(len(next(iter(runs.values()))))
+    named = {f"{task}/{name}": saved for name, saved in runs.items()}
+    return decide(Experiment(named, seeds, **facts), "toy").claims.set_index("claim")
 
 
 def dialog_runs(seeds, clean=0.0, lost=0.0):
     random = np.random.default_rng([seeds, int(clean + 9)])
     scores = 50 + clean + random.normal(size=(seeds, 400))
-    fixed = {"dialog": np.arange(400) // 10, "share": np.full(400, np.nan)}
+    fixed = {"dialog": np.arange(400) // 10, "overall": np.full(400, np.nan)}
     fixed["context_free"] = np.arange(400) % 2 == 0
     return [fixed | {"clean": s, "noisy": s - lost + random.normal(size=400)} for s in scores]
 
 
+def gaining(gains, key="clean"):
+    soft = dialog_runs(len(gains))
+    vda = [run | {key: run["clean"] + gain} for run, gain in zip(soft, gains, strict=True)]
+    return {"vda": vda, "vda-soft": soft}
+
+
 @pytest.mark.parametrize("seeds", [1, 4])
 def test_verdicts_follow_the_effects_and_one_seed_decides_nothing(seeds):
-    runs = {
-        "vda": dialog_runs(seeds, clean=2, lost=3),
-        "vda-soft": dialog_runs(seeds, lost=1),
-        "vda-scratch": dialog_runs(seeds, clean=2)[::-1],
-        CHOSEN: [],
-    }
-    table = decide(runs, {}, 0.4, "toy").set_index("claim")
+    table = findings(
+        {
+            "vda": dialog_runs(seeds, clean=2, lost=3),
+            "vda-soft": dialog_runs(seeds, lost=1),
+            "vda-scratch": dialog_runs(seeds, clean=2)[::-1],
+        }
+    )
     decided = {"c": "supported", "d": "contradicted"} if seeds > 1 else {}
     assert table["verdict"].to_dict() == dict.fromkeys("abcdef", "undecided") | decided
     assert table["finding"].to_dict() == table["verdict"].to_dict() | dict.fromkeys(
         "abe", "not run"
     )
     assert table["effect"][["c", "d"]].tolist() == pytest.approx([2, -2], abs=0.2)
+    assert table["relative"][["c", "d"]].tolist() == pytest.approx([4, -200], rel=0.15)
+    assert table["claimed_relative"][[*"acd"]].tolist() == pytest.approx(
+        [21.0, 0.86, 24.5], rel=0.01
+    )
     assert table["examples"][["c", "f"]].tolist() == [400, 200]
     assert table["effect"][["a", "b", "e"]].isna().all()
-    assert table.loc["a", ["model", "note"]].tolist() == [
-        "vda-0.4",
-        "vda-noreg is not in the sweep",
-    ]
+
+
+def test_the_expected_gates_decide_and_the_draws_do_not():
+    runs = gaining([-1.0, -1.01, -0.99])
+    for ours, soft in zip(*runs.values(), strict=True):
+        ours |= {"clean/expected": soft["clean"], "noisy/expected": soft["noisy"]}
+    assert findings(runs).loc[["c", "d"], "effect"].tolist() == [0, 0]
+
+
+def test_blind_models_test_no_claim_about_images():
+    runs = gaining([1, 1.1, 1.2]) | {"vda-scratch": dialog_runs(3, clean=-5)}
+    assert findings(runs).loc["f", "finding"] == "supported"
+    blind = findings(runs, has_images=False)
+    assert blind.loc[[*"abcf"], "finding"].tolist() == ["not run"] * 2 + ["supported", "not run"]
+    assert "no images" in blind.loc["f", "note"]
 
 
 def test_a_gain_on_one_group_of_questions_supports_nothing():
     group = np.arange(1000) // 100
-    gained, plain = ({"accuracy": a, "group": group} for a in (1.0 * (group == 0), 0.0 * group))
     same = {"style": np.eye(4), "question_types": np.array([*"aabb"]), "answer_types": np.zeros(4)}
-    runs = {CHOSEN: [gained | same] * 3, "vda-noreg": [plain | same] * 3}
-    row = decide(runs, {}, 0.5, "toy").set_index("claim").loc["a"]
-    assert (row["effect"], row["verdict"]) == (10, "undecided")
+    same |= {"cluster": group, "weight": np.ones(1000)}
+    gained, plain = (same | {"accuracy": a} for a in (1.0 * (group == 0), 1.0 * (group == 1) / 2))
+    row = findings({CHOSEN: [gained] * 3, "vda-noreg": [plain] * 3}, "vqa").loc["a"]
+    assert (row["effect"], row["verdict"]) == (5, "undecided")
 
 
 def test_a_confounded_claim_stays_undecided_and_says_why():
     runs = {"vda": dialog_runs(4, clean=2), "vda-soft": dialog_runs(4)}
-    row = decide(runs, {"c": "a caveat"}, None, "toy", confounds="c").set_index("claim").loc["c"]
+    row = findings(runs, notes={"c": "a caveat"}, confounded="c").loc["c"]
     assert (row["verdict"], row["finding"], row["low"] > 0) == ("undecided", "undecided", True)
     assert row["note"].startswith("a caveat; the two models also differ")
 
 
 @pytest.mark.parametrize(
-    ("effect", "control", "claimed", "expected"),
+    ("effect", "p", "claimed", "control", "expected"),
     [
-        ((0.2, 0.1, 0.3), None, 0.56, "supported"),
-        ((-1, -2, -0.1), (0, -1, 1), 0.56, "contradicted"),
-        ((-0.5, -1.2, 0.1), (3, -0.1, 6), 0.56, "no power"),
-        ((-0.5, -1.2, 0.1), (0.5, 0.4, 0.6), 0.56, "no power"),
-        ((-0.5, -1.2, 0.1), (3, 2, 4), 0.56, "smaller than claimed"),
-        ((-0.5, -1.2, 0.1), None, 0.56, "undecided"),
-        ((0, -0.6, 0.6), (3, 2, 4), 0.56, "undecided"),
-        ((0, -0.7, 0.7), (3, 2, 4), None, "negligible"),
-        ((0, -0.8, 0.8), (3, 2, 4), None, "undecided"),
+        ((0.2, 0.1, 0.3), 0.04, 0.56, None, "supported"),
+        ((0.2, 0.1, 0.3), 0.06, 0.56, None, "undecided"),
+        ((-1, -2, -0.1), 0.04, 0.56, (0, -1, 1), "contradicted"),
+        ((-1, -2, -0.1), 0.2, None, None, "no gain"),
+        ((-0.5, -1.2, 0.1), 1, 0.56, None, "no gain"),
+        ((-0.5, -1.2, 0.1), 1, 0.56, (3, -0.1, 6), "no gain"),
+        ((-0.5, -1.2, 0.1), 1, None, (3, -0.1, 6), "no power"),
+        ((0, -0.6, 0.6), 1, 0.56, (3, 2, 4), "undecided"),
+        ((0, -0.7, 0.7), 1, None, (3, 2, 4), "no gain"),
+        ((0, -0.8, 0.8), 1, None, (3, 2, 4), "undecided"),
     ],
 )
-def test_the_first_rule_that_applies_is_the_finding(effect, control, claimed, expected):
-    effect, control = Interval(*effect), control and Interval(*control)
-    assert finding(effect, 5, control, claimed) == expected
-    assert finding(effect, 1, control, claimed) == "undecided"
+def test_the_first_rule_that_applies_is_the_finding(effect, p, claimed, control, expected):
+    evidence = Evidence(Interval(*effect), p, 5, claimed, control and Interval(*control))
+    assert evidence.finding == expected
+    assert evidence._replace(seeds=1).finding == "undecided"
 
 
-def made_up(random, effect, seeds=5, spread=0.3):
-    """Differences that vary by seed, by dialog and by round, and each round's dialog."""
-    clusters = np.arange(400) // 4
-    shared = spread * random.normal(size=(seeds, 1)) + random.normal(size=100)[clusters]
-    return effect + shared + 3 * random.normal(size=(seeds, 400)), clusters
-
-
-@pytest.mark.parametrize(
-    ("truth", "claimed", "false", "usual"),
-    [
-        (0, 1, ["supported", "contradicted"], "smaller than claimed"),
-        (0, None, ["supported", "contradicted"], "negligible"),
-        (1, 1, ["contradicted", "smaller than claimed"], "supported"),
-        (0.3, 0.3, ["contradicted", "smaller than claimed"], "undecided"),
-    ],
-)
-def test_false_findings_stay_near_five_percent(truth, claimed, false, usual):
-    random = np.random.default_rng(0)
-    found = Counter(
-        finding(effect, 5, paired_interval(*made_up(random, 4)), claimed)
-        for effect in (paired_interval(*made_up(random, truth)) for _ in range(600))
+def test_holms_correction_by_hand():
+    assert holm({"a": 0.01, "b": 0.04, "c": 0.03, "d": 0.005}, 4) == pytest.approx(
+        {"d": 0.02, "a": 0.03, "c": 0.06, "b": 0.06}
     )
-    assert sum(found[name] for name in false) <= 0.06 * 600
-    assert found[usual] > 0.6 * 600
+    assert holm({"a": 0.01, "b": 0.5}, 6) == pytest.approx({"a": 0.06, "b": 1})
 
 
-def test_the_interval_that_is_planned_is_the_one_that_more_seeds_give():
-    random = np.random.default_rng(0)
-
-    def margin(seeds, planned=None):
-        found = [paired_interval(*made_up(random, 0, seeds), planned) for _ in range(200)]
-        return np.mean([interval.high - interval.effect for interval in found])
-
-    assert margin(4, planned=30) == pytest.approx(margin(30), rel=0.05)
-    assert margin(4) > 1.8 * margin(30)
+def test_with_no_effect_under_five_percent_of_runs_give_any_verdict():
+    random, clusters, verdicts = np.random.default_rng(0), np.arange(20), Counter()
+    for _ in range(400):
+        differences = random.normal(size=(6, 5, 1)) + random.normal(size=(6, 5, 20))
+        p = {n: estimate(of_seeds(d, clusters)).p for n, d in zip(CLAIMS, differences, strict=True)}
+        verdicts.update(plain=min(p.values()) < 0.05, corrected=min(holm(p, 6).values()) < 0.05)
+    assert verdicts["corrected"] < 0.05 * 400 < verdicts["plain"]
 
 
-def test_notes_give_the_seeds_that_would_decide_and_a_gain_below_the_claim():
+def test_notes_give_the_largest_gain_the_seeds_that_would_decide_and_a_gain_below_the_claim():
     def note(gains):
-        soft = dialog_runs(len(gains))
-        vda = [run | {"clean": run["clean"] + gain} for run, gain in zip(soft, gains, strict=True)]
-        return decide({"vda": vda, "vda-soft": soft}, {}, None, "toy")["note"][2]
+        return findings(gaining(gains)).loc["c", "note"]
 
-    needed = next(n for n in range(4, 99) if stats.t.ppf(0.975, n - 1) / n**0.5 < 1)
-    assert note([0, 1, 2]).endswith(f"; {needed} seeds would probably decide")
-    assert note([0.2, 0.21, 0.22]) == "the effect is above 0, but smaller than claimed"
+    needed = next(n for n in range(4, 99) if stats.t.isf(0.025 / 6, n - 1) / n**0.5 < 1)
+    assert note([0, 1, 2]) == f"{needed} seeds would probably decide"
+    assert note([0.2, 0.21, 0.22]) == SMALLER
+    assert note([-0.1, 0, 0.1]) == "the interval allows a gain of at most 0.25"
+    assert "Holm's correction is not passed" in note([0.8, 1, 1.2])
+
+
+def test_a_gate_gains_by_closing_where_no_turn_is_needed_and_not_by_its_scale():
+    needed, rounds = np.array([[[0, 0], [0, 1.0]]]), np.ones((1, 2), bool)
+    soft = np.array([[[1, 0], [0.2, 0.8]]])
+    shares = [share_of_all(w, needed, rounds).mean() for w in (soft, soft / 2, soft * [[0], [1]])]
+    assert shares == pytest.approx([0.4, 0.4, 0.8])
 
 
 def test_the_level_of_noise_is_that_which_costs_most_like_the_papers():
@@ -161,9 +155,8 @@ def test_the_level_of_noise_is_that_which_costs_most_like_the_papers():
     assert choose_level({}) is None
 
 
-def test_gamma_is_chosen_by_the_mean_over_seeds():
-    assert choose_gamma({0.5: [30, 10], 0.4: [21, 21], 0.2: [22, 20]}) == 0.2
-    assert choose_gamma({}) is None
+def test_gamma_is_the_best_on_validation_and_the_least_of_equals():
+    assert choose_gamma({0.5: 20, 0.4: 21, 0.2: 21}) == 0.2
 
 
 def test_the_shifted_set_holds_whole_groups_within_its_share():
@@ -177,11 +170,9 @@ def test_the_shifted_set_holds_whole_groups_within_its_share():
 
 
 def test_the_summary_says_which_supported_effects_fall_short_of_the_claim():
-    claims = pd.DataFrame(
-        {"claim": [*"abc"], "statement": [*"ABC"], "high": 0.3, "claimed": [0.95, 0.2, np.nan]}
-    )
+    claims = pd.DataFrame({"claim": [*"ab"], "statement": [*"AB"], "note": [SMALLER, np.nan]})
     [(_, rest)] = sentences(claims.assign(finding="supported"))
-    assert rest.endswith("(a) A, though by less than claimed; (b) B; (c) C.")
+    assert rest.endswith("(a) A, though by less than claimed; (b) B.")
 
 
 def test_the_silhouette_compares_question_types_within_an_answer_type():

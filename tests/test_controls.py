@@ -98,10 +98,18 @@ def test_controls_reach_the_claims_and_no_table(by_snakemake, vda, tmp_path, mon
     run_in_process(vda)
     claims = {row["claim"]: row for row in rows(project, "claims.csv")}
     assert [row["claimed"] for row in claims.values()] == ["8.39", "", "0.56", "0.95", "", ""]
-    assert all(row["control"] and row["finding"] == "undecided" for row in claims.values())
+    assert [name for name, row in claims.items() if row["control"]] == [*"abef"]
+    assert {row["finding"] for row in claims.values()} == {"undecided"}
     assert min(float(claims[name]["control_low"]) for name in "ef") > 0
+    assert float(claims["e"]["score_against"]) + float(claims["e"]["control"]) == pytest.approx(
+        100, abs=0.02
+    )
     assert "on held-out dialogs" in claims["d"]["note"]
+    table2 = {row["model"]: row for row in rows(project, "table2.csv")}
+    assert claims["c"]["score"] == table2["vda"]["mrr_expected"]
+    beside = [row for row in rows(project, "seeds.csv") if "one draw" in row["comparison"]]
+    assert f"{float(beside[0]['score']):.2f}" == table2["vda"]["mrr_one_draw"]
     for table in project.glob("reports/*.csv"):
-        assert ("control-" in table.read_text()) == (table.name == "claims.csv")
+        assert ("control-" in table.read_text()) == (table.stem in ("claims", "comparisons"))
     curves = json.loads((project / "data/models/vqa/cp/vda-0.5/seed0/curves.json").read_text())
     assert {"gradient/style_entropy", "probe/answer_from_style", "kept/shifted"} <= curves.keys()

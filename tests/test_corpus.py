@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from candidate_leak import leaks
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -130,7 +131,7 @@ def bare_file(pairs):
 def test_built_candidates_hold_the_true_the_similar_and_the_popular_answers():
     pairs = [(f"what color is thing{n}", f"color {n}") for n in range(40)]
     pairs += [(f"how old{n}", f"age {n}") for n in range(400)] + [("sunny", "yes")] * 9
-    file = with_candidates(bare_file(pairs), [bare_file(pairs)], seed=0)
+    file = with_candidates(bare_file(pairs), bare_file(pairs), seed=0)
     turns = [dialog.rounds[0] for dialog in file.dialogs]
     assert all(len(set(turn.options)) == 100 for turn in turns)
     assert all(file.answers[turn.options[turn.gt_index]] == turn.answer for turn in turns)
@@ -141,9 +142,38 @@ def test_built_candidates_hold_the_true_the_similar_and_the_popular_answers():
     assert len({turn.gt_index for turn in turns}) > 90
 
 
+def test_wrong_candidates_come_from_the_other_dialogs_of_the_same_file():
+    def dialogs(side, count):
+        rounds = [
+            [Round("what", f"{side} {d} {r}", None, None) for r in range(5)] for d in range(count)
+        ]
+        return DialogFile(
+            Path(side), "", [], [Dialog(d, "", some) for d, some in enumerate(rounds)]
+        )
+
+    def sources(count):
+        file = with_candidates(dialogs("test", count), dialogs("train", 100), seed=0)
+        offered = [file.answers[n].split() for n in file.dialogs[0].rounds[3].options]
+        assert [r for side, d, r in offered if (side, d) == ("test", "0")] == ["3"]
+        return Counter(side for side, _, _ in offered)
+
+    assert sources(40) == {"test": 70, "train": 30}  # training gives only the popular answers
+    assert sources(3) == {"test": 11, "train": 89}
+
+
+def test_built_candidates_give_away_no_more_than_the_official_ones(real_data):
+    (_, official), *built = leaks(real_data, (300,))
+    assert len(built) == 2
+    for _, found in built:
+        assert found.gain.effect < official.gain.interval.high + 1.96 * found.gain.error
+        assert found.new_wrong - found.new_true == pytest.approx(
+            official.new_wrong - official.new_true, abs=6
+        )
+
+
 def test_with_few_answers_the_candidates_are_those_there_are():
     file = bare_file([("?", "yes"), ("", "no"), ("!", "maybe")])
-    assert with_candidates(file, [file], seed=0).option_counts == {3}
+    assert with_candidates(file, file, seed=0).option_counts == {3}
 
 
 def test_the_tokenizer_treats_vqa_and_visdial_wording_alike():

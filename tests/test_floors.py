@@ -5,10 +5,16 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_rel
+from sklearn.metrics import balanced_accuracy_score
 
-from vda.evaluation.floors import dialog_floor, vqa_floor
+from vda.data.split import make_split
+from vda.evaluation.floors import dialog_floor, rarest_answers, vqa_floors
+from vda.metrics.balance import balanced
+from vda.metrics.intervals import Sample
 from vda.metrics.vqa import accuracy
 from vda.reports.doubts import doubts
+from vda.reports.tables import with_leads
 
 from helpers import copy_project, rows, sh
 
@@ -27,7 +33,45 @@ def test_the_vqa_floor_by_brute_force(world):
         tested = [100 * earned(answer, split.test, kind) / len(split.test) for answer in best]
         least, most = least + min(tested), most + max(tested)
     assert most - least < 3
-    assert least - 1e-6 <= vqa_floor(questions, split)["overall"] <= most + 1e-6
+    assert least - 1e-6 <= vqa_floors(questions, split)["prior"]["overall"] <= most + 1e-6
+
+
+def test_the_rarest_answer_beats_a_split_with_changing_priors_and_balance_undoes_that(world):
+    settings = {"crossover": 0.1, "held_out": 0.05, "shifted": 0, "min_answer_count": 1}
+    questions, split = world.questions, make_split(world.questions, "cp", seed=0, **settings)
+    trained = Counter((questions.question_types[n], questions.truth(n)) for n in split.train)
+    for row, answer in zip(split.test, rarest_answers(questions, split), strict=True):
+        kind = questions.question_types[row]
+        assert trained[kind, answer] <= min(n for (of, _), n in trained.items() if of == kind)
+    rarest, prior = vqa_floors(questions, split).values()
+    assert rarest["overall"] > prior["overall"] + 20
+    assert abs(rarest["balanced"] - prior["balanced"]) < (rarest["overall"] - prior["overall"]) / 2
+
+
+def test_balanced_accuracy_is_scikit_learns_within_each_question_type():
+    random = np.random.default_rng(0)
+    kinds, truths = random.choice([*"ab"], 300, p=[0.8, 0.2]), random.choice([*"xxxxyyz"], 300)
+    said = np.where(random.random(300) < 0.4, truths, "x")
+    expected = sum(
+        np.mean(kinds == kind) * balanced_accuracy_score(truths[kinds == kind], said[kinds == kind])
+        for kind in "ab"
+    )
+    groups = [*zip(kinds, truths, strict=True)]
+    assert balanced(said == truths, groups, np.arange(300)) == pytest.approx(100 * expected)
+
+
+def test_a_model_is_doubted_unless_it_leads_the_blind_one_beyond_the_noise():
+    random, dialogs = np.random.default_rng(0), np.arange(200)
+    blind = random.normal(40, 20, 200)
+    noise = random.normal(0, 10, 200)
+    scores = {"lf-blind": blind, "clear": blind + 3, "lucky": blind + noise - noise.mean() + 1}
+    table = pd.DataFrame({"model": [*scores], "mrr": [v.mean() for v in scores.values()]})
+    samples = {name: [Sample(values, dialogs)] for name, values in scores.items()}
+    table = with_leads(table, "mrr_lead", samples, "lf-blind")
+    expected = ttest_rel(scores["lucky"], blind).confidence_interval()
+    assert table.iloc[2, 2:].tolist() == pytest.approx([1, *expected])
+    [doubt] = doubts({"table2": table})
+    assert "does not lead the blind model beyond the noise: lucky (+1.00, from -" in doubt
 
 
 def test_the_dialog_floor_by_brute_force(world):

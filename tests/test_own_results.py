@@ -13,7 +13,7 @@ from PIL import Image
 from scipy.stats import binomtest, ttest_rel
 
 from vda.evaluation.outcomes import Outcomes
-from vda.metrics.intervals import score_interval
+from vda.metrics.intervals import of_seeds, score_interval
 from vda.pipeline.estimate import progress
 from vda.reports.examples import Examples
 from vda.reports.mistakes import render
@@ -103,12 +103,12 @@ def test_an_interval_is_wilsons_and_widens_with_shared_pictures():
     for right, count in (0, 3), (40, 40), (300, 1000):
         scores = 100.0 * (np.arange(count) < right)[None]
         wilson = binomtest(right, count).proportion_ci(method="wilson")
-        assert score_interval(scores, np.arange(count))[1:] == pytest.approx(
+        assert score_interval(of_seeds(scores, np.arange(count)))[1:] == pytest.approx(
             100 * np.array(wilson), abs=0.01
         )
     alone, repeated = (
-        score_interval(scores, np.arange(1000)),
-        score_interval(scores.repeat(5, axis=1), np.arange(5000) // 5),
+        score_interval(of_seeds(scores, np.arange(1000))),
+        score_interval(of_seeds(scores.repeat(5, axis=1), np.arange(5000) // 5)),
     )
     assert repeated == pytest.approx(alone)
 

@@ -2,10 +2,14 @@
 
 The true answer, the answers to the 50 most similar questions, the 30 most common answers, and
 random ones up to 100: distinct, and shuffled. Similarity is TF-IDF cosine, not VisDial's GloVe.
+
+The similar and the random answers come from the other dialogs of the same file. So a wrong answer
+is as likely to be new, rare or long as the true one, and a dialog's earlier answers have no
+advantage. Wrong answers from the training set would give away every true answer that is new.
 """
 
-from collections.abc import Sequence
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,31 +22,43 @@ POOL = 20_000  # similar questions come from samples of this many, so the time g
 CHUNK = 256
 
 
-def with_candidates(file: DialogFile, sources: Sequence[DialogFile], seed: int) -> DialogFile:
-    """Give every round of `file` its options, drawn from the rounds of `sources`."""
-    bare = [turn for dialog in file.dialogs for turn in dialog.rounds if turn.options is None]
-    if not bare:
+def with_candidates(file: DialogFile, train: DialogFile, seed: int) -> DialogFile:
+    """Give every round of `file` its options. Where its answers are too few, `train` has more."""
+    rounds = [turn for dialog in file.dialogs for turn in dialog.rounds]
+    bare = np.flatnonzero([turn.options is None for turn in rounds])
+    if not len(bare):
         return file
     random = np.random.default_rng(seed)
-    pool = [turn for source in sources for dialog in source.dialogs for turn in dialog.rounds]
-    answers = sorted({turn.answer for turn in chain(pool, bare)}.union(file.answers))
+    trained = Counter(turn.answer for dialog in train.dialogs for turn in dialog.rounds)
+    answers = sorted({turn.answer for turn in rounds}.union(trained, file.answers))
     number = {text: n for n, text in enumerate(answers)}
     renumber = np.array([number[text] for text in file.answers], np.int32)
-    pool_answers = np.array([number[turn.answer] for turn in pool])
-    popular = (-np.bincount(pool_answers)).argsort(kind="stable")[:POPULAR].tolist()
+    popular = [number[text] for text, _ in trained.most_common(POPULAR)]
+    spare = np.array([number[text] for text in trained])
     [size] = file.option_counts or {min(CANDIDATES, len(answers))}
 
-    nearest = _nearest([turn.question for turn in bare], [turn.question for turn in pool], random)
-    similar = iter(pool_answers[nearest])  # in the order of `bare`
+    said = np.array([number[turn.answer] for turn in rounds])
+    owner = np.repeat(np.arange(len(file.dialogs)), [len(d.rounds) for d in file.dialogs])
+    nearest = _nearest([turn.question for turn in rounds], bare, owner, random)
+    similar = zip(bare, nearest, strict=True)
+
+    def offered(row: int, near: np.ndarray) -> Iterator[list[int]]:
+        """In the order in which they are taken."""
+        yield [said[row], *said[near[owner[near] != owner[row]]].tolist(), *popular]
+        others = random.choice(len(said), min(len(said), 4 * size), replace=False)
+        yield said[others[owner[others] != owner[row]]].tolist()
+        for source in spare, np.arange(len(answers)):
+            yield random.choice(source, min(size, len(source)), replace=False).tolist()
 
     def complete(turn: Round) -> Round:
         if turn.options is not None:
             return turn._replace(options=renumber[turn.options])
-        fillers = random.choice(len(answers), min(size, len(answers)), replace=False).tolist()
-        wanted = [number[turn.answer], *next(similar).tolist(), *popular]
-        distinct = list(dict.fromkeys(wanted + fillers))
+        distinct: dict[int, None] = {}
+        for more in offered(*next(similar)):
+            if len(distinct := distinct | dict.fromkeys(more)) >= size:
+                break
         order = random.permutation(size)
-        options = np.resize(np.array(distinct, np.int32), size)[order]
+        options = np.resize(np.array([*distinct], np.int32), size)[order]
         return turn._replace(options=options, gt_index=int(order.argmin()))
 
     dialogs = [
@@ -52,8 +68,10 @@ def with_candidates(file: DialogFile, sources: Sequence[DialogFile], seed: int) 
     return file._replace(answers=answers, dialogs=dialogs)
 
 
-def _nearest(questions: list[str], pool: list[str], random: np.random.Generator) -> np.ndarray:
-    """For each question, similar ones of the pool: (len(questions), SIMILAR).
+def _nearest(
+    questions: list[str], asked: np.ndarray, owner: np.ndarray, random: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """For each question in `asked`, the rows of up to SIMILAR like it, from other dialogs first.
 
     Each chunk has a sample of its own. With one for all, a common question would always have the
     same wrong answers, and models would learn those by heart.
@@ -61,13 +79,9 @@ def _nearest(questions: list[str], pool: list[str], random: np.random.Generator)
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     vectorizer = TfidfVectorizer(token_pattern=f"{LETTERS}|^", dtype=np.float32)
-    known = vectorizer.fit_transform(pool)
-    asked, k = vectorizer.transform(questions), min(SIMILAR, len(pool))
-    found = []
-    starts = range(0, len(questions), CHUNK)
-    for start in track(starts, "find similar questions", len(starts)):
-        sample = random.choice(len(pool), min(POOL, len(pool)), replace=False)
-        similarity = known[sample] @ asked[start : start + CHUNK].T.toarray()
-        distance = np.ascontiguousarray(-similarity.T)
-        found.append(sample[distance.argpartition(k - 1, axis=1)[:, :k]])
-    return np.concatenate(found)
+    known, k = vectorizer.fit_transform(questions), min(SIMILAR, len(questions))
+    for rows in np.split(asked, range(CHUNK, len(asked), CHUNK)):
+        sample = random.choice(len(questions), min(POOL, len(questions)), replace=False)
+        distance = np.ascontiguousarray(-(known[sample] @ known[rows].T.toarray()).T)
+        distance[owner[rows, None] == owner[sample]] = np.inf
+        yield from sample[distance.argpartition(k - 1, axis=1)[:, :k]]

@@ -42,10 +42,9 @@ def save_questions(
 
 
 def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -> None:
-    """Candidates that have to be built come from the training side, and from a side's own."""
     train, sides = data.dialogs["train"], data.sides["dialogs"]
     for side, file in data.dialogs.items():
-        complete = with_candidates(file, [train] if side == "train" else [train, file], seed)
+        complete = with_candidates(file, train, seed)
         pictures, relevance = data.pictures["dialogs", side], data.relevance.get(side, {})
         references = data.references.get(side, {})
         if side == "train" and "val" not in data.references:  # control-gate is told alike on both

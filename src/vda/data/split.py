@@ -30,10 +30,14 @@ class Split(Stored):
     answers: list[str]
     votes: np.ndarray  # (N, people), rows of `answers`; len(answers) for one outside them
 
+    @staticmethod
+    def stem_for(folder: Path, seed: int) -> Path:
+        """The seeds of a sweep take the versions in `folder` in turn."""
+        return version_in(folder, seed % len([*folder.glob("split*.json")]))
+
     @classmethod
     def of_seed(cls, folder: Path, seed: int) -> Self:
-        """The seeds of a sweep take the versions in `folder` in turn."""
-        return cls.load(version_in(folder, seed % len([*folder.glob("split*.json")])))
+        return cls.load(cls.stem_for(folder, seed))
 
     def credits(self, questions: Questions, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The accuracy that each vote's answer earns, and how many gave it: both (rows, people)."""

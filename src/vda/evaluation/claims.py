@@ -1,4 +1,4 @@
-"""The paper's claims, each with a comparison and a positive control that were fixed beforehand."""
+"""The paper's claims, and the comparisons by which they are decided."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,102 +7,151 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vda.metrics.clusters import silhouettes
-from vda.models.names import NOISE_BASELINE, NOISE_CONTROL, NOISE_MODEL
+from vda.metrics.intervals import Sample
+from vda.models.names import NOISE_BASELINE, NOISE_MODEL
 
 Examples = Mapping[str, np.ndarray]  # what one run saved about each test example
-Values = Callable[[Examples], np.ndarray]  # higher is better; NaN leaves an example out
+Measure = Callable[[Examples], Sample]  # higher is better; NaN leaves an example out
 
-CHOSEN = "vda at the chosen γ"
+CHOSEN = "vda at each seed's chosen γ"
 BERNOULLI = ("p_min", "p_max", "draws", "kl_weight")  # settings that only that attention has
 PAPERS_COST_OF_NOISE = 65.18 - 61.31  # quoted: the MRR that soft attention loses
 
 
-class Control(NamedTuple):
-    """It is compared with the same model as the claim, and by default by the same values."""
+class Comparison(NamedTuple):
+    """Of a model with the claim's baseline."""
 
+    label: str
     model: str
-    change: str
-    values: Values | None = None
+    measure: Measure
+    of_the_baseline: Measure | None = None  # by default the same measure
+
+
+class Quoted(NamedTuple):
+    """The paper's two scores."""
+
+    score: float
+    against: float
+
+    @property
+    def points(self) -> float:
+        return self.score - self.against
+
+    @property
+    def share(self) -> float:
+        return self.points / abs(self.against)
 
 
 @dataclass(frozen=True)
 class Claim:
     statement: str
-    measure: str
-    model: str
+    main: Comparison
     against: str
-    values: Values
-    control: Control
-    claimed: float | None = None  # quoted from the paper
+    control: Comparison | None = None
+    beside: tuple[Comparison, ...] = ()
+    quoted: Quoted | None = None
     task: str = "dialog"
-    cluster: str = "dialog"  # what correlated examples share
+    needs_images: bool = False
     about: tuple[str, ...] = (*BERNOULLI, "reading")  # in which the two may differ
 
     def is_confounded(self, models: Mapping[str, Mapping[str, Any]]) -> bool:
         """`models` has the settings of each, by TASK/NAME."""
-        names = "vda" if self.model == CHOSEN else self.model, self.against
+        names = "vda" if self.main.model == CHOSEN else self.main.model, self.against
         ours, other = (models.get(f"{self.task}/{name}", {}) for name in names)
         return any(ours.get(key) != other.get(key) for key in {*ours, *other} - {*self.about})
 
 
-TOLD = "a gate that is told which turns to read"
+def accuracy(run: Examples) -> Sample:
+    return Sample(100 * run["accuracy"], run["cluster"])
+
+
+def balanced(run: Examples) -> Sample:
+    return accuracy(run)._replace(weights=run["weight"])
+
+
+def unclustered(run: Examples) -> Sample:
+    values = silhouettes(run["style"], run["question_types"], run["answer_types"])
+    return Sample(-values, run["question_types"])
+
+
+def of_rounds(name: str, gates: str = "") -> Measure:
+    """`gates` names a variant of the model's output. A model without it gives its only one."""
+    return lambda run: Sample(run.get(f"{name}/{gates}", run[name]), run["dialog"])
+
+
+def change_under_noise(gates: str) -> Measure:
+    return lambda run: of_rounds("noisy", gates)(run).minus(of_rounds("clean", gates)(run))
+
+
+def context_free(run: Examples) -> Sample:
+    return of_rounds("clean", "expected")(run).where(run["context_free"])
+
+
+LITERAL = "Eq. 6 as the paper writes it, at γ = 0.5"
+ONE_DRAW, DRAWS = "with one draw, as the paper has it", "with the mean of M draws"
+TOLD = "soft attention that is told which turns to read"
 CLAIMS = {
     "a": Claim(
         "R_H reduces language priors",
-        "CP accuracy",
-        CHOSEN,
+        Comparison("balanced accuracy", CHOSEN, balanced),
         "vda-noreg",
-        lambda run: 100 * run["accuracy"],
-        Control("control-prior", "a product of experts with the question's prior"),
-        claimed=48.33 - 39.94,
+        Comparison("a product of experts with the question's prior", "control-prior", balanced),
+        (
+            Comparison("plain accuracy, the paper's measure", CHOSEN, accuracy),
+            Comparison(LITERAL, "vda-literal", balanced),
+            Comparison(f"{LITERAL}, by plain accuracy", "vda-literal", accuracy),
+        ),
+        Quoted(48.33, 39.94),
         task="vqa",
-        cluster="group",
+        needs_images=True,
         about=BERNOULLI,
     ),
     "b": Claim(
         "R_H dissolves the clusters within an answer type",
-        "fall in the style's silhouette",
-        CHOSEN,
+        Comparison("fall in the style's silhouette", CHOSEN, unclustered),
         "vda-noreg",
-        lambda run: -silhouettes(run["style"], run["question_types"], run["answer_types"]),
-        Control("control-labels", "a style code that is trained against the questions' types"),
+        Comparison("a style code trained against question types", "control-labels", unclustered),
+        (Comparison(LITERAL, "vda-literal", unclustered),),
         task="vqa",
-        cluster="question_types",
+        needs_images=True,
         about=BERNOULLI,
     ),
     "c": Claim(
         "Variational attention beats soft attention",
-        "MRR",
-        "vda",
+        Comparison("MRR with the expected gates", "vda", of_rounds("clean", "expected")),
         "vda-soft",
-        lambda run: run["clean"],
-        Control("control-gate", TOLD, lambda run: run["with_something_to_tell"]),
-        claimed=65.74 - 65.18,
+        beside=(
+            Comparison(ONE_DRAW, "vda", of_rounds("clean", "one_draw")),
+            Comparison(DRAWS, "vda", of_rounds("clean")),
+            Comparison(TOLD, "control-gate", of_rounds("clean")),
+        ),
+        quoted=Quoted(65.74, 65.18),
     ),
     "d": Claim(
         "It loses less under noise",
-        "MRR spared under word noise",
-        NOISE_MODEL,
+        Comparison(
+            "MRR spared with the expected gates", NOISE_MODEL, change_under_noise("expected")
+        ),
         NOISE_BASELINE,
-        lambda run: run["noisy"] - run["clean"],
-        Control(NOISE_CONTROL, TOLD),
-        claimed=PAPERS_COST_OF_NOISE - (65.74 - 62.82),
+        beside=(
+            Comparison(ONE_DRAW, NOISE_MODEL, change_under_noise("one_draw")),
+            Comparison(DRAWS, NOISE_MODEL, change_under_noise("")),
+        ),
+        quoted=Quoted(62.82 - 65.74, -PAPERS_COST_OF_NOISE),
     ),
     "e": Claim(
         "It picks out the relevant turns",
-        "share of the weight on the turn that is needed",
-        "vda",
+        Comparison("share of all attention that is on a needed turn", "vda", of_rounds("overall")),
         "vda-soft",
-        lambda run: run["share"],
-        Control("control-gate", TOLD),
+        Comparison("a perfect gate", "vda-soft", of_rounds("perfect"), of_rounds("overall")),
+        (Comparison("in the rounds that need a turn", "vda", of_rounds("where_needed")),),
     ),
     "f": Claim(
         "Pretraining helps context-free questions",
-        "MRR on those",
-        "vda",
+        Comparison("MRR on those", "vda", context_free),
         "vda-scratch",
-        lambda run: np.where(run["context_free"], run["clean"], np.nan),
-        Control("control-start", "a start from a model that was trained on the dialogs"),
+        Comparison("a start from a trained dialog model", "control-start", context_free),
+        needs_images=True,
         about=("transferred", "reading"),
     ),
 }

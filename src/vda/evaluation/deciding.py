@@ -1,151 +1,184 @@
-"""From the files that each evaluation kept to the table of findings."""
+"""From each run's examples to the findings, and to all that is needed to check them."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from vda.evaluation.claims import CHOSEN, CLAIMS, PAPERS_COST_OF_NOISE, Claim, Examples, Values
-from vda.files import load_json
-from vda.metrics.findings import MOST_SEEDS, falls_short, finding, seeds_that_decide
-from vda.metrics.intervals import paired_interval, verdict
-from vda.models.names import NOISE_BASELINE
-from vda.runs import Run
+from vda.evaluation.claims import CLAIMS, Claim, Comparison, Examples
+from vda.metrics.findings import DECIDED, VERDICTS, Evidence, holm
+from vda.metrics.intervals import Estimate, Sample, estimate, paired
 
-Runs = Mapping[str, Sequence[Examples]]  # by model, in the order of the seeds
-
+MOST_SEEDS = 100  # that are ever proposed
+SMALLER = "it is smaller than claimed"
+BLIND = "the models are given no images, so they cannot test this"
 CONFOUNDED = "the two models also differ in their pretraining or their overrides"
-COLUMNS = (
+OF_CLAIMS = (
     *("claim", "verdict", "effect", "low", "high", "statement", "measure", "model", "against"),
     *("seeds", "examples", "data", "note", "claimed", "control", "finding"),
     *("control_low", "control_high", "control_model"),
+    *("p", "p_holm", "score", "score_against", "relative", "claimed_relative"),
 )
-WITHOUT_REFERENCES = {
-    "c": "the control is scored under the noise of (d), since only false turns can be told",
-    "e": "the data does not say which is needed, so this is the share that foreign turns lose",
-    "f": "on round 1, since the data does not say which questions are context-free",
-}
+OF_COMPARISONS = (
+    *("claim", "role", "comparison", "model", "against", "effect", "low", "high"),
+    *Estimate._fields[1:],
+)
+OF_SEEDS = ("claim", "comparison", "seed", "score", "score_against")
 
 
-def choose_gamma(shifted: Mapping[float, Sequence[float]]) -> float | None:
-    """The best on the shifted validation set, by the mean over seeds, and the least of equals."""
-    return max(sorted(shifted), key=lambda gamma: np.mean(shifted[gamma]), default=None)
+@dataclass(frozen=True)
+class Experiment:
+    runs: Mapping[str, Sequence[Examples]]  # by TASK/MODEL, in the order of the seeds
+    seeds: Sequence[int]
+    notes: Mapping[str, str] = field(default_factory=dict)  # on a claim, or on a missing model
+    confounded: Collection[str] = ()  # claims
+    has_images: bool = True
 
 
-def choose_level(costs: Mapping[int, Sequence[float]]) -> int | None:
-    """The noise whose cost on held-out dialogs, over the seeds, is nearest to the paper's."""
-    return min(costs, key=lambda n: abs(np.mean(costs[n]) - PAPERS_COST_OF_NOISE), default=None)
+@dataclass(frozen=True)
+class Measured:
+    role: str  # claim, control or beside
+    comparison: Comparison
+    ours: list[Sample]
+    theirs: list[Sample]
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return estimate(paired(self.ours, self.theirs))
+
+    @property
+    def scores(self) -> tuple[float, float]:
+        return fmean(one.mean for one in self.ours), fmean(one.mean for one in self.theirs)
 
 
-def decide_all(
-    scores: Path,
-    runs: Sequence[Run],
-    models: Mapping[str, Mapping[str, Any]],
-    data: str,
-    has_references: bool,
-) -> pd.DataFrame:
-    runs = [run for run in runs if run.split == "cp" or run.task == "dialog"]
-    shifted, costs = defaultdict(list), defaultdict(list)
-    for run in runs:
-        score = load_json(scores / run.path / "scores.json").get("shifted")
-        if run.gamma is not None and score is not None:
-            shifted[run.gamma].append(score)
-        if (path := scores / run.path / "costs.json").exists():
-            for percent, cost in load_json(path):
-                costs[percent].append(cost)
-    gamma, level = choose_gamma(shifted), choose_level(costs)
-
-    examples: dict[str, list[Examples]] = defaultdict(list)
-    for run in (run for run in runs if run.gamma in (None, gamma)):
-        files = (scores / run.path / name for name in ("examples.npz", "style.npz"))
-        saved = {k: v for file in files if file.exists() for k, v in np.load(file).items()}
-        if run.task == "dialog":
-            saved["noisy"] = saved.get(f"level{level}", saved["noisy"])
-            saved["with_something_to_tell"] = saved["clean" if has_references else "noisy"]
-        examples[run.model if run.gamma is None else CHOSEN].append(saved)
-
-    notes = {CHOSEN: "this needs the cp split, a γ, and questions for split.shifted to take"}
-    notes["vda-scratch"] = "add vda-scratch to sweep.from_scratch"
-    notes |= {} if has_references else WITHOUT_REFERENCES
-    if level:
-        notes["d"] = (
-            f"with {level}% of the earlier turns' words replaced, which costs {NOISE_BASELINE} "
-            f"{np.mean(costs[level]):.2f} on held-out dialogs, and the paper's "
-            f"{PAPERS_COST_OF_NOISE:.2f}"
-        )
-    if "dialog/vda" in models and not models["dialog/vda"]["transferred"]:
-        examples.pop("vda-scratch", None)
-        notes["vda-scratch"] = "vda itself is not pretrained"
-    confounds = [name for name, claim in CLAIMS.items() if claim.is_confounded(models)]
-    return decide(examples, notes, gamma, data, confounds)
+class Tables(NamedTuple):
+    claims: pd.DataFrame
+    comparisons: pd.DataFrame
+    seeds: pd.DataFrame
 
 
-def decide(
-    runs: Runs,
-    notes: Mapping[str, str],
-    gamma: float | None,
-    data: str,
-    confounds: Collection[str] = (),
-) -> pd.DataFrame:
-    """A positive effect is what the paper claims. `notes` explain a claim or a missing model."""
-    rows: list[Mapping[str, object]] = []
+def decide(experiment: Experiment, data: str) -> Tables:
+    """A positive effect is what the paper claims."""
+    measured = {name: _measure(claim, experiment) for name, claim in CLAIMS.items()}
+    p = holm({name: found[0].estimate.p for name, found in measured.items() if found}, len(CLAIMS))
+    claims: list[dict[str, object]] = []
+    comparisons: list[tuple[object, ...]] = []
+    seeds: list[tuple[object, ...]] = []
     for name, claim in CLAIMS.items():
-        model = f"vda-{gamma}" if claim.model == CHOSEN and gamma is not None else claim.model
-        row = {"claim": name, "statement": claim.statement, "measure": claim.measure, "data": data}
-        row |= {"model": model, "against": claim.against, "control_model": claim.control.model}
-        found: dict[str, object] = {"verdict": "undecided", "finding": "not run"}
-        if lacking := [m for m in (claim.model, claim.against) if m not in runs]:
-            said = [notes.get(lacking[0], f"{lacking[0]} is not in the sweep")]
-        else:
-            measured, said = _measured(claim, runs, is_confounded=name in confounds)
-            found, said = found | measured, [notes.get(name, ""), *said]
-        rows.append(row | found | {"claimed": claim.claimed, "note": "; ".join(filter(None, said))})
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"seeds": "Int64", "examples": "Int64"})
+        cells = _decided(name, measured[name], p[name], experiment) if name in p else {}
+        claims.append(_not_run(claim, experiment) | cells | {"claim": name, "data": data})
+        for one in measured[name]:
+            label, model, *_ = one.comparison
+            about = name, one.role, label, model, claim.against
+            comparisons.append((*about, *one.estimate.interval, *one.estimate[1:]))
+            by_seed = zip(experiment.seeds, one.ours, one.theirs, strict=True)
+            seeds += [(name, label, seed, a.mean, b.mean) for seed, a, b in by_seed]
+    return Tables(
+        pd.DataFrame(claims, columns=OF_CLAIMS).astype({"seeds": "Int64", "examples": "Int64"}),
+        pd.DataFrame(comparisons, columns=OF_COMPARISONS),
+        pd.DataFrame(seeds, columns=OF_SEEDS),
+    )
 
 
-def _measured(
-    claim: Claim, runs: Runs, *, is_confounded: bool
-) -> tuple[dict[str, object], list[str]]:
-    """Its cells, and what has to be said in words."""
-    differences, clusters = _differences(claim, runs, claim.model, claim.values)
-    if not differences.size:
-        return {}, ["the data does not say what this needs"]
-    effect, (seeds, examples) = paired_interval(differences, clusters), differences.shape
-    cells: dict[str, object] = {**effect._asdict(), "seeds": seeds, "examples": examples}
-    control = None
-    if claim.control.model in runs:
-        values = claim.control.values or claim.values
-        control = paired_interval(*_differences(claim, runs, claim.control.model, values))
-        cells |= dict(zip(("control", "control_low", "control_high"), control, strict=True))
-    if is_confounded:
-        return cells | {"finding": "undecided"}, [CONFOUNDED]
+def _measure(claim: Claim, experiment: Experiment) -> list[Measured]:
+    """Its comparisons that can be made, with the main one first. Without that, there are none."""
 
-    found, said = finding(effect, seeds, control, claim.claimed), []
-    if seeds == 1:
-        said.append("one seed: the interval covers the examples alone")
-    elif falls_short(found, effect.high, claim.claimed):
-        said.append("the effect is above 0, but smaller than claimed")
-    elif found == "undecided":
-        said += [] if control else [f"{claim.control.model} is not in the sweep"]
-        projected = partial(paired_interval, differences, clusters)
-        needed = seeds_that_decide(projected, seeds, control, claim.claimed)
+    def one(role: str, comparison: Comparison | None) -> Measured | None:
+        if not comparison:
+            return None
+        models = comparison.model, claim.against
+        ours, theirs = [], []
+        for a, b in zip(
+            *(experiment.runs.get(f"{claim.task}/{m}", ()) for m in models), strict=False
+        ):
+            first = comparison.measure(a)
+            second = (comparison.of_the_baseline or comparison.measure)(b)
+            if not (known := np.isfinite(first.values - second.values)).any():
+                return None
+            ours.append(first.where(known))
+            theirs.append(second.where(known))
+        return Measured(role, comparison, ours, theirs) if ours else None
+
+    if (claim.needs_images and not experiment.has_images) or not (main := one("claim", claim.main)):
+        return []
+    others = one("control", claim.control), *(one("beside", other) for other in claim.beside)
+    return [main, *filter(None, others)]
+
+
+def _not_run(claim: Claim, experiment: Experiment) -> dict[str, object]:
+    note = "the data does not say what this needs"
+    for model in claim.against, claim.main.model:
+        if f"{claim.task}/{model}" not in experiment.runs:
+            note = experiment.notes.get(model, f"{model} is not in the sweep")
+    cells: dict[str, object] = {"verdict": "undecided", "finding": "not run"}
+    cells |= {"statement": claim.statement, "measure": claim.main.label}
+    cells |= {"model": claim.main.model, "against": claim.against}
+    cells["note"] = BLIND if claim.needs_images and not experiment.has_images else note
+    if claim.quoted:
+        cells |= {"claimed": claim.quoted.points, "claimed_relative": 100 * claim.quoted.share}
+    return cells
+
+
+def _decided(
+    name: str, measured: list[Measured], p: float, experiment: Experiment
+) -> dict[str, object]:
+    main, quoted = measured[0], CLAIMS[name].quoted
+    control = next((one for one in measured if one.role == "control"), None)
+    score, against = main.scores
+    evidence = Evidence(
+        main.estimate.interval,
+        p,
+        len(main.ours),
+        min(quoted.points, quoted.share * abs(against)) if quoted else None,
+        control.estimate.interval if control else None,
+    )
+    is_confounded = name in experiment.confounded
+    found = "undecided" if is_confounded else evidence.finding
+    said = [experiment.notes.get(name, ""), CONFOUNDED if is_confounded else _note(evidence, main)]
+    cells: dict[str, object] = {**evidence.effect._asdict(), "seeds": evidence.seeds}
+    cells |= {"finding": found, "verdict": found if found in VERDICTS else "undecided"}
+    cells |= {"examples": round(fmean(len(one.values) for one in main.ours))}
+    cells |= {"note": "; ".join(filter(None, said))}
+    cells |= {"p": f"{main.estimate.p:.2g}", "p_holm": f"{p:.2g}"}
+    cells |= {"score": score, "score_against": against}
+    if quoted and against:
+        cells["relative"] = 100 * evidence.effect.effect / abs(against)
+    if control:
+        names = "control", "control_low", "control_high"
+        cells |= dict(zip(names, control.estimate.interval, strict=True))
+        cells["control_model"] = control.comparison.model
+    return cells
+
+
+def _note(evidence: Evidence, main: Measured) -> str:
+    effect, found = evidence.effect, evidence.finding
+    if evidence.seeds == 1:
+        return "one seed: the interval covers the examples alone"
+    if found == "no gain":
+        return f"the interval allows a gain of at most {max(0, effect.high):.2f}"
+    said = [SMALLER] * (effect.low > 0 and effect.high < (evidence.claimed or 0))
+    if found == "undecided":
+        said += ["the interval lies above 0, but Holm's correction is not passed"] * (
+            effect.low > 0
+        )
+        needed = _seeds_that_decide(evidence, paired(main.ours, main.theirs))
         said.append(
             f"{needed} seeds would probably decide"
             if needed
             else f"not even {MOST_SEEDS} seeds would probably decide, on these examples"
         )
-    return cells | {"verdict": verdict(effect, seeds), "finding": found}, said
+    return "; ".join(said)
 
 
-def _differences(
-    claim: Claim, runs: Runs, model: str, values: Values
-) -> tuple[np.ndarray, np.ndarray]:
-    """From the claim's baseline, paired by seed: (seeds, examples), and each example's cluster."""
-    pairs = zip(runs[model], runs[claim.against], strict=True)
-    differences = np.stack([values(ours) - values(other) for ours, other in pairs])
-    known = np.isfinite(differences).all(axis=0)
-    return differences[:, known], runs[model][0][claim.cluster][known]
+def _seeds_that_decide(evidence: Evidence, differences: list[Sample]) -> int | None:
+    """The fewest, if the effect and its spread stay as they are, under the strictest correction."""
+    for seeds in range(evidence.seeds + 1, MOST_SEEDS + 1):
+        planned = estimate(differences, seeds)
+        then = evidence._replace(effect=planned.interval, p=len(CLAIMS) * planned.p)
+        if then.finding in DECIDED:
+            return seeds
+    return None

@@ -17,7 +17,13 @@ from vda.evaluation.histories import Histories, Pass
 from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
 from vda.evaluation.ranking import MAIN, Ranked, Scored, free_answers
 from vda.files import save_json
-from vda.metrics.attention import mean_gate, on_needed, share_on_marked, share_on_needed
+from vda.metrics.attention import (
+    mean_gate,
+    on_needed,
+    share_of_all,
+    share_on_marked,
+    share_on_needed,
+)
 from vda.metrics.vqa import commonest_share
 from vda.nn import DialogModel
 
@@ -55,7 +61,8 @@ def evaluate_dialog(
     save_json(folder / "noise.json", curves)
 
     by_round = _by_example(passes, model.attention_floor)
-    by_round |= {f"level{n}": histories.stored(noise / f"words/level{n}").by_round for n in levels}
+    for name in (f"level{n}" for n in levels):
+        by_round |= histories.stored(noise / "words" / name, variants=True).by_variant(name)
     arrays = {"examples": by_round}
     if is_a_row:
         arrays["histories"] = under_each_history(model, histories, passes, versions)
@@ -137,8 +144,10 @@ def _gates(attention: np.ndarray | None, dialogs: Dialogs) -> dict[str, float | 
 def _by_example(passes: dict[str, Pass], floor: float) -> dict[str, np.ndarray]:
     """What the claims are decided on, for each round that was asked.
 
-    Where the data does not say which turn is needed, `share` is that which leaves some turns when
-    foreign ones take their place, and round 1 stands in for the context-free questions.
+    The mean of `overall` is the share of all attention that is on a needed turn, and `perfect` is
+    the same for a perfect gate. Where the data does not say which turn is needed, they are the
+    share that leaves some turns when foreign ones take their place, and round 1 stands in for the
+    context-free questions.
     """
     dialogs, attention = passes["true"].dialogs, passes["true"].scored.attention
     (owner, round_), unknown = np.indices(dialogs.needs.shape), (dialogs.needs == NOT_KNOWN).all()
@@ -149,17 +158,23 @@ def _by_example(passes: dict[str, Pass], floor: float) -> dict[str, np.ndarray]:
     }
     if attention is not None:
         found["kept"] = attention.sum(axis=-1)
+        known = dialogs.asked & (dialogs.needs != NOT_KNOWN)
+        needed = np.eye(attention.shape[-1])[dialogs.needs.clip(min=0)]
+        needed *= dialogs.needs[..., None] >= 0
+        found["overall"] = 100 * share_of_all((attention - floor).clip(min=0), needed, known)
+        found["perfect"] = 100 * share_of_all(needed, needed, known)
         found["share"] = 100 * share_on_needed(attention, dialogs.needs, floor)
-        found["share_by_chance"] = 100 / (round_ + 1)
+        found["where_needed"], found["share_by_chance"] = found["share"], 100 / (round_ + 1)
         if unknown and (foreign := passes.get("turns")) and foreign.scored.attention is not None:
             false, visible = foreign.dialogs.false_entries[:, None], np.tri(attention.shape[1])
             before, after = (
                 100 * share_on_marked((weights - floor).clip(min=0), false, visible)
                 for weights in (attention, foreign.scored.attention)
             )
-            found["share"] = np.where(foreign.dialogs.after_a_false_turn, before - after, np.nan)
+            found["perfect"] = np.where(foreign.dialogs.after_a_false_turn, before, np.nan)
+            found["overall"] = found["share"] = found["perfect"] - after
             found["share_by_chance"] = np.zeros(round_.shape)
-    scores = {"clean": passes["true"].by_round, "noisy": passes["words"].by_round}
+    scores = passes["true"].by_variant("clean") | passes["words"].by_variant("noisy")
     return scores | {name: values[dialogs.asked] for name, values in found.items()}
 
 

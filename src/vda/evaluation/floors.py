@@ -1,21 +1,56 @@
-"""What can be scored with no model, by giving the answers that were commonest in training."""
+"""What can be scored with no model, by rules that know how often training gave each answer."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import cache
 
 import numpy as np
 
 from vda.data.dialogs import Dialogs
 from vda.data.questions import Questions
-from vda.data.split import Split
+from vda.data.split import Split, groups_of
 from vda.evaluation.answering import scored
+from vda.metrics.balance import balanced
 from vda.metrics.ranking import ndcg, ranks_from_scores, retrieval, tie_breakers
+from vda.models.names import PRIOR, RAREST
 from vda.scoring.rules import Metric
 
 
-def vqa_floor(
+def vqa_floors(
     questions: Questions, split: Split, metric: Metric = "auto"
-) -> dict[str, float | None]:
-    """Each question gets the answer that earned most in training for its type, such as "how many".
+) -> dict[str, dict[str, float | None]]:
+    """The scores of each rule, by the name of its row."""
+    groups, found = groups_of(questions), {}
+    for name, rule in (RAREST, rarest_answers), (PRIOR, best_answers):
+        given = scored(rule(questions, split), questions, split.test, metric)
+        found[name] = given.scores | {"balanced": balanced(given.accuracies, groups, split.test)}
+    return found
+
+
+def rarest_answers(questions: Questions, split: Split) -> list[str]:
+    """Each test question gets the answer that training gave least often for its type.
+
+    This exploits a split with changing priors, without an image (Teney et al., 2020). A type that
+    was always answered yes gets no, and the reverse. Ties go to the commoner answer overall.
+    """
+    groups, counts = groups_of(questions), defaultdict[str, Counter[str]](Counter)
+    overall, written = Counter[str](), {"yes": "yes", "no": "no"}
+    for row in split.train:
+        kind, answer = groups[row]
+        counts[kind][answer] += 1
+        overall[answer] += 1
+        written.setdefault(answer, questions.truth(row))
+
+    @cache
+    def rarest(kind: str) -> str:
+        times = counts.get(kind, overall)
+        offered = {*times, *(("yes", "no") if times["yes"] or times["no"] else ())}
+        return written[min(sorted(offered), key=lambda answer: (times[answer], -overall[answer]))]
+
+    return [rarest(groups[row][0]) for row in split.test]
+
+
+def best_answers(questions: Questions, split: Split) -> list[str]:
+    """Each gets the answer that earned most in training for its type, such as "how many".
 
     A type that training lacks gets the answer that earned most over all.
     """
@@ -26,8 +61,7 @@ def vqa_floor(
     earned = earned[:, :-1]  # less the answers outside the vocabulary
     seen = np.bincount(kind[split.train], minlength=len(earned)) > 0
     best = np.where(seen, earned.argmax(axis=-1), earned.sum(axis=0).argmax())
-    answers = [split.answers[best[kind[row]]] for row in split.test]
-    return scored(answers, questions, split.test, metric).scores
+    return [split.answers[best[kind[row]]] for row in split.test]
 
 
 def dialog_floor(train: Dialogs, test: Dialogs) -> tuple[dict[str, float | None], np.ndarray]:

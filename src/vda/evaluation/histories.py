@@ -27,6 +27,13 @@ class Pass(NamedTuple):
         """The reciprocal rank in each round that was asked, in percent."""
         return 100 / self.main.true_ranks[self.dialogs.asked]
 
+    def by_variant(self, name: str) -> dict[str, np.ndarray]:
+        """The same as NAME, and for each variant of the output as NAME/VARIANT."""
+        return {
+            name + f"/{variant}" * (variant != MAIN): 100 / found.true_ranks[self.dialogs.asked]
+            for variant, found in self.outputs.items()
+        }
+
     @property
     def mrr(self) -> float:
         return float(self.by_round.mean())

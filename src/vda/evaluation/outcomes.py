@@ -8,6 +8,7 @@ import numpy as np
 
 from vda.errors import InputError
 from vda.files import Stored
+from vda.metrics.intervals import Sample
 
 SHOWN = 10_000  # the first examples, of which the answers and the attention are kept
 BOXES = 3  # the heaviest regions of each
@@ -18,13 +19,17 @@ class Outcomes(Stored):
     """N examples, of which S are shown."""
 
     rows: np.ndarray  # (N,), of the questions; or a round's dialog
-    clusters: np.ndarray  # (N,), equal for those that share a picture or a dialog
+    clusters: np.ndarray  # (N,), equal for those that share an image, a dialog or a group of CP
     scores: np.ndarray  # (N,), the accuracy or the reciprocal rank, in percent
     answers: list[str]  # S of them
     boxes: np.ndarray | None  # (S, BOXES, 5): x1, y1, x2, y2 and the weight
     turns: np.ndarray | None = None  # (S, H), the weight of each entry of the history
     pretrained: bool = False  # whether the model has learnt from other data
     rule: str = ""  # by which answers were scored
+
+    @property
+    def sample(self) -> Sample:
+        return Sample(self.scores, self.clusters)
 
     @classmethod
     def of(cls, scores: Path) -> Self:

@@ -11,6 +11,7 @@ from vda.data.split import groups_of
 from vda.evaluation.answering import answer, inner, rule_of
 from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
 from vda.files import save_json
+from vda.metrics.balance import balanced, balancing_weights
 from vda.metrics.vqa import commonest_share
 from vda.nn import VqaModel
 from vda.scoring.rules import Metric
@@ -19,11 +20,18 @@ STYLE_SAMPLE = 1000
 
 
 def evaluate_vqa(
-    model: VqaModel, test: QuestionBatches, metric: Metric, folder: Path, resume: Path
+    model: VqaModel,
+    test: QuestionBatches,
+    metric: Metric,
+    folder: Path,
+    resume: Path,
+    *,
+    is_split_by_groups: bool = False,
 ) -> None:
-    questions, split = test.questions, test.split
+    """Where whole groups go to the test side, as in CP, they are the clusters of every interval."""
+    questions, split, groups = test.questions, test.split, groups_of(test.questions)
     answers, accuracies, scores, regions = answer(model, test, metric, resume / "test")
-    scores["shuffled_regions"] = None
+    scores |= {"balanced": balanced(accuracies, groups, split.test), "shuffled_regions": None}
     if test.pictures.matter:
         shuffled = replace(test, questions=questions.with_shuffled_pictures(split.test))
         scores["shuffled_regions"] = answer(model, shuffled, metric, resume / "other").scores[
@@ -31,9 +39,9 @@ def evaluate_vqa(
         ]
     for name, rows in ("held_out", split.held_out), ("shifted", split.shifted):
         if len(rows) and not model.is_slow:
-            scores[name] = answer(model, test.over(rows, QUESTIONS_AT_ONCE), metric).scores[
-                "overall"
-            ]
+            found = answer(model, test.over(rows, QUESTIONS_AT_ONCE), metric)
+            scores[name] = found.scores["overall"]
+            scores[f"{name}_balanced"] = balanced(found.accuracies, groups, rows)
     scores["commonest_answer"] = commonest_share(answers)
     scores |= {"pretrained": 1} if model.has_outside_data else {}
     results = zip(split.test, answers, strict=True)
@@ -41,16 +49,18 @@ def evaluate_vqa(
     save_json(folder / "predictions.json", predictions)
     rule = rule_of(questions, metric)
     save_json(folder / "scores.json", scores | {"rule": str(rule)}, indent=1)
-    groups = groups_of(questions)
-    number = {group: n for n, group in enumerate(dict.fromkeys(groups))}
-    group = [number[groups[row]] for row in split.test]
-    np.savez_compressed(folder / "examples.npz", accuracy=accuracies, group=group)
+    units = groups if is_split_by_groups else questions.pictures
+    number = {unit: n for n, unit in enumerate(dict.fromkeys(units))}
+    clusters = np.array([number[units[row]] for row in split.test])
+    weights = balancing_weights([groups[row] for row in split.test])
+    np.savez_compressed(
+        folder / "examples.npz", accuracy=accuracies, cluster=clusters, weight=weights
+    )
     boxes = None
     if test.store.width and regions is not None:
         boxes = heaviest(test.pictures.boxes(test.rows[:SHOWN]), regions[:SHOWN])
-    _, pictures = np.unique([questions.pictures[row] for row in test.rows], return_inverse=True)
     marks, pretrained = 100 * np.array(accuracies), model.has_outside_data
-    outcomes = Outcomes(test.rows, pictures, marks, answers[:SHOWN], boxes, None, pretrained)
+    outcomes = Outcomes(test.rows, clusters, marks, answers[:SHOWN], boxes, None, pretrained)
     replace(outcomes, rule=str(rule)).save(folder / "outcomes")
 
     sample = _distinct_sample(questions, split.test)

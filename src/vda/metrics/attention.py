@@ -15,6 +15,16 @@ def share_on_needed(attention: np.ndarray, needs: np.ndarray, floor: float = 0) 
     return on_needed(chosen, needs) / chosen.sum(axis=-1).clip(min=1e-12)
 
 
+def share_of_all(weights: np.ndarray, marked: np.ndarray, rounds: np.ndarray) -> np.ndarray:
+    """Values whose mean over `rounds` is the share of all their weight that is on marked entries.
+
+    (N, R, H), (N, R, H), (N, R) -> (N, R), NaN in other rounds. A round with no marked entry adds
+    its weight to the whole, so a gate gains by closing there. Scaling every weight changes nothing.
+    """
+    usual = weights[rounds].sum() / max(1, rounds.sum())
+    return np.where(rounds, (weights * marked).sum(axis=-1) / max(usual, 1e-12), np.nan)
+
+
 def mean_gate(attention: np.ndarray) -> np.ndarray:
     """Over the entries that each round can see: (N, R, H) -> (N, R)."""
     return attention.sum(axis=-1) / np.arange(1, attention.shape[1] + 1)

@@ -1,36 +1,42 @@
 """The rules by which an effect becomes a finding. docs/method.md states them."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from vda.metrics.intervals import Interval, verdict
+from vda.metrics.intervals import LEVEL, Interval
 
-DECIDED = ("supported", "contradicted", "smaller than claimed", "negligible")
+VERDICTS = ("supported", "contradicted")
+DECIDED = (*VERDICTS, "no gain")
 NEGLIGIBLE = 0.25  # of the control's effect
-MOST_SEEDS = 100  # that are ever proposed
 
 
-def finding(effect: Interval, seeds: int, control: Interval | None, claimed: float | None) -> str:
-    """An effect that may be 0 says something only where a control has shown what can be seen."""
-    if (found := verdict(effect, seeds)) != "undecided" or seeds < 2 or control is None:
-        return found
-    if control.low <= 0 or control.effect < (claimed or 0):
-        return "no power"
-    if claimed is not None:
-        return "smaller than claimed" if effect.high < claimed else "undecided"
-    return "negligible" if effect.high < NEGLIGIBLE * control.effect else "undecided"
+class Evidence(NamedTuple):
+    effect: Interval
+    p: float  # corrected for the other tests
+    seeds: int
+    claimed: float | None = None  # the least that the paper's figure can mean here
+    control: Interval | None = None
+
+    @property
+    def size_that_matters(self) -> float:
+        if self.claimed is not None:
+            return self.claimed
+        return NEGLIGIBLE * self.control.effect if self.control and self.control.low > 0 else 0
+
+    @property
+    def finding(self) -> str:
+        if self.seeds < 2:  # which cannot show how far seeds differ
+            return "undecided"
+        if self.p < 1 - LEVEL:
+            return "supported" if self.effect.effect > 0 else "contradicted"
+        if self.effect.low <= 0 and self.effect.high < self.size_that_matters:
+            return "no gain"
+        return "no power" if self.control and self.control.low <= 0 else "undecided"
 
 
-def falls_short(found: str, high: float, claimed: float | None) -> bool:
-    """Whether a supported effect's interval, which ends at `high`, lies below the paper's."""
-    return found == "supported" and high < (claimed or 0)
-
-
-def seeds_that_decide(
-    with_seeds: Callable[[int], Interval],
-    seeds: int,
-    control: Interval | None,
-    claimed: float | None,
-) -> int | None:
-    """The fewest, if the effect and its spread stay as they are. None if the examples limit it."""
-    more = range(seeds + 1, MOST_SEEDS + 1)
-    return next((n for n in more if finding(with_seeds(n), n, control, claimed) in DECIDED), None)
+def holm(p: Mapping[str, float], tests: int) -> dict[str, float]:
+    """Holm's (1979) corrected p-values. Those of the `tests` that were not run count as 1."""
+    corrected, highest = {}, 0.0
+    for rank, name in enumerate(sorted(p, key=p.__getitem__)):
+        corrected[name] = highest = min(1, max(highest, (tests - rank) * p[name]))
+    return corrected

@@ -1,6 +1,8 @@
-"""A confidence interval for a paired difference, over seeds and examples together."""
+"""Confidence intervals for a mean over seeds and examples. docs/method.md explains them."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from math import cbrt, hypot
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.stats import norm, t
@@ -14,59 +16,127 @@ class Interval(NamedTuple):
     high: float
 
 
-def paired_interval(
-    differences: np.ndarray, clusters: np.ndarray, planned: int | None = None
-) -> Interval:
-    """`differences` is (seeds, examples). Examples with one value in `clusters` may be correlated.
+class Sample(NamedTuple):
+    """What one seed gives. Another seed may have other examples."""
 
-    The variance of the mean is that between seeds plus that between clusters. Noise that belongs to
-    neither counts in both, so the interval errs on the wide side. Its degrees of freedom are
-    Satterthwaite's. With one seed it covers the examples alone.
+    values: np.ndarray  # (N,)
+    clusters: np.ndarray  # (N,), equal for examples that may be correlated, in every seed
+    weights: np.ndarray | None = None  # (N,)
 
-    With `planned`, it is the interval that so many seeds would give, at the same effect.
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights))
+
+    def where(self, kept: np.ndarray) -> "Sample":
+        weights = None if self.weights is None else self.weights[kept]
+        return Sample(self.values[kept], self.clusters[kept], weights)
+
+    def minus(self, other: Self) -> Self:
+        """The paired differences from another model's values on the same examples."""
+        return self._replace(values=self.values - other.values)
+
+
+class Estimate(NamedTuple):
+    effect: float
+    error_of_seeds: float  # the two parts of the standard error
+    error_of_examples: float
+    freedom: float  # Satterthwaite's degrees of freedom
+    skew: float  # of the mean, from that of the seeds
+
+    @property
+    def error(self) -> float:
+        return hypot(self.error_of_seeds, self.error_of_examples)
+
+    @property
+    def interval(self) -> Interval:
+        """Student's, widened on the side of the seeds' long tail by the method of Hall (1992)."""
+
+        def before_halls(x: float) -> float:
+            root = cbrt(1 + self.skew * (x - self.skew / 6))
+            return 3 * (x - self.skew / 6) / (root**2 + root + 1)
+
+        q = float(t.ppf((1 + LEVEL) / 2, self.freedom))
+        below, above = max(q, before_halls(q)), max(q, -before_halls(-q))
+        return Interval(
+            self.effect, self.effect - below * self.error, self.effect + above * self.error
+        )
+
+    @property
+    def p(self) -> float:
+        """Two-sided, for an effect of 0. It is below 0.05 just where the interval excludes 0."""
+        if not self.error:
+            return float(self.effect == 0)
+        x, a = self.effect / self.error, self.skew
+        halls = x + a * x**2 / 3 + a**2 * x**3 / 27 + a / 6
+        return float(2 * t.sf(min(abs(x), abs(halls)), self.freedom))
+
+
+def estimate(samples: Sequence[Sample], planned: int | None = None) -> Estimate:
+    """The mean over seeds, with the variance between seeds plus that between clusters.
+
+    Noise that belongs to neither counts in both, so the variance errs on the large side. With one
+    seed it covers the examples alone. With `planned`, it is what so many seeds would give.
     """
-    effect, (seeds, examples) = float(differences.mean()), differences.shape
-    _, cluster = np.unique(clusters, return_inverse=True)
-    count, mean, planned = int(cluster.max()) + 1, differences.mean(axis=0), planned or seeds
-
-    def between_clusters(values: np.ndarray) -> float:
-        totals = np.bincount(cluster, values - values.mean())
-        return count / (count - 1) * np.square(totals).sum() / examples**2
-
-    parts = []  # a variance, and its degrees of freedom
-    if count > 1:
-        of_clusters = between_clusters(mean)
+    means, shares, residuals = _by_cluster(samples)
+    seeds, planned = len(samples), planned or len(samples)
+    of_seeds = of_clusters = third_moment = 0.0
+    if len(shares) > 1:
+        # The jackknife: a large cluster pulls the mean towards itself, which hides its residual.
+        residuals = residuals / (1 - shares) * np.sqrt(1 - 1 / len(shares))
+        of_clusters = float(np.square(residuals.mean(axis=0)).sum())
         if planned != seeds:  # the noise within it falls with more seeds
-            noise = sum(map(between_clusters, differences - mean)) / (seeds - 1) / seeds
+            noise = residuals.var(axis=0, ddof=1).sum() / seeds
             of_clusters -= min(noise, of_clusters) * (1 - seeds / planned)
-        parts.append((of_clusters, count - 1))
     if seeds > 1:
-        parts.append((differences.mean(axis=1).var(ddof=1) / planned, planned - 1))
-    if not (variance := sum(part for part, _ in parts)):
-        return Interval(effect, effect, effect)
-    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
-    margin = float(t.ppf((1 + LEVEL) / 2, freedom) * variance**0.5)
-    return Interval(effect, effect - margin, effect + margin)
+        of_seeds = float(means.var(ddof=1)) / planned
+    if seeds > 2:
+        third_moment = ((means - means.mean()) ** 3).sum() * seeds / (seeds - 1) / (seeds - 2)
+    if not (variance := of_seeds + of_clusters):
+        return Estimate(float(means.mean()), 0, 0, 1, 0)
+    clusters = 1 / np.square(shares).sum()  # Kish's count, which is lower if their sizes differ
+    spread = of_seeds**2 / max(1, planned - 1) + of_clusters**2 / max(1, clusters - 1)
+    skew = float(third_moment / planned**2 / variance**1.5)
+    freedom = float(variance**2 / spread)
+    return Estimate(float(means.mean()), of_seeds**0.5, of_clusters**0.5, freedom, skew)
 
 
-def score_interval(scores: np.ndarray, clusters: np.ndarray) -> Interval:
-    """Of the mean of percentages, (seeds, examples), which stays within 0 and 100.
+def _by_cluster(samples: Sequence[Sample]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each seed's mean (S,), each cluster's share of the weight (G,), and its residuals (S, G)."""
+    names = np.unique(np.concatenate([sample.clusters for sample in samples]))
+    shares, residuals = np.zeros((2, len(samples), len(names)))
+    for n, sample in enumerate(samples):
+        cluster = names.searchsorted(sample.clusters)
+        weights = np.ones(len(cluster)) if sample.weights is None else sample.weights
+        weights = weights / weights.sum()
+        shares[n] = np.bincount(cluster, weights, len(names))
+        residuals[n] = np.bincount(cluster, weights * (sample.values - sample.mean), len(names))
+    return np.array([sample.mean for sample in samples]), shares.mean(axis=0), residuals
 
-    It is Wilson's, for as many independent examples as the variance shows. So three right answers
-    out of three do not claim certainty.
+
+def of_seeds(values: np.ndarray, clusters: np.ndarray) -> list[Sample]:
+    """Where all seeds have the same examples: (seeds, N), (N,)."""
+    return [Sample(row, clusters) for row in values]
+
+
+def paired(ours: Sequence[Sample], others: Sequence[Sample]) -> list[Sample]:
+    return [one.minus(other) for one, other in zip(ours, others, strict=True)]
+
+
+def score_interval(samples: Sequence[Sample]) -> Interval:
+    """Of a mean of percentages, which stays within 0 and 100.
+
+    Each end is Wilson's, for as many independent examples as the variance shows. So three right
+    answers out of three do not claim certainty.
     """
-    mean, _, high = paired_interval(scores / 100, clusters)
-    spread, margin = mean * (1 - mean), high - mean
-    if min(spread, margin) > 1e-9:
-        k = margin**2 / spread  # z² / n
-    else:
-        k = norm.ppf((1 + LEVEL) / 2) ** 2 / len(np.unique(clusters))
-    centre, half = (mean + k / 2) / (1 + k), max(0, k * spread + k**2 / 4) ** 0.5 / (1 + k)
-    return Interval(100 * mean, 100 * max(0, centre - half), 100 * min(1, centre + half))
+    mean, low, high = (value / 100 for value in estimate(samples).interval)
+    spread = mean * (1 - mean)
 
+    def end(margin: float, side: int) -> float:
+        if min(spread, margin) > 1e-9:
+            k = margin**2 / spread  # z² / n
+        else:
+            k = norm.ppf((1 + LEVEL) / 2) ** 2 / len(np.unique(samples[0].clusters))
+        found = (mean + k / 2 + side * max(0, k * spread + k**2 / 4) ** 0.5) / (1 + k)
+        return 100 * min(1, max(0, found))
 
-def verdict(interval: Interval, seeds: int) -> str:
-    """Of the claim that the effect is above 0. One seed cannot show how far seeds differ."""
-    if seeds < 2 or not (interval.low > 0 or interval.high < 0):
-        return "undecided"
-    return "supported" if interval.low > 0 else "contradicted"
+    return Interval(100 * mean, end(mean - low, -1), end(high - mean, 1))

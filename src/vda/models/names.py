@@ -9,4 +9,6 @@ CONTROLS = {
     "control-start": "vda",
 }
 # The models of claim (d), which are scored at each level of noise. The baseline chooses the level.
-UNDER_NOISE = NOISE_MODEL, NOISE_BASELINE, NOISE_CONTROL = "vda", "vda-soft", "control-gate"
+UNDER_NOISE = NOISE_MODEL, NOISE_BASELINE = "vda", "vda-soft"
+BLIND = {"vqa": "question-only", "dialog": "lf-blind"}  # the trained baselines that see no image
+RULES = PRIOR, RAREST = "prior", "rarest-answer"  # the rows that need no model

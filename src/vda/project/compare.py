@@ -1,6 +1,7 @@
 """`vda compare`: the paired difference of two models, or of two files of predictions."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from vda.datasets.rounds import read_ranks
 from vda.errors import InputError
 from vda.evaluation.outcomes import Outcomes
 from vda.files import load_json
-from vda.metrics.intervals import paired_interval
+from vda.metrics.intervals import Sample, estimate, paired
 from vda.pipeline.folders import CORPUS, SCORES, SPLITS
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import recorded, require_fresh
@@ -31,12 +32,13 @@ FEWEST_DIFFERING = 6  # pictures or dialogs; with fewer, even a clean sweep has 
 
 class Paired(NamedTuple):
     measure: str
-    a: np.ndarray  # (seeds, examples), in percent
-    b: np.ndarray
-    clusters: np.ndarray  # (examples,)
+    a: list[Sample]  # one for each seed, in percent
+    b: list[Sample]
+    unit: str  # what the clusters are
     rule: str = ""
     exact: tuple[float, ...] = ()  # of each, as is the next
     unread: tuple[float, ...] = ()
+    balancing: Sequence[np.ndarray] = ()  # each seed's weights for the balanced accuracy
 
 
 @dataclass(frozen=True)
@@ -54,17 +56,20 @@ class Comparison:
     rule: str  # empty for ranks
     exact: tuple[float, ...]  # of a and of b, as is the next
     unread: tuple[float, ...]
+    unit: str
+    balanced: "Comparison | None" = None
 
     def lines(self, a: str, b: str) -> list[str]:
-        units = ("questions", "pictures") if self.measure == "accuracy" else ("rounds", "dialogs")
+        examples = "rounds" if self.measure == "MRR" else "questions"
         verdict = f"{a if self.difference > 0 else b} is better, beyond the noise."
         return [
-            f"{self.measure} on {self.examples:,} {units[0]}: {a} {self.a:.2f}, {b} {self.b:.2f}",
+            f"{self.measure} on {self.examples:,} {examples}: {a} {self.a:.2f}, {b} {self.b:.2f}",
             f"difference {self.difference:+.2f}, with a 95% interval of {self.low:+.2f} to "
-            f"{self.high:+.2f} over {self.clusters:,} {units[1]}"
+            f"{self.high:+.2f} over {self.clusters:,} {self.unit}"
             + (f" and {self.seeds} seeds" if self.seeds > 1 else ""),
             ("The difference is within the noise." if self.within_noise else verdict)
             + " This leaves out how far trainings with other seeds differ." * (self.seeds == 1),
+            *(self.balanced.lines(a, b) if self.balanced else ()),
             *(
                 f"{name}: exact match {exact:.2f}, and {unread:g} replies could not be read"
                 for name, exact, unread in zip((a, b), self.exact, self.unread, strict=False)
@@ -77,27 +82,39 @@ def compare(
     a: str, b: str, annotations: Path | None, dialogs: Path | None, options: Options, metric: Metric
 ) -> Comparison:
     if dialogs:
-        paired = _of_ranks(_file(a, "ranks.json"), _file(b, "ranks.json"), dialogs)
+        both = _of_ranks(_file(a, "ranks.json"), _file(b, "ranks.json"), dialogs)
     elif annotations or Path(a).is_file() or Path(b).is_file():
         files = (_file(name, "predictions.json") for name in (a, b))
-        paired = _of_predictions(next(files), next(files), annotations, options, metric)
+        both = _of_predictions(next(files), next(files), annotations, options, metric)
     else:
-        paired = _of_models(a, b, metric)
-    differences = paired.a - paired.b
-    interval = paired_interval(differences, paired.clusters)
-    differing = np.unique(paired.clusters[differences.any(axis=0)])
+        both = _of_models(a, b, metric)
+    if not both.balancing:
+        return _compared(both)
+    ours, theirs = (
+        [one._replace(weights=weights) for one, weights in zip(seeds, both.balancing, strict=True)]
+        for seeds in (both.a, both.b)
+    )
+    balanced = _compared(Paired("balanced accuracy", ours, theirs, both.unit))
+    return replace(_compared(both), balanced=balanced)
+
+
+def _compared(both: Paired) -> Comparison:
+    differences = paired(both.a, both.b)
+    interval = estimate(differences).interval
+    differing = {cluster for one in differences for cluster in one.clusters[one.values != 0]}
     return Comparison(
-        paired.measure,
-        float(paired.a.mean()),
-        float(paired.b.mean()),
+        both.measure,
+        fmean(one.mean for one in both.a),
+        fmean(one.mean for one in both.b),
         *interval,
         within_noise=interval.low <= 0 <= interval.high or len(differing) < FEWEST_DIFFERING,
-        examples=len(paired.clusters),
-        clusters=len(np.unique(paired.clusters)),
+        examples=round(fmean(len(one.values) for one in differences)),
+        clusters=len({cluster for one in differences for cluster in one.clusters}),
         seeds=len(differences),
-        rule=paired.rule,
-        exact=paired.exact,
-        unread=paired.unread,
+        rule=both.rule,
+        exact=both.exact,
+        unread=both.unread,
+        unit=both.unit,
     )
 
 
@@ -110,35 +127,43 @@ def _of_models(a: str, b: str, metric: Metric) -> Paired:
         )
     require_fresh(plan, (plan.job(SCORES / run.path) for run in ours + theirs))
     outcomes = [[Outcomes.of(SCORES / run.path) for run in runs] for runs in (ours, theirs)]
-    sizes = {len(found.scores) for seeds in outcomes for found in seeds}
-    if len(sizes) > 1 or len({_scored_on(plan, run) for run in ours + theirs}) > 1:
+    if len({_scored_on(plan, run) for run in ours + theirs}) > 1 or not all(
+        np.array_equal(one.rows, other.rows) for one, other in zip(*outcomes, strict=True)
+    ):
         raise InputError(
             f"{a} and {b} were scored on different examples. Name two models of one task and one "
-            "split."
+            "split, and under changing priors with the same seeds."
         )
-    rows, clusters = outcomes[0][0].rows, outcomes[0][0].clusters
     if ours[0].task != "vqa":
-        first, second = (np.stack([found.scores for found in seeds]) for seeds in outcomes)
-        return Paired("MRR", first, second, clusters)
+        first, second = ([found.sample for found in seeds] for seeds in outcomes)
+        return Paired("MRR", first, second, "dialogs")
 
     from vda.data.questions import Questions  # late, since they load torch
-    from vda.evaluation.answering import rule_of, scored
+    from vda.evaluation.answering import Answered, rule_of, scored
 
     questions = Questions.load(CORPUS / "questions")
     metric = plan.settings.scoring.metric if metric == "auto" else metric
 
-    def answers(run: Run) -> list[str]:
-        return [record["answer"] for record in load_json(SCORES / run.path / "predictions.json")]
+    def rescored(run: Run, found: Outcomes) -> Answered:
+        records = load_json(SCORES / run.path / "predictions.json")
+        return scored([record["answer"] for record in records], questions, found.rows, metric)
 
-    both = [[scored(answers(r), questions, rows, metric) for r in runs] for runs in (ours, theirs)]
-    first, second = (100 * np.array([found.accuracies for found in seeds]) for seeds in both)
+    both = [[*map(rescored, runs, outcomes[0])] for runs in (ours, theirs)]
+    first, second = (
+        [
+            Sample(100 * np.array(x.accuracies), o.clusters)
+            for x, o in zip(seeds, outcomes[0], strict=True)
+        ]
+        for seeds in both
+    )
     exact, unread = (
         tuple(fmean(found.scores[name] or 0 for found in seeds) for seeds in both)
         for name in ("exact", "unread")
     )
-    return Paired(
-        "accuracy", first, second, clusters, str(rule_of(questions, metric)), exact, unread
-    )
+    unit = "groups of a question type and an answer" if ours[0].split == "cp" else "pictures"
+    weights = [np.load(SCORES / run.path / "examples.npz")["weight"] for run in ours]
+    rule = str(rule_of(questions, metric))
+    return Paired("accuracy", first, second, unit, rule, exact, unread, weights)
 
 
 def _scored_on(plan: Plan, run: Run) -> tuple[object, ...]:
@@ -163,17 +188,20 @@ def _of_predictions(
         row.image or (f"dialog {row.dialog}" if row.dialog else f"row {n}")
         for n, row in enumerate(rows)
     ]
-    first, second = (100 * np.array([[one.score for one in some]]) for some in marks)
+    first, second = (
+        [Sample(100 * np.array([one.score for one in some]), np.array(clusters))] for some in marks
+    )
     exact = tuple(100 * fmean(one.exact for one in some) for some in marks)
     unread = tuple(sum(one.unread for one in some) for some in marks)
-    return Paired("accuracy", first, second, np.array(clusters), str(ours.rule), exact, unread)
+    return Paired("accuracy", first, second, "pictures", str(ours.rule), exact, unread)
 
 
 def _of_ranks(a: Path, b: Path, dialogs: Path) -> Paired:
     file = read_dialogs(dialogs)
-    ours, theirs = (100 / true_ranks(read_ranks(path, file), file)[None] for path in (a, b))
     lengths = [len(dialog.rounds) for dialog in file.dialogs]
-    return Paired("MRR", ours, theirs, np.repeat(np.arange(len(lengths)), lengths))
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    ours, theirs = ([Sample(100 / true_ranks(read_ranks(p, file), file), owners)] for p in (a, b))
+    return Paired("MRR", ours, theirs, "dialogs")
 
 
 def _file(name: str, kept: str) -> Path:

@@ -11,6 +11,7 @@ from vda.datasets.dataset import Dataset
 from vda.datasets.discovery import discover, discover_glove, discover_unlabelled
 from vda.datasets.words import words_in
 from vda.errors import InputError
+from vda.models.names import BLIND
 from vda.project.check import describe
 from vda.project.presets import merge, read_preset
 from vda.project.survey import Choices, survey
@@ -23,12 +24,12 @@ OPTIONAL = (
 )  # no default job needs them
 FEW = 2000  # training questions or rounds; with fewer, no word and no answer is too rare to keep
 LONGEST = 100  # tokens, to which text.max_tokens may rise
-# Under `small`, tables get a floor, a baseline and the paper's model, and no test of its claims.
+# Under `small`, tables get a floor, the baselines and the paper's model, and no test of its claims.
 FOR_TABLES = {
     "sweep": {
         "gammas": [0.5],
-        "vqa_models": ["prior", "updn"],
-        "from_scratch": ["lf", "vda-plus"],
+        "vqa_models": ["prior", "question-only", "updn"],
+        "from_scratch": ["lf-blind", "lf", "vda-plus"],
         "transferred": ["vda"],
     },
     "stages": {"splits": ["v2"], "vqa_figures": ["tsne", "priors"], "claims": []},
@@ -76,15 +77,21 @@ def use_data(params: Any, root: Path, folder: Path, choices: Choices, preset: st
     if not pictures:
         merge(params, {"regions": {"extractor": "none"}, "stages": {"shards": []}})
         _leave_out(params["stages"]["dialog_figures"], "regions")
+        _leave_out(params["sweep"]["vqa_models"], BLIND["vqa"])
+        _leave_out(params["sweep"]["from_scratch"], BLIND["dialog"])
+    is_blind_claims = preset == "claims" and not pictures
+    if is_blind_claims and not data.dialogs:
+        raise InputError(
+            f"{root} has no images and no dialogs, so it can test none of the paper's claims. "
+            "Add its images, or choose --preset small."
+        )
     if not (layout.val_references or params["companions"]["pronouns"]):
         _leave_out(params["stages"]["dialog_tables"], "pronouns")
-    if layout.val_references and not layout.train_references:
-        _leave_out(params["sweep"]["transferred"], "control-gate")
     if data.questions and len(data.questions["train"].questions) < FEW:
         merge(params, {"text": {"min_word_count": 1}, "split": {"min_answer_count": 1}})
     if data.dialogs and sum(len(dialog.rounds) for dialog in data.dialogs["train"].dialogs) < FEW:
         merge(params["text"], {"min_word_count": 1})
-    if not data.questions:
+    if not data.questions or is_blind_claims:  # pretraining is only there to teach them to look
         merge(params["stages"], {"splits": [], "vqa_tables": [], "vqa_figures": []})
         merge(params["sweep"], {"vqa_models": [], "restarted": []})
         _leave_out(params["sweep"]["from_scratch"], "vda-scratch")

@@ -38,24 +38,20 @@ def values_of(values: list[str]) -> list[str]:
 
 
 def _rows(examples: Examples, data: str) -> Iterator[tuple[object, ...]]:
-    scores = {name: np.stack([o.scores for o in seeds]) for name, seeds in examples.models.items()}
-    clusters = next(iter(examples.models.values()))[0].clusters
-    for category, values in [(ALL, [ALL] * len(clusters)), *examples.categories.items()]:
-        cells = np.array(values, object)
-        for value in values_of(values):
-            within = cells == value
-            about = examples.task, category, value or EMPTY, int(within.sum())
-            for model, of_seeds in scores.items():
-                interval = score_interval(of_seeds[:, within], clusters[within])
-                facts = examples.measure, len(of_seeds), examples.reported, data
-                first = examples.models[model][0]
+    """Where the seeds have other examples, a count is the mean over those that have some."""
+    counts = [len(outcomes.scores) for outcomes in next(iter(examples.models.values()))]
+    columns = {name: [of[name] for of in examples.categories] for name in examples.categories[0]}
+    for category, values in [(ALL, [[ALL] * count for count in counts]), *columns.items()]:
+        cells = [np.array(of_seed, object) for of_seed in values]
+        for value in values_of(values[0]):
+            within = {n: found for n, some in enumerate(cells) if (found := some == value).any()}
+            count = round(np.mean([found.sum() for found in within.values()]))
+            for model, seeds in examples.models.items():
                 yield (
-                    *about,
-                    model,
-                    *interval,
-                    *facts,
-                    "yes" if first.pretrained else "no",
-                    first.rule,
+                    *(examples.task, category, value or EMPTY, count, model),
+                    *score_interval([seeds[n].sample.where(found) for n, found in within.items()]),
+                    *(examples.measure, len(within), examples.reported, data),
+                    *("yes" if seeds[0].pretrained else "no", seeds[0].rule),
                 )
 
 

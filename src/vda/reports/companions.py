@@ -8,7 +8,7 @@ import pandas as pd
 from vda.data.antecedents import Antecedents
 from vda.data.dialogs import Dialogs
 from vda.metrics.attention import heaviest_is_marked, share_on_marked
-from vda.metrics.intervals import paired_interval, score_interval
+from vda.metrics.intervals import estimate, of_seeds, score_interval
 
 HISTORIES = {
     "true": "true history",
@@ -38,10 +38,10 @@ def histories_table(
         keys = {history: key for history in HISTORIES if (key := f"{name}/{history}") in seeds[0]}
         scores = {history: np.stack([seed[key] for seed in seeds]) for history, key in keys.items()}
         for history, found in scores.items():
-            change = paired_interval(found - scores["true"], owners)
+            change = estimate(of_seeds(found - scores["true"], owners)).interval
             ndcg = np.mean([seed[f"{keys[history]}/ndcg"] for seed in seeds])
             measured = (
-                *score_interval(found, owners),
+                *score_interval(of_seeds(found, owners)),
                 *([None] * 3 if history == "true" else change),
             )
             yield model, history, *measured, ndcg, *facts, len(seeds), data
@@ -64,7 +64,7 @@ def pronouns_table(
     for model, seeds in {**attention, **{name: [rule] for name, rule in rules.items()}}.items():
         heaviest, share = (
             score_interval(
-                100 * measure(np.stack(seeds), marks.marked, marks.visible), marks.dialog
+                of_seeds(100 * measure(np.stack(seeds), marks.marked, marks.visible), marks.dialog)
             )
             for measure in (heaviest_is_marked, share_on_marked)
         )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from vda.reports.companions import HISTORIES
 from vda.reports.doubts import HEADLINES, floor_of, has_cp, label
+from vda.reports.tables import variant_of
 
 TITLES = {
     "table1": "Table 1. VQA accuracy, on the ordinary split (v2) and under changing priors (CP)",
@@ -17,19 +18,22 @@ TITLES = {
     "translation": "Translation",
 }
 HEADERS = {
-    **{"v2_overall": "v2 all", "v2_yes_no": "yes/no", "v2_number": "number", "v2_other": "other"},
-    **{"cp_overall": "CP all", "cp_yes_no": "yes/no", "cp_number": "number", "cp_other": "other"},
+    **{"v2_overall": "v2 all", "v2_balanced": "balanced"},
+    **{"v2_yes_no": "yes/no", "v2_number": "number", "v2_other": "other"},
+    **{"cp_overall": "CP all", "cp_balanced": "balanced"},
+    **{"cp_yes_no": "yes/no", "cp_number": "number", "cp_other": "other"},
     **{"ndcg": "NDCG", "mrr": "MRR", "r1": "R@1", "r5": "R@5", "r10": "R@10"},
     **{"mean_rank": "mean rank", "bleu": "BLEU"},
 }
 INTERVAL_IS, FLOOR_IS, SHUFFLED_IS = "95% interval", "floor", "other picture"
-EXACT_IS, UNREAD_IS = "exact match", "unread"
-CONTROLS = INTERVAL_IS, FLOOR_IS, SHUFFLED_IS, EXACT_IS, UNREAD_IS
+EXACT_IS, UNREAD_IS, LEAD_IS = "exact match", "unread", "lead over blind"
+CONTROLS = INTERVAL_IS, FLOOR_IS, LEAD_IS, SHUFFLED_IS, EXACT_IS, UNREAD_IS
 PRETRAINED = " (pretrained)"
 MEANINGS = {
     "all": "accuracy on every question",
     "v2 all": "accuracy on every question of the ordinary split",
     "CP all": "accuracy where the test answers are distributed unlike the training answers",
+    "balanced": "accuracy in which every true answer of a question type has the same weight",
     "yes/no": "accuracy on those questions alone, as for “number” and “other”",
     "NDCG": "how high all the answers that people accept are ranked, in annotated rounds",
     "MRR": "the mean of 1 over the true answer's rank",
@@ -37,7 +41,9 @@ MEANINGS = {
     "mean rank": "of the true answer, so lower is better",
     "BLEU": "the overlap of word sequences with the references",
     INTERVAL_IS: "of MRR, over dialogs and seeds",
-    FLOOR_IS: "the score of the row “prior”, which gives the commonest training answers",
+    FLOOR_IS: "the best score of a rule that needs no model. The row “prior” gives the commonest "
+    "training answers, and under changing priors “rarest-answer” gives the rarest",
+    LEAD_IS: "the paired lead over a model that was trained without images, with its 95% interval",
     SHUFFLED_IS: "the score with the wrong picture, where a model that looks loses points",
     EXACT_IS: "the score if a reply had to be the true answer itself",
     UNREAD_IS: "how many replies give no answer of the right kind, or several; they count as wrong",
@@ -64,13 +70,14 @@ class Display(NamedTuple):
 
 
 def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> Display:
-    """The controls are the floor, and the score with another picture, beside each main score."""
+    """The controls stand beside each main score: the floor, the blind model, another image."""
     headers, controlled = {}, {h.score: h for h in HEADLINES.get(name, []) if with_controls}
     for column, header in HEADERS.items():
         headers[column] = header
         if column in controlled:
             table = table.assign(**{f"{column}_floor": floor_of(table, column)})
-            headers |= {f"{column}_floor": FLOOR_IS, controlled[column].shuffled: SHUFFLED_IS}
+            headers |= {f"{column}_floor": FLOOR_IS, controlled[column].lead: LEAD_IS}
+            headers |= {controlled[column].shuffled: SHUFFLED_IS}
             exact, unread = (f"{column.partition('_')[0]}_{name}" for name in ("exact", "unread"))
             headers |= {exact: EXACT_IS} | (
                 {unread: UNREAD_IS} if unread in table and table[unread].any() else {}
@@ -80,6 +87,8 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
     def cell(row: pd.Series, column: str) -> str:
         if isinstance(row[column], str):
             return row[column]
+        if headers[column] == LEAD_IS and pd.notna(row[column]):
+            return _with_interval(row, column, "+.1f")
         spread = row.get(f"{column}_sd")
         form = "g" if headers[column] == UNREAD_IS else ".2f"
         mean = "" if pd.isna(row[column]) else f"{row[column]:{form}}"
@@ -101,7 +110,7 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
     if name == "table1" and not has_cp(table):
         title, headers = "Table 1. Accuracy", headers | {"v2_overall": "all"}
     task = "vqa" if name == "table1" else "dialog" if name in HEADLINES else name
-    models = [f"{task}/{_variant(row)}" for _, row in table.iterrows()]
+    models = [f"{task}/{variant_of(row)}" for _, row in table.iterrows()]
     rule = table["rule"].iloc[0] if "rule" in table else ""
     return Display(title, ["model", *(headers[column] for column in columns)], rows, models, rule)
 
@@ -151,10 +160,6 @@ def _on_which(table: pd.DataFrame) -> str:
     return f", on {first['dialogs']:,} dialogs with {first['candidates']} candidates"
 
 
-def _variant(row: pd.Series) -> str:
-    return "-".join(row[["model", "gamma"] if "gamma" in row else ["model"]].dropna().map(str))
-
-
 def latex(tables: Iterable[Display], note: str) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(map(_escaped, cells)) + r" \\"
@@ -179,7 +184,7 @@ def _escaped(text: str) -> str:
 def metrics_of(table: pd.DataFrame) -> dict[str, dict[str, float | None]]:
     """As `dvc metrics` reads them."""
     return {
-        _variant(row): {
+        variant_of(row): {
             column: None if pd.isna(row[column]) else row[column]
             for column in HEADERS
             if column in row

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-FLOOR = "prior"  # the row that needs no model
+from vda.models.names import BLIND, RULES
+
 ONE_ANSWER = 90  # percent of the questions
 PICTURE_WORTH = 1  # points that a model must lose with another picture
 
@@ -16,16 +17,23 @@ class Headline(NamedTuple):
     score: str
     shuffled: str
     commonest: str
+    lead: str  # over the blind model
     place: str
 
 
 HEADLINES = {
     "table1": [
-        Headline(f"{s}_overall", f"{s}_shuffled_regions", f"{s}_commonest_answer", place)
+        Headline(
+            f"{s}_overall", f"{s}_shuffled_regions", f"{s}_commonest_answer", f"{s}_lead", place
+        )
         for s, place in (("v2", "Table 1, v2"), ("cp", "Table 1, CP"))
     ],
-    "table2": [Headline("mrr", "mrr_shuffled_regions", "commonest_answer", "Table 2, MRR")],
-    "table3": [Headline("mrr", "mrr_shuffled_regions", "commonest_answer", "Table 3, MRR")],
+    "table2": [
+        Headline("mrr", "mrr_shuffled_regions", "commonest_answer", "mrr_lead", "Table 2, MRR")
+    ],
+    "table3": [
+        Headline("mrr", "mrr_shuffled_regions", "commonest_answer", "mrr_lead", "Table 3, MRR")
+    ],
 }
 
 
@@ -38,8 +46,8 @@ def has_cp(table: pd.DataFrame) -> bool:
 
 
 def floor_of(table: pd.DataFrame, column: str) -> float:
-    """NaN where there is none."""
-    return table.loc[table["model"] == FLOOR, column].max()
+    """The best score of a rule that needs no model; NaN where there is none."""
+    return table.loc[table["model"].isin(RULES), column].max()
 
 
 def doubts(tables: Mapping[str, pd.DataFrame]) -> list[str]:
@@ -50,8 +58,11 @@ def doubts(tables: Mapping[str, pd.DataFrame]) -> list[str]:
 def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
     for headline in HEADLINES.get(name, []):
         columns = [headline.score, headline.shuffled, headline.commonest]
-        models = table[table["model"] != FLOOR]
-        score, shuffled, commonest = (models.reindex(columns=columns)[c] for c in columns)
+        columns += [headline.lead + end for end in ("", "_low", "_high")]
+        models = table[~table["model"].isin([*RULES, *BLIND.values()])]
+        score, shuffled, commonest, _, low, _ = (
+            models.reindex(columns=columns)[c] for c in columns
+        )
         floor = floor_of(table, headline.score)
         blind = score.notna() & shuffled.isna() & (headline.shuffled in table)
         for doubted, verdict, figures in (
@@ -61,6 +72,12 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
                 "{0:.2f}",
             ),
             (commonest >= ONE_ANSWER, "Gives nearly one answer to everything", "{2:.0f}% the same"),
+            (
+                low <= 0,
+                "Not shown to gain from the image, since it does not lead the blind model beyond "
+                "the noise",
+                "{3:+.2f}, from {4:+.2f} to {5:+.2f}",
+            ),
             (
                 (score - shuffled).round(2) < PICTURE_WORTH,
                 "Does not use the picture",

@@ -19,7 +19,7 @@ class Examples:
 
     task: str
     reported: str  # the name of their set
-    categories: dict[str, list[str]]  # of all of them
+    categories: list[dict[str, list[str]]]  # of all of them, for each seed
     models: dict[str, list[Outcomes]]  # a seed each
     pictures: list[str]
     questions: list[str]
@@ -49,12 +49,15 @@ def reported_examples(corpus: Path, scores: Path, runs: Sequence[Run]) -> Iterat
 
 
 def _of_questions(questions: Questions, name: str, models: dict[str, list[Outcomes]]) -> Examples:
-    rows = next(iter(models.values()))[0].rows
-    columns, shown = {"answer_type": questions.answer_types} | questions.categories, rows[:SHOWN]
+    seeds = [outcomes.rows for outcomes in next(iter(models.values()))]
+    columns, shown = (
+        {"answer_type": questions.answer_types} | questions.categories,
+        seeds[0][:SHOWN],
+    )
     return Examples(
         "vqa",
         name,
-        {column: [values[row] for row in rows] for column, values in columns.items()},
+        [{key: [values[row] for row in rows] for key, values in columns.items()} for rows in seeds],
         models,
         pictures=[questions.pictures[row] for row in shown],
         questions=[(questions.posed or questions.texts)[row] for row in shown],
@@ -65,7 +68,7 @@ def _of_questions(questions: Questions, name: str, models: dict[str, list[Outcom
 
 def _of_dialogs(dialogs: Dialogs, models: dict[str, list[Outcomes]]) -> Examples:
     places, texts = np.argwhere(dialogs.asked).tolist(), dialogs.texts
-    shown = places[:SHOWN]
+    shown, seeds = places[:SHOWN], len(next(iter(models.values())))
 
     def history(d: int, r: int) -> list[str]:
         turns = (
@@ -76,7 +79,7 @@ def _of_dialogs(dialogs: Dialogs, models: dict[str, list[Outcomes]]) -> Examples
     return Examples(
         "dialog",
         dialogs.side,
-        dialogs.categories | {"round": [str(r + 1) for _, r in places]},
+        [dialogs.categories | {"round": [str(r + 1) for _, r in places]}] * seeds,
         models,
         pictures=[dialogs.pictures[d] for d, _ in shown],
         questions=[texts[dialogs.question[d, r]] for d, r in shown],

@@ -6,17 +6,15 @@ from typing import Any
 import pandas as pd
 
 from vda.evaluation.claims import CLAIMS
-from vda.metrics.findings import falls_short
+from vda.evaluation.deciding import SMALLER
 
 MEANINGS = {  # of each finding, in the order in which the page tells them
-    "supported": "the effect is above 0",
-    "contradicted": "the effect is below 0",
-    "smaller than claimed": "an effect of the paper's size could be seen, and this one is smaller "
-    "or absent",
-    "negligible": "the effect is at most a quarter of the control's, or absent",
+    "supported": "the effect is above 0, after Holm's correction for six tests",
+    "contradicted": "the effect is below 0, after Holm's correction for six tests",
+    "no gain": "none is seen, and the interval excludes one of a size that matters",
     "no power": "even a change that is known to work shows too little here",
     "undecided": "the evidence does not suffice",
-    "not run": "a model or a label is missing",
+    "not run": "a model, a label or the images are missing",
 }
 ZERO, MARGIN = 35, 3  # in percent of the plot's width
 
@@ -31,7 +29,9 @@ def sentences(claims: pd.DataFrame) -> Iterator[tuple[str, str]]:
 
 def _named(row: Mapping[Hashable, Any]) -> str:
     name = f"({row['claim']}) {row['statement']}"
-    if falls_short(row["finding"], row["high"], row["claimed"]):
+    if row["finding"] == "no gain":
+        return f"{name} (at most {max(0, row['high']):.2f})"
+    if SMALLER in str(row["note"]) and row["finding"] == "supported":
         return f"{name}, though by less than claimed"
     return name
 
@@ -43,7 +43,7 @@ def limit_of(is_scenes: bool, is_blind: bool) -> str:
     return f"A finding {subject} does not settle a claim on the paper's full benchmarks."
 
 
-def plotted(claims: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def plotted(claims: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Each row, with the `place` of its numbers. All share their 0, and each has its own scale."""
     for row in claims.to_dict("records"):
         known = {str(name): value for name, value in row.items() if pd.notna(value)}
@@ -52,8 +52,10 @@ def plotted(claims: pd.DataFrame) -> Iterator[dict[str, Any]]:
         room = (((100 - ZERO if v > 0 else ZERO) - MARGIN) / abs(v) for v in numbers.values() if v)
         scale = min(room, default=0)
         places = {name: f"{ZERO + scale * value:.1f}%" for name, value in numbers.items()}
+        others = comparisons[comparisons["claim"] == known["claim"]].to_dict("records")
         yield known | {
             "place": places | {"zero": f"{ZERO}%"},
-            "change": CLAIMS[known["claim"]].control.change,
+            "change": next((o["comparison"] for o in others if o["role"] == "control"), ""),
+            "beside": [other for other in others if other["role"] == "beside"],
             "task": CLAIMS[known["claim"]].task,
         }

@@ -36,7 +36,7 @@ def render(every: Sequence[Examples], root: Path, data: str) -> str:
 
 def _task(examples: Examples, number: dict[str, int]) -> dict[str, Any]:
     shown = len(examples.questions)
-    categories = {name: values[:shown] for name, values in examples.categories.items()}
+    categories = {name: values[:shown] for name, values in examples.categories[0].items()}
     entries = {
         text: n for n, text in enumerate(dict.fromkeys(t for h in examples.histories for t in h))
     }

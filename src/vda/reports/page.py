@@ -41,6 +41,7 @@ def render(
     facts: Mapping[str, str],
     params: str,
     departures: Sequence[Departure] = (),
+    comparisons: pd.DataFrame | None = None,
     breakdowns: Sequence[Breakdown] = (),
     is_own: bool = False,
     companions: Sequence[Display] = (),
@@ -70,7 +71,7 @@ def render(
         has_floor=any(name in QUOTED for name in tables),
         breakdowns=breakdowns,
         has_pretrained=any("yes" in {*t.get("pretrained", ())} for t in tables.values()),
-        claims=[] if claims is None else [*plotted(claims)],
+        claims=[] if claims is None or comparisons is None else [*plotted(claims, comparisons)],
         sentences=[] if claims is None else [*sentences(claims)],
         figures=[
             (text, b64encode(figures[name].read_bytes()).decode())

@@ -3,18 +3,19 @@
 A column NAME_sd holds the standard deviation between seeds.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from vda.files import as_text, atomic, load_json, save_json
-from vda.reports.doubts import FLOOR
+from vda.metrics.intervals import Sample, estimate, paired
+from vda.models.names import RULES
 
 SPLITS = ("v2", "cp")
 ACCURACIES = ("overall", "yes_no", "number", "other")
-BESIDE = ("_exact", "_unread", "_f1", "_likeness")  # the last columns
+BESIDE = ("_exact", "_unread", "_f1", "_likeness")  # the later columns
 RANKING = ("ndcg", "mrr", "r1", "r5", "r10", "mean_rank")
 
 
@@ -26,13 +27,15 @@ class Result(NamedTuple):
 
 
 def table1(
-    results: Sequence[Result], data: str, official_cp: bool, reported: str = "val"
+    results: Sequence[Result], data: str, official_cp: bool, reported: str = "val", rule: str = ""
 ) -> pd.DataFrame:
     """Scores are named SPLIT_METRIC. `reported` names the set that the split v2 reports."""
     main = [f"{split}_{accuracy}" for split in SPLITS for accuracy in ACCURACIES]
-    table = _table(results, ["model", "gamma", *main], data)
+    balanced = [f"{split}_balanced" for split in SPLITS]
+    table = _table(results, ["model", "gamma", *main, *balanced], data)
     table = table.assign(cp_split="official" if official_cp else "rebuilt", reported=reported)
-    return table[sorted(table, key=lambda name: name.endswith(BESIDE))]
+    table = table[sorted(table, key=lambda name: name.endswith(BESIDE))].assign(rule=rule)
+    return table[sorted(table, key=lambda name: "_balanced" in name)]
 
 
 def dialog_table(results: Sequence[Result], data: str, reported: str = "val") -> pd.DataFrame:
@@ -47,10 +50,11 @@ def writer_table(results: Sequence[Result], data: str) -> pd.DataFrame:
     return _table(results, ["model", "bleu"], data).drop(columns="gamma")
 
 
-def save_table(table: pd.DataFrame, path: Path) -> None:
+def save_table(table: pd.DataFrame, path: Path, digits: int = 2) -> None:
     with atomic(path) as partial:
         texts = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
-        table.assign(**texts).to_csv(partial, index=False, float_format="%.2f", lineterminator="\n")
+        form = f"%.{digits}f"
+        table.assign(**texts).to_csv(partial, index=False, float_format=form, lineterminator="\n")
 
 
 def load_table(path: Path) -> pd.DataFrame:
@@ -80,12 +84,24 @@ def _table(results: Sequence[Result], leading: list[str], data: str) -> pd.DataF
     return table.reindex(columns=[*fixed, *(name for name in table if name not in fixed)])
 
 
-def with_floor(results: list[Result], floor: Callable[[], Mapping[str, Any]]) -> list[Result]:
-    """With the row that needs no model, unless the sweep has it."""
-    if any(result.model == FLOOR for result in results):
-        return results
-    scores, seeds = floor(), dict.fromkeys(result.seed for result in results)
-    return results + [Result(FLOOR, None, seed, scores) for seed in seeds]
+def with_leads(
+    table: pd.DataFrame, column: str, samples: Mapping[str, Sequence[Sample]], blind: str
+) -> pd.DataFrame:
+    """With each row's paired lead over the `blind` model, if that is among the `samples`."""
+    leads = {
+        name: estimate(paired(of_seeds, samples[blind])).interval
+        for name, of_seeds in samples.items()
+        if blind in samples and name not in (blind, *RULES)
+    }
+    cells = [leads.get(variant_of(row), (None,) * 3) for _, row in table.iterrows()]
+    names = [column, f"{column}_low", f"{column}_high"]
+    return table.join(pd.DataFrame(cells, columns=names, dtype=float))
+
+
+def variant_of(row: pd.Series) -> str:
+    """Its model as the sweep names it, such as vda-0.5."""
+    gamma = row.get("gamma", "")
+    return row["model"] if pd.isna(gamma) or gamma == "" else f"{row['model']}-{gamma}"
 
 
 def save_hardware(scored: Iterable[Path], folder: Path) -> None:

@@ -10,11 +10,11 @@ from vda.data.antecedents import Antecedents
 from vda.data.dialogs import REPORTED, Dialogs, reported_sets
 from vda.evaluation.floors import dialog_floor
 from vda.files import load_json
-from vda.metrics.intervals import score_interval
+from vda.metrics.intervals import Sample, score_interval
+from vda.models.names import BLIND, PRIOR
 from vda.reports.companions import OF_PRONOUNS, histories_table, pronouns_table
-from vda.reports.doubts import FLOOR
-from vda.reports.tables import Result, dialog_table, save_hardware, save_table, with_floor
-from vda.runs import Run
+from vda.reports.tables import Result, dialog_table, save_hardware, save_table, with_leads
+from vda.runs import Run, seeds_of
 
 HISTORY = {"table2": "clean", "table3": "noisy"}
 Saved = dict[str, list[dict[str, np.ndarray]]]  # each model's seeds, and their arrays by name
@@ -66,10 +66,11 @@ def _of_the_paper(
         for run in runs
     ]
     floor, ranks = dialog_floor(train, reported)
-    table = dialog_table(with_floor(results, lambda: floor), data, reported.side)
-    saved = _saved(scores, runs, "examples.npz") | {FLOOR: [{history: 100 / ranks}]}
-    by_round = (np.stack([seed[history] for seed in saved[model]]) for model in table["model"])
-    owners = np.nonzero(reported.asked)[0]
-    _, low, high = zip(*(score_interval(found, owners) for found in by_round), strict=True)
+    results += [Result(PRIOR, None, seed, floor) for seed in seeds_of(runs)]
+    table, owners = dialog_table(results, data, reported.side), np.nonzero(reported.asked)[0]
+    saved = _saved(scores, runs, "examples.npz") | {PRIOR: [{history: 100 / ranks}]}
+    samples = {m: [Sample(seed[history], owners) for seed in seeds] for m, seeds in saved.items()}
+    _, low, high = zip(*(score_interval(samples[model]) for model in table["model"]), strict=True)
     count, candidates = len(reported.pictures), reported.candidates
-    return table.assign(mrr_low=low, mrr_high=high, dialogs=count, candidates=candidates)
+    table = table.assign(mrr_low=low, mrr_high=high, dialogs=count, candidates=candidates)
+    return with_leads(table, "mrr_lead", samples, BLIND["dialog"])

@@ -35,6 +35,6 @@ def run(
     size = SLOW_QUESTIONS if model.is_slow else QUESTIONS_AT_ONCE
     test = QuestionBatches(sides.test, size, questions, sides, store, extras)
     refuse_peeking(file, model, test)
-    evaluate_vqa(model, test, metric, out, resume)
+    evaluate_vqa(model, test, metric, out, resume, is_split_by_groups=split.name == "cp")
     shutil.copy(trained / "curves.json", out)
     save_json(out / "hardware.json", card.hardware)
