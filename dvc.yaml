@@ -388,9 +388,9 @@ stages:
       - data/.contents/data/reports/${item.name}
       - reports/${item.name}.csv:
           persist: true
-      - reports/comparisons.csv:
+      - reports/${item.name}-comparisons.csv:
           persist: true
-      - reports/seeds.csv:
+      - reports/${item.name}-seeds.csv:
           persist: true
   categories:
     matrix:

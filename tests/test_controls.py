@@ -107,9 +107,9 @@ def test_controls_reach_the_claims_and_no_table(by_snakemake, vda, tmp_path, mon
     assert "on held-out dialogs" in claims["d"]["note"]
     table2 = {row["model"]: row for row in rows(project, "table2.csv")}
     assert claims["c"]["score"] == table2["vda"]["mrr_expected"]
-    beside = [row for row in rows(project, "seeds.csv") if "one draw" in row["comparison"]]
+    beside = [row for row in rows(project, "claims-seeds.csv") if "one draw" in row["comparison"]]
     assert f"{float(beside[0]['score']):.2f}" == table2["vda"]["mrr_one_draw"]
     for table in project.glob("reports/*.csv"):
-        assert ("control-" in table.read_text()) == (table.stem in ("claims", "comparisons"))
+        assert ("control-" in table.read_text()) == (table.stem in ("claims", "claims-comparisons"))
     curves = json.loads((project / "data/models/vqa/cp/vda-0.5/seed0/curves.json").read_text())
     assert {"gradient/style_entropy", "probe/answer_from_style", "kept/shifted"} <= curves.keys()

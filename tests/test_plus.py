@@ -102,7 +102,7 @@ def test_plain_vectors_measure_shared_words():
 
 
 def test_the_vqa_penalty_is_on_the_true_answer_about_another_picture(world):
-    model, batch = build(vqa.MODELS["vda-plus"], world), next(iter(world.question_batches))
+    model, batch = build(vqa.MODELS["vda-ssl"], world), next(iter(world.question_batches))
     others = Regions(*(part.roll(-1, 0) for part in vars(batch.regions).values()))
     guess = model(replace(batch, regions=others)).logits
     terms = model.objective(batch, 0).terms

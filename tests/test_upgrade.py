@@ -11,7 +11,10 @@ from mlflow import MlflowClient
 import vda as package
 from vda.data.questions import Questions
 from vda.pipeline.code import PACKAGE
+from vda.pipeline.model_checks import check_models
+from vda.pipeline.table import planned
 from vda.settings.loading import load_settings
+from vda.training.model_folder import load_card
 
 from helpers import assert_refused, edit_params, jobs_run, rows, run_in_process, sh
 
@@ -194,3 +197,24 @@ def test_every_setting_stays_and_its_nearest_preset_is_named(old, vda, preset):
     before = load_settings()
     assert f"nearest preset, {preset}" in vda("init", ".")[1]
     assert load_settings() == before
+
+
+def test_the_earlier_vqa_model_vda_plus_lives_on_as_vda_ssl(old, vda):
+    """Its weights had the shapes of vda's, so a stored vda can stand in for one."""
+    folder = Path(shutil.copytree("data/models/vqa/cp/vda-0.5/seed0", "mine"))
+    (folder / "receipt.json").unlink()
+    card = json.loads((folder / "model.json").read_text())
+    (folder / "model.json").write_text(json.dumps(card | {"model": "vda-plus"}))
+    assert load_card(folder).model == "vda-ssl"
+    assert package.load(folder).ask(next(old.glob("data/scenes/images/*/*")), "what").scores
+
+    changes = {"sweep.vqa_models": ["updn", "vda-plus"], "transfer.from": "cp/vda-plus"}
+    own = {"penalty": 0.75, "echo": True, "learning_rate": 0.01}
+    edit_params(old, changes | {"model.overrides": {"vda-plus": own}})
+    assert "they now name it vda-ssl" in vda("init", ".")[1]
+    check_models(planned(settings := load_settings()))
+    assert (settings.sweep.vqa_models[1], settings.transfer.checkpoint) == ("vda-ssl", "cp/vda-ssl")
+    assert settings.model.overrides == {
+        "vda-plus": {"echo": True, "learning_rate": 0.01},
+        "vda-ssl": {"penalty": 0.75, "learning_rate": 0.01},
+    }

@@ -8,7 +8,7 @@ from helpers import edit_params, rows, sh
 
 pytestmark = pytest.mark.long
 
-SEEING = ["updn", "advreg", "vda-noreg", "rubi", "lmh", "vda-plus", "vda"]
+SEEING = ["updn", "advreg", "vda-noreg", "rubi", "lmh", "vda-ssl", "vda-plus", "vda"]
 DIALOG = ["lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda", "vda-plus"]
 
 
@@ -19,9 +19,11 @@ def demo(tmp_path_factory):
     sh(project, "vda", "init", ".", "--preset", "demo")
     sh(project, "snakemake", "--cores", 8)
     assert [row["model"] for row in rows(project, "table1.csv")] == [
+        "question-only",
         *SEEING[:3],
-        "vda-plus",
+        "vda-ssl",
         *["vda"] * 3,
+        "rarest-answer",
         "prior",
     ]
     (project / "reports/table1.csv").rename(project / "reports/default.csv")
@@ -72,10 +74,10 @@ def test_follow_up_answers_come_from_the_history(demo, model):
     assert float(row["r1_follow_ups"]) >= float(row["r1_follow_ups_no_history"]) + 20
 
 
-def test_vda_plus_gains_under_changing_priors(demo):
-    """By over 50 points on average, with a standard deviation of 3 between seeds."""
-    paper = [float(row["cp_overall"]) for row in rows(demo, "default.csv") if row["model"] == "vda"]
-    assert float(row_of(demo, "default.csv", "vda-plus")["cp_overall"]) >= max(paper) + 35
+def test_vda_ssl_gains_under_changing_priors_where_the_blind_rule_does_not(demo):
+    paper = [float(r["cp_balanced"]) for r in rows(demo, "default.csv") if r["model"] == "vda"]
+    assert float(row_of(demo, "default.csv", "vda-ssl")["cp_balanced"]) >= max(paper) + 5
+    assert float(row_of(demo, "default.csv", "rarest-answer")["cp_balanced"]) < min(paper)
 
 
 def test_the_gates_of_vda_plus_open_on_the_needed_turn_alone(demo):

@@ -40,7 +40,7 @@ def with_candidates(file: DialogFile, train: DialogFile, seed: int) -> DialogFil
     said = np.array([number[turn.answer] for turn in rounds])
     owner = np.repeat(np.arange(len(file.dialogs)), [len(d.rounds) for d in file.dialogs])
     nearest = _nearest([turn.question for turn in rounds], bare, owner, random)
-    similar = zip(bare, nearest, strict=True)
+    similar = zip(bare.tolist(), nearest, strict=True)
 
     def offered(row: int, near: np.ndarray) -> Iterator[list[int]]:
         """In the order in which they are taken."""

@@ -30,6 +30,7 @@ FROM_THE_DATA = {
     "answers": 256,
     "question_types": 64,
     "gamma": None,
+    "grid_weights": None,
 }
 FOR_ALL = {"overrides", "epochs", "batch_size", "held_out", "checkpoint"}
 FOR_ALL |= {"patience", "min_steps", "max_steps", "processes", "by_picture"}
@@ -160,7 +161,10 @@ def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> Non
 def _check_transfer(settings: Settings, name: str, planned: Planned) -> None:
     source, _ = settings.sweep.vqa_variants[settings.transfer.checkpoint.partition("/")[2]]
     if not planned[source, "vqa"].kind.has_core:
-        raise InputError(f"params.yaml: transfer.from names {source}. Name a vda model.")
+        raise InputError(
+            f"params.yaml: transfer.from names {source}, which does not have the paper's "
+            "network. Name vda-noreg, or vda with a γ, such as vda-0.5."
+        )
     if not planned[name, "dialog"].kind.has_core:
         raise InputError(
             f"params.yaml: sweep.transferred lists {name!r}, which has none of the pretrained "

@@ -310,7 +310,7 @@ STAGES = (  # each after those that it waits for
             references=derived.references,
             extractor="regions.extractor",
         ),
-        exports=(TABLE, "reports/comparisons.csv", "reports/seeds.csv"),
+        exports=(TABLE, "reports/{name}-comparisons.csv", "reports/{name}-seeds.csv"),
     ),
     replace(by_example("categories"), exports=("reports/categories.csv",)),
     replace(by_example("mistakes"), exports=("reports/mistakes.html",), raw=derived.pictures),

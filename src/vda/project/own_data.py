@@ -28,7 +28,7 @@ LONGEST = 100  # tokens, to which text.max_tokens may rise
 FOR_TABLES = {
     "sweep": {
         "gammas": [0.5],
-        "vqa_models": ["prior", "question-only", "updn"],
+        "vqa_models": ["prior", "question-only", "updn", "vda-plus"],
         "from_scratch": ["lf-blind", "lf", "vda-plus"],
         "transferred": ["vda"],
     },

@@ -1,10 +1,12 @@
 """`vda init` in a project: bring its files up to date, and keep all that is the user's."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from vda.files import hash_of_file, write_bytes
 from vda.pipeline.dvc_file import DVC_FILE, dvc_text, lacks
@@ -18,12 +20,14 @@ from vda.pipeline.table import STAGES, planned
 from vda.project.init import project_files
 from vda.project.keep import keepable
 from vda.project.migrations import migrate_results
-from vda.project.presets import dumped, editable, flat, preset_params
+from vda.project.presets import dumped, editable, flat, merge, preset_params
 from vda.settings.loading import PARAMS, defaults, load_settings, params_text, read_yaml
 from vda.settings.schema import Settings
 
 LINK = Path("src/vda")  # through which the dvc.yaml of ac85c3f saw the code
 PRESETS = ("demo", "tiny", "small", "paper", "claims")
+ONLY_OF_VDA_SSL = {"penalty", "beta_ramp", "reading"}
+ONLY_OF_DIALOGS = {"sparsity", "echo", "paraphrases", "members", "negatives", "history"}
 OF_THE_DATA = ("data.", "unlabelled.", "companions.")
 
 
@@ -32,7 +36,9 @@ def upgrade() -> Iterator[str]:
 
     Every step can be repeated, and the rules of ac85c3f are removed last.
     """
-    plan, released = planned(load_settings()), read_yaml(Path(__file__).with_name("released.yaml"))
+    renamed = _with_vda_ssl()
+    plan = planned(load_settings(text=renamed))
+    released = read_yaml(Path(__file__).with_name("released.yaml"))
     rules = [Path(name) for name in released if name.endswith(".smk") and Path(name).exists()]
     copies = next(p for n in count(1) if not (p := Path(f"before-upgrade-{n}")).exists())
     has_migrated = migrate_results(plan, bool(rules))
@@ -45,7 +51,9 @@ def upgrade() -> Iterator[str]:
         write_bytes(copies / path, path.read_bytes())
         return f"Your {path} is kept as {copies / path}."
 
-    if text := _with_dvcs_keys():
+    if renamed:
+        yield "Your settings need the earlier VQA model vda-plus, so they now name it vda-ssl."
+    if text := _with_dvcs_keys(renamed or params_text()) or renamed:
         yield keep_a_copy(PARAMS)
         write_bytes(PARAMS.resolve(), text.encode())
     needed = {Path("Snakefile")} if rules else set()
@@ -69,9 +77,32 @@ def upgrade() -> Iterator[str]:
     yield from _what_can_be_kept(plan)
 
 
-def _with_dvcs_keys() -> str | None:
+def _with_vda_ssl() -> str | None:
+    """params.yaml, if it asks of the VQA model vda-plus what only vda-ssl now has."""
+    settings, params = load_settings(), editable(params_text())
+    own, start = settings.model.overrides.get("vda-plus", {}), settings.transfer.checkpoint
+    if not (own.keys() & ONLY_OF_VDA_SSL or start.endswith("/vda-plus")):
+        return None
+    models = ["vda-ssl" if name == "vda-plus" else name for name in settings.sweep.vqa_models]
+    submitted = [
+        re.sub(r"^(vqa/\w+)/vda-plus/", r"\1/vda-ssl/", s) for s in settings.stages.submissions
+    ]
+    overrides = settings.model.overrides | {
+        "vda-plus": {key: own[key] for key in own if key not in ONLY_OF_VDA_SSL},
+        "vda-ssl": {key: own[key] for key in own if key not in ONLY_OF_DIALOGS},
+    }
+    changes: dict[str, Any] = {
+        "sweep": {"vqa_models": models},
+        "stages": {"submissions": submitted},
+    }
+    changes |= {"transfer": {"from": re.sub("/vda-plus$", "/vda-ssl", start)}}
+    merge(params, changes | {"model": {"overrides": overrides}})
+    return dumped(params)
+
+
+def _with_dvcs_keys(text: str) -> str | None:
     """DVC knows no defaults, so the lists that dvc.yaml runs over must be written out."""
-    params, usual = editable(params_text()), flat(defaults())
+    params, usual = editable(text), flat(defaults())
     lacking = sorted({*PLACEHOLDER.findall(dvc_text())} & usual.keys() - flat(params).keys())
     for key in lacking:  # each goes second, since a comment below the last belongs to that
         section, name = key.split(".")

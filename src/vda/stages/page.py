@@ -59,7 +59,7 @@ def run(
         tables=tables,
         doubts=doubted,
         claims=read.get("claims"),
-        comparisons=read.get("comparisons"),
+        comparisons=read.get("claims-comparisons"),
         figures=figures,
         departures=departures(shown, by_task, sizes),
         facts=facts(shown, tables, reports, made_with),

@@ -30,6 +30,7 @@ def run(
     model: dict[str, Any],
     pretrain: dict[str, Any],
     metric: Metric,
+    regions: dict[str, Any],
     runtime: Runtime,
     destination: Destination,
 ) -> None:
@@ -38,6 +39,7 @@ def run(
     store = sources.regions(blueprint.kind)
     offered = model | pretrain | {"gamma": run.gamma, "words": tokenizer.get_vocab_size()}
     offered |= {"answers": len(sides.answers), "question_types": len({*questions.question_types})}
+    offered["grid_weights"] = regions["weights"] if regions["extractor"] == "grid" else None
 
     device = prepare(runtime.device, runtime.threads, run.seed)
     network, card = new_model(blueprint, run.model, offered, store, sources.corpus)

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -58,7 +58,10 @@ def save_model(folder: Path, model: Model, card: Card, tokenizer: Tokenizer) -> 
 def load_card(folder: Path) -> Card:
     content = load_json(folder / "model.json")
     require_version(folder / "model.json", content.pop("version", None), VERSION)
-    return Card(**content)
+    card = Card(**content)
+    # Up to 4318d6d, the VQA model vda-plus was what is now vda-ssl.
+    was_renamed = (card.task, card.model) == ("vqa", "vda-plus") and "beta" in card.architecture
+    return replace(card, model="vda-ssl") if was_renamed else card
 
 
 def load_model(folder: Path, blueprint: Blueprint[M], extractor: str) -> M:
@@ -115,7 +118,8 @@ def _belies_its_receipt(folder: Path, card: Card) -> bool:
         command = receipt["recipe"]["command"]
         flags = dict(re.findall(r"--(\w+) (\S+)", command))
         suffix = "dense" if command.startswith("vda dense ") else flags.get("gamma")
-        model = f"{card.model}-{suffix}" if suffix else card.model
+        stored_as = load_json(folder / "model.json")["model"]
+        model = f"{stored_as}-{suffix}" if suffix else stored_as
         home = Path("data/models", card.task, flags.get("split", ""), model, f"seed{flags['seed']}")
         hashes = {(home / name).as_posix(): hash_of_file(folder / name) for name in names}
         return receipt["outputs"] != hash_of(hashes)

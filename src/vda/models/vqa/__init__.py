@@ -14,6 +14,7 @@ from vda.models.vqa.rubi import Rubi
 from vda.models.vqa.updn import UpDn
 from vda.models.vqa.vda import LiteralVda, Vda
 from vda.models.vqa.vda_plus import VdaPlus
+from vda.models.vqa.vda_ssl import VdaSsl
 from vda.nn import VqaModel
 from vda.runs import ModelName
 
@@ -27,6 +28,7 @@ MODELS: dict[str, type[VqaModel]] = {
     "vda-noreg": Vda,  # trained with no γ
     "vda": Vda,
     "vda-literal": LiteralVda,
+    "vda-ssl": VdaSsl,
     "vda-plus": VdaPlus,
 }
 CONTROLS: dict[str, type[VqaModel]] = {

@@ -1,0 +1,38 @@
+"""The paper's VQA network with the self-supervised penalty of Zhu et al. (2020)."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vda.models.vqa.vda import Vda
+from vda.nn import Factors, QuestionBatch, Term
+from vda.ops.losses import unlikelihood
+
+
+class VdaSsl(Vda):
+    """In place of R_H, it pays for giving the true answer about another picture.
+
+    Their penalty, p itself, has no gradient once the model is sure of the prior, and then luck
+    decides when it leaves it. With −log(1 − p) at the weight 1, the best model says yes just where
+    the picture makes yes likelier than the prior does. Its head has no path from the wording alone.
+    """
+
+    def __init__(self, *, penalty: float = 1.0, **vda: Any) -> None:
+        super().__init__(**vda)
+        self.penalty, self.gamma = penalty, None
+
+    def head(self, seen: Tensor, z: Factors) -> Tensor:
+        wording = self.core.wording(torch.cat(z, dim=-1))
+        return self.core.fuse(torch.cat([seen * wording, seen], dim=-1))
+
+    def answer_terms(
+        self, logits: Tensor, z: Factors, regions: Tensor, batch: QuestionBatch, progress: float
+    ) -> dict[str, Term]:
+        """The answer's loss, and −log(1 − p(y | x, another picture))."""
+        terms = super().answer_terms(logits, z, regions, batch, progress)
+        if len(regions) > 1 and batch.regions.features.shape[-1]:  # blind, all pictures are one
+            other = (batch.picture + 1) % len(regions)
+            guess, _ = self.look(z, regions, batch.regions.mask, other)
+            terms["other_picture"] = Term(unlikelihood(guess, batch.targets), self.penalty)
+        return terms
