@@ -127,7 +127,9 @@ model:
   width: 96
   layers: 1
   keep_regions: 4           # the k of the region gate
+  gate_temperature: 1       # divides that gate's logits
   dropout: 0.1
+  vqa_dropout: null         # a number takes its place in the VQA models
   club_weight: 0.001
   text_encoder: null        # for the vda models: a Hugging Face name or a folder; null for LSTMs
   fine_tune: false          # false keeps it frozen, and encodes each sentence once

@@ -61,7 +61,7 @@ def test_a_trained_model_needs_no_tower_and_the_likeness_moves_its_scores(world,
         next(iter(world.question_batches)),
     )
     sizes = {"words": model.encoder.embedding.num_embeddings, "answers": len(batch.answers)}
-    sizes |= {"region_width": world.store.width, "embedding": 8, "width": 16}
+    sizes |= {"region_width": world.store.width, "embedding": 8, "width": 16, "dropout": 0}
     again = Blueprint(type(model)).build(sizes | {"grid_weights": "no/such-tower"}).eval()
     again.load_state_dict(model.state_dict())
     assert_close(again(replace(batch, answers=None)).logits, model(batch).logits)

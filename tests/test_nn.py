@@ -119,3 +119,12 @@ def test_soft_targets_are_normalized_and_an_empty_row_is_masked():
     expected = nn.functional.cross_entropy(logits[0], torch.tensor([0.75, 0.25, 0]))
     assert_close(soft_cross_entropy(logits, targets), expected)
     assert_close(entropy(logits), distributions.Categorical(logits=logits).entropy().mean())
+
+
+def test_the_gates_temperature_takes_that_root_of_the_odds_between_regions():
+    torch.manual_seed(0)
+    sharp, flat = RegionGate(8, keep=5), RegionGate(8, keep=5, temperature=10)
+    flat.load_state_dict(sharp.state_dict())
+    inputs = torch.randn(2, 1, 8), torch.randn(2, 5, 8), torch.ones(2, 5, dtype=torch.bool)
+    roots = sharp(*inputs) ** 0.1
+    torch.testing.assert_close(flat(*inputs), roots / roots.sum(dim=-1, keepdim=True))

@@ -52,7 +52,11 @@ def test_each_further_model_is_one_word(project, run_in_process):
     ranking = ["lf", "rva", "mca-i-h", "mvan", "lf-gen"]
     changes = {"sweep.vqa_models": answering, "sweep.from_scratch": ranking, "sweep.dense": ["vda"]}
     run_in_process(project, changes | {"stages.splits": ["cp"], "stages.vqa_figures": []})
-    assert [row["model"] for row in rows(project, "table1.csv")] == [*answering, "vda"]
+    assert [row["model"] for row in rows(project, "table1.csv")] == [
+        *answering,
+        "vda",
+        "rarest-answer",
+    ]
     table = {row["model"]: row for row in rows(project, "table2.csv")}
     assert list(table) == [*ranking, "vda-soft", "vda", "vda-dense", "prior"]
     assert table["vda-dense"]["ndcg"] != table["vda"]["ndcg"]

@@ -301,7 +301,12 @@ def test_validation_is_held_out_by_picture(student, vda):
 def students_project(student, small_detr, vda, tmp_path, monkeypatch):
     assert vda("init", tmp_path / "p", "--preset", "tiny", "--data", student)[0] == 0
     monkeypatch.chdir(project := tmp_path / "p")
-    changes = {"regions.weights": str(small_detr), "regions.short_side": 32, "regions.least": 2}
+    changes = {
+        "regions.extractor": "detr",
+        "regions.weights": str(small_detr),
+        "regions.short_side": 32,
+        "regions.least": 2,
+    }
     edit_params(project, changes | {"stages.shards": [0, 1], "sweep.transferred": ["vda"]})
     return project
 

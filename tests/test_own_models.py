@@ -44,7 +44,12 @@ def test_each_example_gets_its_row(by_snakemake, vda, tmp_path, monkeypatch):
     changes |= {"sweep.vqa_models": ["pooled"], "model.overrides": {"gates": {"offset": -2.0}}}
     edit_params(project, changes | {"stages.dialog_figures": [], "stages.vqa_figures": []})
     run_in_process(vda)
-    assert [row["model"] for row in rows(project, "table1.csv")] == ["pooled", "vda", "prior"]
+    assert [row["model"] for row in rows(project, "table1.csv")] == [
+        "pooled",
+        "vda",
+        "rarest-answer",
+        "prior",
+    ]
     assert [row["model"] for row in rows(project, "table2.csv")] == [
         "bag",
         "bag-gen",

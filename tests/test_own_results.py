@@ -46,8 +46,14 @@ def finished(tmp_path_factory, small_detr):
     pd.DataFrame(talks).to_csv(root / "talks.csv", index=False)
     flags = ["--column", "image=scan", "--test-where", "fold=test_*"]
     sh(base, "vda", "init", project := base / "p", "--data", root, *flags)
-    changes = {"regions.weights": str(small_detr), "regions.short_side": 32, "regions.least": 2}
+    changes = {
+        "regions.extractor": "detr",
+        "regions.weights": str(small_detr),
+        "regions.short_side": 32,
+        "regions.least": 2,
+    }
     changes |= {"regions.most": 4, "stages.shards": [0], "sweep.from_scratch": []}
+    changes |= {"sweep.vqa_models": ["prior", "question-only", "updn"]}
     changes |= {"stages.vqa_figures": [], "stages.dialog_figures": []}
     changes |= {"model.width": 16, "model.embedding": 8, "pretrain.learning_rate": 0.03}
     changes |= {
@@ -71,7 +77,7 @@ def overall(project, model):
 
 def test_the_reports_name_their_set_and_not_the_benchmark(finished):
     assert [(r["model"], r["reported"]) for r in rows(finished, "table1.csv")] == [
-        (model, "test") for model in ("prior", "updn", "vda")
+        (model, "test") for model in ("prior", "question-only", "updn", "vda")
     ]
     shown = (finished / "reports/index.html").read_text().partition("<summary>params.yaml")[0]
     assert "24 test questions and 8 test rounds" in shown
@@ -254,6 +260,11 @@ def test_two_files_are_compared_as_by_a_paired_t_test(tmp_path, vda, monkeypatch
 def test_two_models_are_compared_on_the_same_examples(project, vda):
     found = json.loads(vda("compare", UPDN, "prior", "--json")[1])
     assert (found["a"], found["b"]) == (overall(project, "updn"), overall(project, "prior"))
+    lead = json.loads(vda("compare", UPDN, "question-only", "--json")[1])
+    [row] = [row for row in rows(project, "table1.csv") if row["model"] == "updn"]
+    in_the_table = [float(row[f"v2_{name}"]) for name in ("lead", "lead_low", "balanced")]
+    compared = [lead["difference"], lead["low"], lead["balanced"]["a"]]
+    assert in_the_table == pytest.approx(compared, abs=0.005)
     assert "within the noise" in vda("compare", "dialog/vda", "dialog/vda")[1]
     assert_refused(vda("compare", "updn", "vda"), "Choose from vqa/v2/vda-0.5, dialog/vda")
     assert_refused(vda("compare", "updn", "dialog/vda"), "scored on different examples")

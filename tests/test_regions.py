@@ -1,3 +1,4 @@
+import shutil
 from urllib.error import URLError
 
 import h5py
@@ -113,3 +114,13 @@ def test_detr_regions_do_not_depend_on_the_other_pictures_of_a_batch(small_detr)
     assert not torch.equal(together[0].features, together[2].features)
     halved = DetrExtractor(model, Selection(4, 4, 0), 64, CPU, torch.bfloat16)(pictures)
     assert halved[0].features.isfinite().all()
+
+
+def test_the_grid_refuses_a_detector_whose_queries_would_pass_for_patches(small_detr, tmp_path):
+    from transformers import DetrImageProcessor
+
+    from vda.extractors.grid import pretrained_tower
+
+    DetrImageProcessor().save_pretrained(shutil.copytree(small_detr, tmp_path / "detr"))
+    with pytest.raises(InputError, match=r"Set regions\.extractor to detr"):
+        pretrained_tower(str(tmp_path / "detr"))

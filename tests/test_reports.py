@@ -19,12 +19,13 @@ FIGURES = "answers attention gamma gates noise priors regions regularizer tsne".
 def test_with_one_seed_every_claim_is_undecided(by_snakemake):
     claims = {row["claim"]: row for row in rows(by_snakemake, "claims.csv")}
     assert {c: row["verdict"] for c, row in claims.items()} == dict.fromkeys("abcdef", "undecided")
-    soft, vda, _ = (float(row["mrr"]) for row in rows(by_snakemake, "table2.csv"))
+    soft, vda, _ = rows(by_snakemake, "table2.csv")
+    soft, vda = float(soft["mrr"]), float(vda["mrr_expected"])
     assert abs(float(claims["c"]["effect"]) - (vda - soft)) < 0.02
     level = re.match(r"with (\d+)%", claims["d"]["note"])[1]
     soft, vda = (
-        np.mean(saved["clean"] - saved[f"level{level}"])
-        for model in ("vda-soft", "vda")
+        np.mean(saved[f"clean{gates}"] - saved[f"level{level}{gates}"])
+        for model, gates in (("vda-soft", ""), ("vda", "/expected"))
         for saved in [np.load(by_snakemake / f"data/scores/dialog/{model}/seed0/examples.npz")]
     )
     assert abs(float(claims["d"]["effect"]) - (soft - vda)) < 0.01
@@ -55,7 +56,7 @@ def test_dvc_shows_the_metrics_and_the_plots(by_dvc, tmp_path):
     shown = json.loads(sh(by_dvc, "dvc", "metrics", "show", "--json"))
     metrics = shown[""]["data"]["reports/metrics.json"]["data"]
     assert metrics["table2"]["vda"]["mrr"] == float(rows(by_dvc, "table2.csv")[1]["mrr"])
-    assert metrics["table1"].keys() == {"updn", "vda-0.5", "prior"}
+    assert metrics["table1"].keys() == {"updn", "vda-0.5", "rarest-answer", "prior"}
     plots = json.loads(sh(by_dvc, "dvc", "plots", "show", "--json", "--out", tmp_path))
     assert "errors" not in plots
     assert [bool(plot["content"]["data"]["values"]) for [plot] in plots["data"].values()] == [

@@ -83,7 +83,7 @@ def test_after_a_change_of_settings(project):
     new += ["vqa/cp/vda-0.5/seed1", "dialog/vda/seed1"]
     rerun = project.rerun(more | {"sweep.transferred": ["vda"]})
     assert rerun == jobs_of(*new) | VQA_REPORTS | DIALOG_REPORTS
-    assert [row["gamma"] for row in rows(project.root, "table1.csv")] == ["", "0.5", "0.3"]
+    assert [row["gamma"] for row in rows(project.root, "table1.csv")] == ["", "0.5", "0.3", ""]
 
     targets = {"dvc": ["extract", "tokenize"]}.get(project.runner) or [
         f"data/{folder}/receipt.json" for folder in ("regions/0", "regions/1", "corpus")

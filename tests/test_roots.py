@@ -305,7 +305,13 @@ def test_the_flags_of_init_are_stored(tmp_path, vda, monkeypatch):
     assert questions.pictures[questions.in_train_file.sum() :] == [
         f"small/{n}.png" for n in range(6, 10)
     ]
-    assert [*load_settings().sweep.vqa_variants] == ["prior", "updn", "vda-0.5"]
+    assert [*load_settings().sweep.vqa_variants] == [
+        "prior",
+        "question-only",
+        "updn",
+        "vda-plus",
+        "vda-0.5",
+    ]
 
 
 def test_a_new_folder_is_found_and_a_new_question_changes_no_picture(tmp_path, vda, monkeypatch):

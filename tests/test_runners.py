@@ -58,7 +58,8 @@ def test_the_reports_have_their_promised_form(by_snakemake):
         (r["model"], r["gamma"], r["seeds"], r["data"]) for r in rows(by_snakemake, "table1.csv")
     ]
     assert found == [
-        (*row, "1", "tiny-scenes") for row in (("updn", ""), ("vda", "0.5"), ("prior", ""))
+        (*row, "1", "tiny-scenes")
+        for row in (("updn", ""), ("vda", "0.5"), ("rarest-answer", ""), ("prior", ""))
     ]
     assert (by_snakemake / "reports/figures/tsne.png").read_bytes().startswith(b"\x89PNG")
 

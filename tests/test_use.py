@@ -107,7 +107,12 @@ def test_an_exported_model_needs_no_project_and_no_network(
     detr = shutil.copytree(small_detr, tmp_path / "detr")
     assert vda("init", tmp_path / "p", "--preset", "tiny", "--data", own_scenes)[0] == 0
     monkeypatch.chdir(project := tmp_path / "p")
-    changes = {"regions.weights": str(detr), "regions.short_side": 32, "regions.least": 6}
+    changes = {
+        "regions.extractor": "detr",
+        "regions.weights": str(detr),
+        "regions.short_side": 32,
+        "regions.least": 6,
+    }
     changes |= {"regions.most": 6, "model.text_encoder": MINILM, "sweep.writers": ["additive"]}
     changes |= {"model.overrides": {"vda-plus": {"echo": True, "negatives": 1, "members": 2}}}
     edit_params(

@@ -54,7 +54,12 @@ def project(own_scenes, small_detr, bert, vda, tmp_path, monkeypatch):
     shutil.copytree(small_detr, tmp_path / "detr")
     vda("init", tmp_path / "p", "--preset", "tiny", "--data", own_scenes)
     monkeypatch.chdir(tmp_path / "p")
-    changes = {"regions.weights": "../detr", "regions.short_side": 32, "stages.shards": [0]}
+    changes = {
+        "regions.extractor": "detr",
+        "regions.weights": "../detr",
+        "regions.short_side": 32,
+        "stages.shards": [0],
+    }
     changes |= {"model.overrides": {"vda": {"text_encoder": str(bert)}}, "pretrain.epochs": 1}
     edit_params(Path(), changes | {"stages.splits": ["v2"]})
     return Path()

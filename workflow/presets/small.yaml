@@ -6,17 +6,19 @@ sweep:  # vda-plus has a text encoder of its own, so it cannot start from the we
 stages: {shards: [0, 1, 2, 3]}
 runtime: {precision: auto}
 regions:
-  extractor: detr
-  weights: facebook/detr-resnet-50
+  extractor: grid
+  weights: google/siglip-base-patch16-224
   least: 36
   most: 36
 text: {min_word_count: 3}
-split: {crossover: 0, min_answer_count: 3}
+split: {crossover: 0, held_out: 0.1, min_answer_count: 3}
 model:
   embedding: 96
   width: 128
   keep_regions: 32
+  gate_temperature: 10
   dropout: 0.2
+  vqa_dropout: 0.5
   overrides:
     mca-i-h: {blocks: 1, heads: 2}
     vda-plus:

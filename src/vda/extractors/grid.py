@@ -33,6 +33,10 @@ def pretrained_tower(name: str) -> tuple[Any, Any]:
             f"The image tower {name!r} could not be loaded ({str(error).splitlines()[0]:.200}). "
             "Check the network, or set regions.weights to a Hugging Face name or a folder."
         ) from None
+    if hasattr(model.config, "num_queries"):
+        raise InputError(
+            f"{name} is a detector, and has no grid of patches. Set regions.extractor to detr."
+        )
     part = "vision_model" if hasattr(model, "vision_model") else ""
     require_whole_weights(name, (key for key in loaded["missing_keys"] if key.startswith(part)))
     return model, processor

@@ -49,7 +49,7 @@ class Core(nn.Module, Shared):
     `text_encoder` names a pretrained one, to take the LSTMs' place.
     """
 
-    SHAPED_BY = ("embedding", "width", "layers", "text_encoder", "fine_tune")
+    SHAPED_BY = ("embedding", "width", "layers", "text_encoder", "fine_tune", "gate_temperature")
 
     def __init__(
         self,
@@ -63,6 +63,7 @@ class Core(nn.Module, Shared):
         dropout: float,
         text_encoder: str | None = None,
         fine_tune: bool = False,
+        gate_temperature: float = 1.0,
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(words, embedding)
@@ -74,7 +75,7 @@ class Core(nn.Module, Shared):
         self.decoder = TextDecoder(self.embedding, width)
         self.club = CLUB(width, width, hidden=width)
         self.project = nn.Sequential(nn.Linear(region_width + 4, width), nn.ReLU())
-        self.gate = RegionGate(width, keep_regions)
+        self.gate = RegionGate(width, keep_regions, gate_temperature)
         self.wording = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
         self.fuse = nn.Sequential(Dropout(dropout), nn.Linear(2 * width, width), nn.ReLU())
         self.style_head = nn.Sequential(nn.Linear(width, width), nn.ReLU())

@@ -20,17 +20,21 @@ def with_boxes(regions: Regions) -> Tensor:
 
 
 class RegionGate(nn.Module):
-    """Attends over regions, keeps the k highest, and renormalizes so that the gate learns."""
+    """Attends over regions, keeps the k highest, and renormalizes so that the gate learns.
 
-    def __init__(self, width: int, keep: int) -> None:
+    On little data it soon puts all its weight on one region, unless `temperature` is well above 1.
+    """
+
+    def __init__(self, width: int, keep: int, temperature: float = 1.0) -> None:
         super().__init__()
-        self.keep = keep
+        self.keep, self.temperature = keep, temperature
         self.query = nn.Linear(width, width)
         self.key = nn.Linear(width, width)
 
     def forward(self, query: Tensor, regions: Tensor, mask: Tensor) -> Tensor:
         """The weights of the regions: (B, R, D), (B, K, D), (B, K) -> (B, R, K)."""
-        logits = self.query(query) @ self.key(regions).mT / query.shape[-1] ** 0.5
+        scale = self.temperature * query.shape[-1] ** 0.5
+        logits = self.query(query) @ self.key(regions).mT / scale
         logits = logits.float().masked_fill(~mask[:, None], -torch.inf)
         lowest_kept = logits.topk(min(self.keep, logits.shape[-1])).values[..., -1:]
         return logits.masked_fill(logits < lowest_kept, -torch.inf).softmax(dim=-1)

@@ -24,6 +24,7 @@ from vda.pipeline.recipes import Recipe, recipe_of
 from vda.pipeline.stage import Job
 from vda.pipeline.weights import PROCESSORS
 from vda.project.presets import flat
+from vda.settings.loading import defaults
 
 _ARRAYS = r"\.(json|safetensors)"
 _DETECTOR = r"(detector\.safetensors|scores\.json)"
@@ -105,7 +106,8 @@ def _has_the_same_settings(plan: Plan, old: Recipe, new: Recipe) -> bool:
         new["settings"] if is_later else plan.settings.model_dump(mode="json", by_alias=True)
     )
     whole = "model." if is_later else "model.overrides."  # where an added key is a change too
-    added = [key for key in now.keys() - then.keys() if key.startswith(whole)]
+    usual, new_keys = flat(defaults()), now.keys() - then.keys()  # a default changes nothing
+    added = [key for key in new_keys if key.startswith(whole) and now[key] != usual.get(key, ...)]
     is_same = all(now.get(key, value) == value for key, value in then.items())
     return is_same and not (added and "model" in old["settings"])
 

@@ -208,7 +208,9 @@ class Sizes(Section):
 
 
 class Model(Sizes):
+    vqa_dropout: Annotated[float, Field(ge=0, lt=1)] | None
     keep_regions: Count
+    gate_temperature: Rate
     club_weight: Weight
     text_encoder: str | None
     fine_tune: bool
@@ -324,7 +326,10 @@ class Settings(Section):
         if named.vlm:
             own = self.vlm.offered(task) | overrides.get(named.vlm, {})
         own |= overrides.get(name, {})
-        return self.model.model_dump(exclude={"overrides"}) | training.model_dump() | own
+        shared = self.model.model_dump(exclude={"overrides", "vqa_dropout"})
+        if task == "vqa" and self.model.vqa_dropout is not None:
+            shared["dropout"] = self.model.vqa_dropout
+        return shared | training.model_dump() | own
 
     def choices(self, key: str) -> tuple[str, ...]:
         """All that a list such as stages.splits may hold; empty where that is open."""

@@ -31,11 +31,11 @@ class VdaPlus(VqaModel):
         region_width: int,
         embedding: int,
         width: int,
+        dropout: float,
         text_encoder: str | None = None,
         fine_tune: bool = False,
         grid_weights: str | None = None,
         likeness: bool = True,
-        vqa_dropout: float = 0.4,
     ) -> None:
         super().__init__()
         self.encoder = TextEncoder(nn.Embedding(words, embedding), width, cell=nn.GRU)
@@ -45,14 +45,14 @@ class VdaPlus(VqaModel):
             backbone = Backbone(self.pretrained.name) if fine_tune else None
             self.sentence = PretrainedEncoder(backbone, self.pretrained.size, width, sentences=1)
         self.project = nn.Sequential(
-            nn.Linear(region_width + 4, width), nn.ReLU(), Dropout(vqa_dropout)
+            nn.Linear(region_width + 4, width), nn.ReLU(), Dropout(dropout)
         )
         self.key, self.query = nn.Linear(width + 4, width), nn.Linear(width, width)
         self.attend = nn.Sequential(nn.Tanh(), nn.Linear(width, 1))
         self.wording = nn.Sequential(nn.Linear(width, width), nn.ReLU())
         self.classifier = nn.Sequential(
-            *(Dropout(vqa_dropout), nn.Linear(2 * width, 2 * width), nn.ReLU()),
-            *(Dropout(vqa_dropout), nn.Linear(2 * width, answers)),
+            *(Dropout(dropout), nn.Linear(2 * width, 2 * width), nn.ReLU()),
+            *(Dropout(dropout), nn.Linear(2 * width, answers)),
         )
         self.grid_weights = grid_weights if likeness else None
         if self.grid_weights:
