@@ -45,7 +45,7 @@ unlabelled:                 # the challenges' test splits, under data.root
 sweep:
   seeds: [0]
   gammas: [0.2, 0.4, 0.5]   # the paper's VQA model, once for each γ of Eq. 6
-  vqa_models: [question-only, updn, advreg, vda-noreg, vda-ssl]  # also vda-plus, prior, rubi, lmh, vda-literal, vlm, vlm-tuned, or your models/NAME.py
+  vqa_models: [question-only, updn, advreg, vda-noreg, vda-ssl, vda-plus]  # also prior, rubi, lmh, vda-literal, vlm, vlm-tuned, or your models/NAME.py
   from_scratch: [lf-blind, lf, rva, mca-i-h, mvan]  # dialog models that start from random weights; claim (f) needs vda-scratch
   transferred: [vda-soft, vda, vda-plus]  # dialog models that start from transfer.from; NAME-gen writes its answers
   restarted: []             # control-start, the control of claim (f), which starts from vda-scratch

@@ -22,6 +22,7 @@ def demo(tmp_path_factory):
         "question-only",
         *SEEING[:3],
         "vda-ssl",
+        "vda-plus",
         *["vda"] * 3,
         "rarest-answer",
         "prior",

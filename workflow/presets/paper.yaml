@@ -1,6 +1,5 @@
 # The paper's set-up as far as it is known, for the full data sets on GPUs. `vda init` adds GloVe
 # from the data root. The report page lists what still departs from it.
-sweep: {vqa_models: [question-only, updn, advreg, vda-noreg, vda-plus]}
 stages: {shards: [0, 1, 2, 3, 4, 5, 6, 7]}
 runtime: {threads: 4, precision: auto}
 resume: {seconds: 600}

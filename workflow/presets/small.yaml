@@ -1,6 +1,5 @@
 # Real data on a CPU: thousands of photos, or about ten thousand dialogs.
 sweep:  # vda-plus has a text encoder of its own, so it cannot start from the weights of vda
-  vqa_models: [question-only, updn, advreg, vda-noreg, vda-plus]
   from_scratch: [lf-blind, lf, rva, mca-i-h, mvan, vda-plus]
   transferred: [vda-soft, vda]
 stages: {shards: [0, 1, 2, 3]}

@@ -323,6 +323,7 @@ class Settings(Section):
         name = named.plain
         own = overrides.get("vda", {}) | ABLATIONS[name] if name in ABLATIONS else {}
         own |= overrides.get(CONTROLS[name], {}) if name in CONTROLS else {}
+        own |= overrides.get("vda", {}) if name == "vda-literal" else {}
         if named.vlm:
             own = self.vlm.offered(task) | overrides.get(named.vlm, {})
         own |= overrides.get(name, {})
