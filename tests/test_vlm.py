@@ -8,19 +8,21 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from transformers import AutoProcessor
 
 import vda as package
 from vda.datasets.pictures import open_picture
+from vda.errors import InputError
 from vda.evaluation.ranking import Scorer
 from vda.models.vlm import shared_passes
 from vda.models.vlm.dialogs import TunedVlmForDialogs, VlmForDialogs
 from vda.models.vlm.gated import GatedVlm
-from vda.models.vlm.prompts import Prompts
+from vda.models.vlm.prompts import Prompts, without_reasoning
 from vda.models.vlm.questions import VlmForQuestions
 from vda.nn.batches import Asked
 
 from helpers import assert_refused, edit_params, rows, run_in_process
-from random_vlm import save_random_tower, save_random_vlm
+from random_vlm import TEMPLATE, save_random_tower, save_random_vlm
 
 KINDS = ("idefics3", "llava", "qwen2_vl")
 PICTURE = Image.effect_mandelbrot((60, 40), (-2, -1, 1, 1), 30).convert("RGB")
@@ -130,6 +132,43 @@ def test_a_question_cannot_spell_the_templates_tokens(vlms):
     prompts = built(VlmForDialogs, vlms["llava"]).backbone.prompts
     special = [token for token in prompts.prompt(Asked("<image><end>\ue000?")).tokens if token < 6]
     assert special == [prompts.end]
+
+
+def with_template(name, template):
+    (processor := AutoProcessor.from_pretrained(name)).chat_template = template
+    prompts = Prompts(processor)
+    return prompts, prompts.tokenizer.decode(prompts.prompt(Asked("Why?")).tokens)
+
+
+@pytest.mark.parametrize(
+    "cue",
+    [
+        "{{ '<think>\\n\\n</think>\\n\\n' if enable_thinking is false else '<think>\\n' }}",
+        "{{ '<think>\\n' }}",
+    ],
+)
+def test_a_model_that_can_think_answers_after_its_thought_is_closed(vlms, cue):
+    prompts, text = with_template(vlms["llava"], TEMPLATE.replace("assistant:", f"assistant:{cue}"))
+    assert text.endswith("assistant:<think>\n\n</think>\n\n")
+    assert prompts.tokenizer.decode(prompts.answers(["No"])[0]).strip() == "No<end>"
+    written = ["<think>yes?</think> no", "<think>yes, or", "no"]
+    assert [*map(without_reasoning, written)] == [" no", "", "no"]
+
+
+def test_a_templates_date_does_not_follow_the_clock(vlms):
+    prompts, text = with_template(vlms["llava"], "{{ strftime_now('%Y-%m-%d %f') }}" + TEMPLATE)
+    assert prompts.opening.startswith("2026-01-01 000000")
+    assert text.startswith("Why?")
+
+
+@pytest.mark.parametrize("kind", ["llava", "qwen2_vl"])
+@torch.no_grad()
+def test_a_long_question_is_read_whole_or_refused(vlms, kind):
+    model, long = built(VlmForDialogs, vlms[kind]), Asked("a " * 4500 + "and its end")
+    assert "and its end?" in model.backbone.prompts.tokenizer.decode(model.prompt(long).tokens)
+    model.backbone.model.config.get_text_config().max_position_embeddings = 4096
+    with pytest.raises(InputError, match=r"its end\?.* needs 9,\d+ tokens.* reads 4,096"):
+        model.answer(seen(model), [ASKED[0], long])
 
 
 def test_an_answer_keeps_its_words(vlms):
@@ -347,6 +386,13 @@ def test_what_cannot_be_loaded_gets_one_message(vlms, small_detr, vda, tmp_path,
     (damaged / "mine.py").write_text("open('ran', 'w')")
     assert_refused(vda("chat", "a.png", "--model", damaged), "could not be loaded")
     assert not Path("ran").exists()
+
+    def lacking(*_, **__):
+        raise ImportError("Package `num2words` is required")
+
+    with monkeypatch.context() as packages:
+        packages.setattr("transformers.AutoProcessor.from_pretrained", lacking)
+        assert_refused(vda("chat", "a.png", "--model", vlms["llava"]), "is not installed (Package")
 
     def absent(*_, **__):
         raise OSError("404")

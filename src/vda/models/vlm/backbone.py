@@ -28,6 +28,7 @@ from vda.progress import say
 
 # In pixels, for a model whose number of tokens would follow a picture's shape.
 SQUARE, TILED = 448, 2048
+ROOM_TO_ANSWER = 100  # tokens
 TILING = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")  # the processors' names
 
 
@@ -103,12 +104,27 @@ class Backbone:
     ) -> SharedPasses | CachedPrefix:
         """`seen` is what `encode` gave, or else the picture."""
         if isinstance(seen, Tensor):
+            self._require_room(len(seen), prompts)
             return SharedPasses(self.model, seen.to(self._frozen[0]), prompts, log_gates)
         if log_gates is not None:
             raise InputError(
                 f"The attention of {self.name} takes no mask by turn. Use its -tuned row."
             )
-        return CachedPrefix(self.model, self.inputs(seen), prompts)
+        opening = self.inputs(seen)
+        self._require_room(opening["input_ids"].shape[1], prompts)
+        return CachedPrefix(self.model, opening, prompts)
+
+    def _require_room(self, opening: int, prompts: Sequence[Prompt]) -> None:
+        """Past its context a model goes on writing, but no longer reads properly."""
+        context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
+        longest = max((prompt.tokens for prompt in prompts), key=len)
+        if context and (needed := opening + len(longest) + ROOM_TO_ANSWER) > context:
+            ending = " ".join(self.prompts.tokenizer.decode(longest[-40:], True).split())
+            raise InputError(
+                f"The prompt that ends in {ending!r} needs {needed:,} tokens with its image and an "
+                f"answer, and {self.name} reads {context:,}. Shorten the question or the dialog, "
+                "or name a model with a longer context."
+            )
 
     def inputs(self, picture: Image.Image) -> Any:
         square = picture.resize((self._side,) * 2) if self._follows_the_shape else picture
@@ -195,7 +211,12 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
             output_loading_info=True,
             **options,
         )
-    except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
+    except ImportError as error:
+        raise InputError(
+            f"{name} needs a package that is not installed ({' '.join(str(error).split()):.200}). "
+            "Install it with pip, and try again."
+        ) from None
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         if constants.HF_HUB_OFFLINE and not Path(name).is_dir():
             raise InputError(
                 f"{name} is not in the cache, and the hub is out of reach. Check the network, or "

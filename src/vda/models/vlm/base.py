@@ -8,7 +8,7 @@ from PIL.Image import Image
 from torch import Tensor, nn
 
 from vda.models.vlm.backbone import Backbone
-from vda.models.vlm.prompts import Prompt
+from vda.models.vlm.prompts import Prompt, without_reasoning
 from vda.nn import Term
 from vda.nn.batches import Asked
 from vda.nn.model import Model
@@ -67,6 +67,7 @@ class Vlm(Model[Any]):
         found = []
         for tokens, log_p in passes.write(backbone.ends, self.most_tokens):
             text = backbone.prompts.tokenizer.decode(tokens, skip_special_tokens=True)
+            text = without_reasoning(text)
             found.append((self.tidied(text + "…" * (len(tokens) >= self.most_tokens)), log_p))
         return found
 

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -10,7 +11,9 @@ from vda.nn.batches import Asked
 
 MARK = "\ue000"  # a private character, which shows where a text lands in the template
 NO_ENTRY = -1
-MAX_CHARACTERS = 8000  # of one message
+TODAY = datetime(2026, 1, 1)  # for a template that states the date, so that a run can be repeated
+CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+THINK, END_OF_THOUGHT = "<think>", "</think>"
 
 
 class Prompt(NamedTuple):
@@ -25,6 +28,8 @@ class Prompts:
 
     def __init__(self, processor: Any) -> None:
         self._processor, self.tokenizer = processor, processor.tokenizer
+        if isinstance(template := processor.chat_template, str):
+            processor.chat_template = CLOCK.sub(lambda at: repr(TODAY.strftime(at[2])), template)
         self._picture = str(processor.image_token)
         special = [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
         self._special = re.compile("|".join(map(re.escape, [self._picture, *special])))
@@ -67,7 +72,7 @@ class Prompts:
 
     def _plain(self, text: str) -> str:
         """A user's text must not spell the template's own tokens."""
-        text = text[:MAX_CHARACTERS].replace(MARK, "").strip()
+        text = text.replace(MARK, "").strip()
         return self._special.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
 
     def _render(self, texts: Sequence[str]) -> str:
@@ -77,6 +82,15 @@ class Prompts:
             for n, text in enumerate(texts)
         ]
         messages[0]["content"].insert(0, {"type": "image"})
-        return self._processor.apply_chat_template(
-            messages, add_generation_prompt=len(texts) % 2 == 1
+        text = self._processor.apply_chat_template(
+            messages,
+            add_generation_prompt=(is_asked := len(texts) % 2 == 1),
+            enable_thinking=False,
         )
+        is_thinking = is_asked and text.rstrip().endswith(THINK)  # as some templates always are
+        return f"{text.rstrip()}\n\n{END_OF_THOUGHT}\n\n" if is_thinking else text
+
+
+def without_reasoning(written: str) -> str:
+    """What follows a model's reasoning; nothing if that was cut off."""
+    return written.rpartition(END_OF_THOUGHT)[2].partition(THINK)[0]
