@@ -1,5 +1,6 @@
 """The findings, and the measures that they rest on."""
 
+import json
 from collections import Counter
 
 import numpy as np
@@ -12,13 +13,14 @@ from vda.data.changing_priors import shifted_priors
 from vda.data.noise import swap_turns
 from vda.evaluation.claims import CHOSEN, CLAIMS
 from vda.evaluation.deciding import SMALLER, Experiment, decide
-from vda.evaluation.gathering import choose_gamma, choose_level
+from vda.evaluation.gathering import choose_gamma, choose_level, gather
 from vda.metrics.attention import mean_gate, share_of_all, share_on_needed
 from vda.metrics.clusters import silhouettes
 from vda.metrics.findings import Evidence, holm
 from vda.metrics.intervals import Interval, estimate, of_seeds
 from vda.nn import BernoulliAttention
 from vda.reports.findings import sentences
+from vda.runs import Run
 
 
 def findings(runs, task="dialog", **facts):
@@ -157,6 +159,25 @@ def test_the_level_of_noise_is_that_which_costs_most_like_the_papers():
 
 def test_gamma_is_the_best_on_validation_and_the_least_of_equals():
     assert choose_gamma({0.5: 20, 0.4: 21, 0.2: 21}) == 0.2
+
+
+@pytest.mark.parametrize(("is_strict", "gain"), [(False, 10), (True, -5)])
+def test_each_seed_is_paired_with_itself_at_its_own_gamma(tmp_path, is_strict, gain):
+    """Seed 7 chooses the later γ, and each seed has a test set of another size."""
+    runs = [Run("vqa", "vda-noreg", seed, s) for s in ("v2", "cp") for seed in (7, 1, 2)]
+    runs += [run._replace(model="vda", gamma=gamma) for gamma in (0.2, 0.5) for run in runs]
+    for run in runs:
+        (folder := tmp_path / run.path).mkdir(parents=True)
+        is_chosen, ones = run.gamma == (0.5 if run.seed == 7 else 0.2), np.ones(10 + run.seed)
+        accuracy = ones * (run.seed / 10 + is_chosen * {"cp": 0.1, "v2": -0.05}[run.split])
+        np.savez(folder / "examples.npz", accuracy=accuracy, cluster=ones.cumsum(), weight=ones)
+        np.savez(folder / "style.npz", style=np.eye(2), question_types=[0, 0], answer_types=[0, 0])
+        (folder / "scores.json").write_text(json.dumps({"validation_balanced": int(is_chosen)}))
+    facts = {"has_references": True, "has_images": True, "is_strict": is_strict}
+    claims, _, seeds = decide(gather(tmp_path, runs, {}, **facts), "toy")
+    assert claims.loc[0, ["effect", "low", "high"]].tolist() == pytest.approx([gain] * 3)
+    assert "γ = 0.5, 0.2, 0.2" in claims["note"][0]
+    assert seeds["score"][:3].tolist() == pytest.approx([70 + gain, 10 + gain, 20 + gain])
 
 
 def test_the_shifted_set_holds_whole_groups_within_its_share():

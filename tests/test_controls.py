@@ -111,5 +111,9 @@ def test_controls_reach_the_claims_and_no_table(by_snakemake, vda, tmp_path, mon
     assert f"{float(beside[0]['score']):.2f}" == table2["vda"]["mrr_one_draw"]
     for table in project.glob("reports/*.csv"):
         assert ("control-" in table.read_text()) == (table.stem in ("claims", "claims-comparisons"))
+    compared = json.loads(vda("compare", "cp/vda-0.5", "cp/vda-noreg", "--json")[1])["balanced"]
+    assert [compared["low"], compared["high"]] == pytest.approx(
+        [float(claims["a"][end]) for end in ("low", "high")], abs=0.006
+    )
     curves = json.loads((project / "data/models/vqa/cp/vda-0.5/seed0/curves.json").read_text())
     assert {"gradient/style_entropy", "probe/answer_from_style", "kept/shifted"} <= curves.keys()

@@ -12,12 +12,15 @@ from vda.data.candidates import with_candidates
 from vda.data.changing_priors import changing_priors
 from vda.data.dialogs import Dialogs
 from vda.data.noise import corrupt_history
-from vda.data.split import make_split
+from vda.data.split import Split, make_split
 from vda.data.tokenizer import UNKNOWN, build_tokenizer, encode
 from vda.datasets.visdial import Dialog, DialogFile, Round
 from vda.datasets.vqa import read_annotations
 from vda.errors import InputError
 from vda.metrics.vqa import accuracy, normalize
+from vda.settings import schema
+from vda.settings.loading import defaults
+from vda.stages import split as split_stage
 
 GROUPS = st.tuples(st.sampled_from(["is the", "how many", "what is the"]), st.sampled_from("abcde"))
 
@@ -197,3 +200,17 @@ def test_a_corpus_of_another_version_is_refused(world, tmp_path):
     (tmp_path / "dialogs.json").write_text("{}")
     with pytest.raises(InputError, match="Run the pipeline again"):
         Dialogs.load(tmp_path / "dialogs")
+
+
+def test_the_seeds_take_the_versions_of_a_rebuilt_split_in_turn(world, tmp_path):
+    world.questions.save(tmp_path / "questions")
+    settings = schema.Split(**defaults()["split"] | {"versions": 3})
+
+    def tested(name):
+        (out := tmp_path / name).mkdir()
+        split_stage.run(out, tmp_path, name, settings)
+        return [tuple(Split.of_seed(out, seed).test) for seed in range(4)]
+
+    rebuilt = tested("cp")
+    assert (len({*rebuilt}), rebuilt[3]) == (3, rebuilt[0])
+    assert len({*tested("v2")}) == 1

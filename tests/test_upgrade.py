@@ -4,6 +4,7 @@ import json
 import shutil
 import tarfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from mlflow import MlflowClient
@@ -13,6 +14,8 @@ from vda.data.questions import Questions
 from vda.pipeline.code import PACKAGE
 from vda.pipeline.model_checks import check_models
 from vda.pipeline.table import planned
+from vda.project.keep import _was_redesigned
+from vda.runs import Run
 from vda.settings.loading import load_settings
 from vda.training.model_folder import load_card
 
@@ -207,6 +210,9 @@ def test_the_earlier_vqa_model_vda_plus_lives_on_as_vda_ssl(old, vda):
     (folder / "model.json").write_text(json.dumps(card | {"model": "vda-plus"}))
     assert load_card(folder).model == "vda-ssl"
     assert package.load(folder).ask(next(old.glob("data/scenes/images/*/*")), "what").scores
+
+    assert _was_redesigned(SimpleNamespace(run=Run.at("vqa/cp/vda-plus/seed0"), folder=folder))
+    assert not _was_redesigned(SimpleNamespace(run=Run.at("vqa/cp/vda-ssl/seed0"), folder=folder))
 
     changes = {"sweep.vqa_models": ["updn", "vda-plus"], "transfer.from": "cp/vda-plus"}
     own = {"penalty": 0.75, "echo": True, "learning_rate": 0.01}

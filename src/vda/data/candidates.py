@@ -3,8 +3,8 @@
 The true answer, the answers to the 50 most similar questions, the 30 most common answers, and
 random ones up to 100: distinct, and shuffled. Similarity is TF-IDF cosine, not VisDial's GloVe.
 
-The similar and the random answers come from the other dialogs of the same file. So a wrong answer
-is as likely to be new, rare or long as the true one, and a dialog's earlier answers have no
+The similar and the random answers come from the other dialogs of the same file. So the wrong
+answers are about as new, rare and long as official ones, and a dialog's earlier answers have no
 advantage. Wrong answers from the training set would give away every true answer that is new.
 """
 

@@ -97,7 +97,7 @@ CLAIMS = {
         "vda-noreg",
         Comparison("a product of experts with the question's prior", "control-prior", balanced),
         (
-            Comparison("plain accuracy, the paper's measure", CHOSEN, accuracy),
+            Comparison("plain accuracy", CHOSEN, accuracy),
             Comparison(LITERAL, "vda-literal", balanced),
             Comparison(f"{LITERAL}, by plain accuracy", "vda-literal", accuracy),
         ),

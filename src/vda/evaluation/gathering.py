@@ -39,17 +39,22 @@ def gather(
     *,
     has_references: bool,
     has_images: bool,
+    is_strict: bool,
 ) -> Experiment:
-    split = "cp" if any(run.split == "cp" for run in runs) else "v2"
+    """A strict CP split tests none of the training answers of a question type.
+
+    So a model could gain there by avoiding them, even in balanced accuracy.
+    """
+    splits, seeds = {run.split for run in runs}, seeds_of([*runs])
+    split = "v2" if "cp" not in splits or (is_strict and "v2" in splits) else "cp"
     runs = [run for run in runs if run.split == split or run.task == "dialog"]
+    runs = sorted(runs, key=lambda run: seeds.index(run.seed))  # and not by γ first
     validated: dict[int, dict[float, float]] = defaultdict(dict)
     costs = defaultdict(list)
     for run in runs:
         if run.gamma is not None:
             found = load_json(scores / run.path / "scores.json")
-            validated[run.seed][run.gamma] = found.get(
-                "shifted_balanced", found["held_out_balanced"]
-            )
+            validated[run.seed][run.gamma] = found["validation_balanced"]
         if (path := scores / run.path / "costs.json").exists():
             for percent, cost in load_json(path):
                 costs[percent].append(cost)
@@ -76,7 +81,7 @@ def gather(
         examples.pop("dialog/vda-scratch", None)
         notes["vda-scratch"] = "vda itself is not pretrained"
     confounded = [name for name, claim in CLAIMS.items() if claim.is_confounded(models)]
-    return Experiment(examples, seeds_of([*runs]), notes, confounded, has_images)
+    return Experiment(examples, seeds, notes, confounded, has_images)
 
 
 def _saved(folder: Path, level: int | None) -> Examples:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from vda.data.batches import QUESTIONS_AT_ONCE, QuestionBatches
+from vda.data.changing_priors import Group
 from vda.data.questions import Questions
 from vda.data.split import groups_of
 from vda.evaluation.answering import answer, inner, rule_of
@@ -37,11 +38,8 @@ def evaluate_vqa(
         scores["shuffled_regions"] = answer(model, shuffled, metric, resume / "other").scores[
             "overall"
         ]
-    for name, rows in ("held_out", split.held_out), ("shifted", split.shifted):
-        if len(rows) and not model.is_slow:
-            found = answer(model, test.over(rows, QUESTIONS_AT_ONCE), metric)
-            scores[name] = found.scores["overall"]
-            scores[f"{name}_balanced"] = balanced(found.accuracies, groups, rows)
+    if not model.is_slow:
+        scores |= _on_validation(model, test, metric, groups)
     scores["commonest_answer"] = commonest_share(answers)
     scores |= {"pretrained": 1} if model.has_outside_data else {}
     results = zip(split.test, answers, strict=True)
@@ -71,6 +69,23 @@ def evaluate_vqa(
             answer_types=[questions.answer_types[row] for row in sample],
             question_types=[questions.question_types[row] for row in sample],
         )
+
+
+def _on_validation(
+    model: VqaModel, batches: QuestionBatches, metric: Metric, groups: list[Group]
+) -> dict[str, float | None]:
+    """γ is chosen on both sets together. The shifted one alone rewards inverting the prior."""
+    parts = {"held_out": batches.split.held_out, "shifted": batches.split.shifted}
+    found = {
+        name: answer(model, batches.over(rows, QUESTIONS_AT_ONCE), metric)
+        for name, rows in parts.items()
+        if len(rows)
+    }
+    accuracies = [accuracy for one in found.values() for accuracy in one.accuracies]
+    both = balanced(accuracies, groups, np.concatenate([*parts.values()]))
+    return {name: one.scores["overall"] for name, one in found.items()} | {
+        "validation_balanced": both
+    }
 
 
 def _named(questions: Questions, row: int) -> dict[str, object]:

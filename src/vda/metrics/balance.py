@@ -1,4 +1,4 @@
-"""Balanced accuracy, which no rule can raise by knowing how often each answer is right."""
+"""Balanced accuracy, in which the common and the rare answers of a test set weigh the same."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -80,6 +80,11 @@ def references(plan: Plan, job: Job) -> bool:
     return bool(plan.settings.data.files.val_references and not plan.settings.companions.dialogs)
 
 
+def is_cp_strict(plan: Plan, job: Job) -> bool:
+    """Whether no group of the CP split is on both sides."""
+    return bool(plan.settings.data.files.cp_test_questions) or not plan.settings.split.crossover
+
+
 def companion_files(names: tuple[str, ...], plan: Plan, job: Job) -> list[Path]:
     paths = (getattr(plan.settings.companions, name) for name in names)
     return [Path(path) for path in paths if path]

@@ -309,6 +309,7 @@ STAGES = (  # each after those that it waits for
             models=derived.of_every_model,
             references=derived.references,
             extractor="regions.extractor",
+            is_strict=derived.is_cp_strict,
         ),
         exports=(TABLE, "reports/{name}-comparisons.csv", "reports/{name}-seeds.csv"),
     ),

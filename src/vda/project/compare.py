@@ -27,6 +27,7 @@ from vda.runs import Run
 from vda.scoring.rules import Metric, explained
 from vda.settings.loading import PARAMS, load_settings
 
+GROUPS = "groups of a question type and an answer"  # the clusters of a CP split
 FEWEST_DIFFERING = 6  # pictures or dialogs; with fewer, even a clean sweep has a chance above 5%
 
 
@@ -160,7 +161,7 @@ def _of_models(a: str, b: str, metric: Metric) -> Paired:
         tuple(fmean(found.scores[name] or 0 for found in seeds) for seeds in both)
         for name in ("exact", "unread")
     )
-    unit = "groups of a question type and an answer" if ours[0].split == "cp" else "pictures"
+    unit = GROUPS if ours[0].split == "cp" else "pictures"
     weights = [np.load(SCORES / run.path / "examples.npz")["weight"] for run in ours]
     rule = str(rule_of(questions, metric))
     return Paired("accuracy", first, second, unit, rule, exact, unread, weights)
@@ -188,12 +189,16 @@ def _of_predictions(
         row.image or (f"dialog {row.dialog}" if row.dialog else f"row {n}")
         for n, row in enumerate(rows)
     ]
+    if is_cp := any(path.is_relative_to(SCORES / "vqa/cp") for path in (a, b)):
+        clusters = [f"{row.question.lower().split()[:2]} {row.consensus}" for row in rows]
     first, second = (
         [Sample(100 * np.array([one.score for one in some]), np.array(clusters))] for some in marks
     )
     exact = tuple(100 * fmean(one.exact for one in some) for some in marks)
     unread = tuple(sum(one.unread for one in some) for some in marks)
-    return Paired("accuracy", first, second, "pictures", str(ours.rule), exact, unread)
+    return Paired(
+        "accuracy", first, second, GROUPS if is_cp else "pictures", str(ours.rule), exact, unread
+    )
 
 
 def _of_ranks(a: Path, b: Path, dialogs: Path) -> Paired:

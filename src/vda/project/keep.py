@@ -37,7 +37,8 @@ def keepable(plan: Plan) -> list[Job]:
     for job in plan.with_ancestors(costly := plan.within(REGIONS, MODELS)):
         with suppress(InputError):
             found = recorded(plan, job) if same.issuperset(plan.upstream(job)) else None
-            if found and _users_part(found) == _users_part(with_inputs(plan, job)):
+            is_same = found and _users_part(found) == _users_part(with_inputs(plan, job))
+            if is_same and not _was_redesigned(job):
                 same.add(job)
     return plan.with_ancestors(same.intersection(costly))
 
@@ -63,8 +64,15 @@ def keep(plan: Plan) -> Iterator[str]:
     models = [job for job in plan.within(MODELS) if job in stale and job.folder.exists()]
     yield f"Trained models kept: {sum(job in jobs for job in models)}, with their data."
     for job in (job for job in models if job not in jobs):
-        yield f"{job.folder} is not kept, since its data, settings or own code have changed."
+        yield f"{job.folder} is not kept, since its data, settings or design have changed."
     yield f"{REFRESH} for their scores. To train them anew, run `snakemake --cores 8 --forceall`."
+
+
+def _was_redesigned(job: Job) -> bool:
+    """Such a model opens under another name, and must not fill the row of today's design."""
+    from vda.training.model_folder import load_card  # late, since it loads torch
+
+    return bool(job.run and job.run.task == "vqa" and load_card(job.folder).model != job.run.model)
 
 
 def _users_part(recipe: Recipe) -> Recipe:

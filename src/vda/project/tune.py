@@ -51,6 +51,8 @@ def tune(name: str, key: str, texts: Sequence[str]) -> Iterator[str]:
     yield _line(heading[: 1 + len(scores[best])])
     yield from (_line([text, *(f"{score:.2f}" for score in scores[text])]) for text in scores)
     yield f"The best is {best}. To use it, set model.overrides.{design}.{key} to it in {PARAMS}."
+    if runs[0].split == "cp" and plan.settings.split.versions > 1:
+        yield "In the other versions of the CP split, some of these questions are test questions."
     yield f"`mlflow ui` shows the runs side by side, in the experiment {runs[0].task}-tuning."
 
 

@@ -43,7 +43,7 @@ def _rows(examples: Examples, data: str) -> Iterator[tuple[object, ...]]:
     columns = {name: [of[name] for of in examples.categories] for name in examples.categories[0]}
     for category, values in [(ALL, [[ALL] * count for count in counts]), *columns.items()]:
         cells = [np.array(of_seed, object) for of_seed in values]
-        for value in values_of(values[0]):
+        for value in values_of([value for of_seed in values for value in of_seed]):
             within = {n: found for n, some in enumerate(cells) if (found := some == value).any()}
             count = round(np.mean([found.sum() for found in within.values()]))
             for model, seeds in examples.models.items():

@@ -69,10 +69,11 @@ class VqaFigures:
         if not points:
             return save_empty(mechanisms.REGULARIZER, "This needs a value of γ.", path)
         table = pd.DataFrame(points, columns=["gamma", "seed", "name", "step", "value"])
-        note += f", seeds {seeds_of(runs)}. Bands: one standard deviation. No test data"
+        note += f", seeds {seeds_of(runs)}. Bands: one standard deviation. Validation data"
         mechanisms.draw_regularizer(table, note, path)
 
     def priors(self, runs: list[Run], note: str, path: Path) -> None:
+        note += f" of seed {runs[0].seed}" * (runs[0].split == "cp")
         draw_priors(self._questions(runs[0])[0], note, path)
 
     def answers(self, runs: list[Run], note: str, path: Path) -> None:

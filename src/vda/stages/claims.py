@@ -17,8 +17,11 @@ def run(
     models: dict[str, dict[str, Any]],
     references: bool,
     extractor: str,
+    is_strict: bool,
 ) -> None:
     has_images = extractor != "none"
-    experiment = gather(scores, runs, models, has_references=references, has_images=has_images)
+    experiment = gather(
+        scores, runs, models, has_references=references, has_images=has_images, is_strict=is_strict
+    )
     for table, path, digits in zip(decide(experiment, data), exports, (2, 4, 4), strict=True):
         save_table(table, path, digits)

@@ -22,7 +22,7 @@ def run(out: Path, corpus: Path, name: str, split: schema.Split) -> None:
         f"{len(made.answers):,} answers"
     )
     if is_rebuilt and split.versions > 1:
-        say(f"cp: those are the sizes of the first of {split.versions} versions, one for each seed")
+        say(f"cp: that is the first of {split.versions} versions, which the seeds take in turn")
     parts = made.train, made.held_out, made.shifted, made.test
     if unused := len(questions.ids) - sum(map(len, parts)):
         say(f"{name}: {unused:,} questions about the dialogs' test pictures are left out")
