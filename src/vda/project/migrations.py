@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,10 @@ UNLISTED = {
 
 def migrate_results(plan: Plan, has_old_rules: bool) -> bool:
     """Returns whether there were any. It can be repeated after an interruption."""
-    planned = {job.folder: job for job in plan.jobs}
+    planned = {  # without the reports that a job has gained since
+        job.folder: replace(job, exports=tuple(filter(Path.exists, job.exports)))
+        for job in plan.jobs
+    }
     kinds = (*UNLISTED, "page", "companions", "submissions", "trials")
     found = (path.parent for kind in kinds for path in Path("data", kind).rglob(RECEIPT))
     old = [folder for folder in dict.fromkeys([*planned, *found]) if is_outdated(folder)]
