@@ -18,4 +18,5 @@ def offered_to(model: str, task: str) -> dict[str, Any]:
     base, preset = (yaml.safe_load(file.read_text("utf-8")) for file in files)
     stage = {"vqa": "pretrain", "dialog": "transfer"}.get(task, task)
     offered = base["model"] | preset["model"] | base[stage] | preset[stage]
-    return offered | offered.pop("overrides").get(model.removesuffix("-gen"), {})
+    name = model.removesuffix("-gen").removesuffix("-literal")
+    return offered | offered.pop("overrides").get(name, {})

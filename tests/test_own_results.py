@@ -154,7 +154,7 @@ def test_the_page_draws_few_of_ten_thousand_rows(tmp_path, browser_page):
         Outcomes(n, n, 100.0 * (n % 4 > 0), ["a"] * len(n), None),
     )
     examples = Examples(
-        "vqa", "val", {}, {"m": [outcomes]}, texts, texts, [["b"]] * len(n), [[]] * len(n)
+        "vqa", "val", [{}], {"m": [outcomes]}, texts, texts, [["b"]] * len(n), [[]] * len(n)
     )
     (tmp_path / "m.html").write_text(render([examples], tmp_path, "many"))
     browser_page.goto((tmp_path / "m.html").as_uri())

@@ -22,7 +22,9 @@ def test_each_interval_and_p_value_follows_from_the_seeds_and_the_stated_parts(r
     for row in table(run, "claims-comparisons").itertuples():
         own = seeds.get_group((row.claim, row.comparison))
         gains = own["score"] - own["score_against"]
-        assert (gains.mean(), stats.sem(gains)) == pytest.approx((row.effect, row.error_of_seeds), abs=2e-4)
+        assert (gains.mean(), stats.sem(gains)) == pytest.approx(
+            (row.effect, row.error_of_seeds), abs=2e-4
+        )
         found = Estimate(*(getattr(row, part) for part in Estimate._fields))
         assert found.interval[1:] == pytest.approx((row.low, row.high), abs=0.005)
         p |= {row.claim: found.p} if row.role == "claim" else {}
