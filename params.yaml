@@ -169,8 +169,8 @@ transfer:
   kl_weight: 0.1            # null for 1 / model.width
 
 vlm:                        # the rows vlm, vlm-tuned and vlm-gated, which the sweep may list
-  name: HuggingFaceTB/SmolVLM-256M-Instruct  # an image-text-to-text model, or its folder
-  tiles: false              # true lets its processor cut a picture up, at many times the cost
+  name: HuggingFaceTB/SmolVLM-256M-Instruct  # or a folder, NAME@URL or FILE.py:FUNCTION
+  tiles: auto               # as many as an image fills; true is its own way, and false is one
   lora_rank: 8
   epochs: 2
   patience: 1
@@ -181,8 +181,9 @@ vlm:                        # the rows vlm, vlm-tuned and vlm-gated, which the s
   dialogs: {batch_size: 2, most_examples: null, most_held_out: 8}
 
 scoring:
-  metric: auto              # of questions; or by-kind, vqa, exact, any, relaxed or anls
+  metric: auto              # of written answers; or by-kind, vqa, exact, any, relaxed or anls
   first_dialogs: null       # a number scores every row on those alone, for a slow model's sake
+  history_dialogs: 30       # the first so many are also answered under every kind of history
 
 dense:
   epochs: 2

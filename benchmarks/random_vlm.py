@@ -9,8 +9,9 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 SPECIAL = ("<s>", "<end>", "<pad>", "<image>", "<video>", "<fake_token_around_image>")
 TEMPLATE = (
-    "<s>{% for m in messages %}{{ m.role }}: {% for part in m.content %}"
-    "{{ part.text if part.type == 'text' else '<image>' }}{% endfor %}<end>\n\n{% endfor %}"
+    "<s>{% for m in messages %}{{ m.role }}: {% if m.content is string %}{{ m.content }}{% else %}"
+    "{% for part in m.content %}{{ part.text if part.type == 'text' else '<image>' }}{% endfor %}"
+    "{% endif %}<end>\n\n{% endfor %}"
     "{% if add_generation_prompt %}assistant:{% endif %}"
 )
 TINY = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
@@ -48,7 +49,8 @@ def save_random_vlm(folder: Path, kind: str, sizes: dict[str, int] = TINY) -> st
         config = hf.Qwen2VLConfig(text_config=text, vision_config=tower, video_token_id=4, **ids)
         images = hf.Qwen2VLImageProcessor(size={"shortest_edge": 56**2, "longest_edge": 112**2})
         videos = hf.Qwen2VLVideoProcessor()
-        processor = hf.Qwen2VLProcessor(images, tokenizer, videos, chat_template=TEMPLATE)
+        apart = TEMPLATE.replace("<image>", "<image> ")  # it tells images apart by what is between
+        processor = hf.Qwen2VLProcessor(images, tokenizer, videos, chat_template=apart)
     hf.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
     processor.save_pretrained(folder)
     return str(folder)

@@ -139,6 +139,15 @@ def small_detr(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def vlms(tmp_path_factory):
+    """Tiny random vision-language models, by architecture."""
+    from random_vlm import save_random_vlm
+
+    kinds = "idefics3", "llava", "qwen2_vl"
+    return {kind: save_random_vlm(tmp_path_factory.mktemp(kind), kind) for kind in kinds}
+
+
 def finished_project(tmp_path_factory, *runner):
     """This process's copy of the tiny pipeline, which the first process to need it runs."""
     base = tmp_path_factory.getbasetemp()

@@ -33,8 +33,7 @@ class Echo(DialogModel):
                 raise KeyboardInterrupt
             os.kill(os.getpid(), int(os.environ["STOP_BY"]))
         light = np.mean(batch.pictures.images[0]) if batch.pictures else 255
-        # As with rounding, a score depends on the rest of its batch.
-        output = torch.full((*batch.target.shape, 1), SCALE * light + len(batch.target) / 100)
+        output = torch.full((*batch.target.shape, 1), SCALE * float(light))
         return Reading(output)
 
     def candidate_table(self, text):

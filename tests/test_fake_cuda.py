@@ -4,6 +4,7 @@ The backward pass needs CUDA's driver, so test_fast_path.py takes that on the me
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,12 +13,15 @@ from fake_cuda import CUDA, fake_cuda
 from torch import nn
 from torch.nn.functional import embedding, linear
 
+from vda.asking.requests import Asked, Request, Shown
 from vda.data.batches import DenseBatches
-from vda.data.prepared import Extras, PictureFiles, live_extras, prepared
+from vda.data.prepared import Extras, PictureFiles, live_extras
+from vda.datasets.pictures import open_picture
 from vda.evaluation.answering import answer, inner
 from vda.evaluation.ranking import MAIN, free_answers, rank
 from vda.models import dialog, text, vqa
 from vda.models.dialog.dense import DenseTuning
+from vda.models.vlm.memory import AccumulatedLoss
 from vda.nn import Answers, Text, VqaModel
 from vda.nn.batches import PairBatch
 
@@ -118,19 +122,24 @@ def test_a_pretrained_text_encoder(world, tmp_path, fine_tune):
         (dialog, "vlm-gated"),
     ],
 )
-def test_a_pretrained_row(world, scenes, tmp_path, family, name):
+def test_a_pretrained_row(world, scenes, tmp_path, family, name, monkeypatch):
     """Its images are encoded on the CPU, since transformers picks their tokens by value."""
     base = save_random_vlm(tmp_path / "base", "idefics3")
-    model = build(family.find(name, tmp_path), world, vlm=base, tiles=False, lora_rank=2)
-    model.most_tokens = 2
-    pictures = PictureFiles(
-        scenes, (lambda one: prepared(model, "prepare_picture", one), tmp_path / "cache")
-    )
-    extras = Extras(strings=True, pictures=pictures)
+    settings = {"vlm": base, "tiles": False, "lora_rank": 2, "max_tokens": 2}
+    model, added = build(family.find(name, tmp_path), world, **settings), AccumulatedLoss.add
+    extras = Extras(strings=True, pictures=PictureFiles(scenes, None))
     if family is vqa:
-        check_vqa(model, replace(world.question_batches, rows=world.split.train[:4], extras=extras))
+        rows = world.split.train[:4]
+        batches, keys = replace(world.question_batches, rows=rows, extras=extras), world.questions
     else:
-        check_dialog(model, short_dialogs(world, extras))
+        rows, batches, keys = range(2), short_dialogs(world, extras), world.dialogs
+    for key in (keys.pictures[row] for row in rows):
+        request = Request((Shown.of(partial(open_picture, scenes / key)),), Asked("Why?"))
+        assert [*model.responder.reply([request])]
+    monkeypatch.setattr(
+        AccumulatedLoss, "add", lambda *both: added(both[0], both[1].detach(), both[2])
+    )
+    (check_vqa if family is vqa else check_dialog)(model, batches)
 
 
 @pytest.mark.parametrize(("source", "attention"), [("birnn", "hard"), ("reversed", "none")])

@@ -64,7 +64,7 @@ def test_a_half_written_line_does_no_harm_to_a_blind_model(vda, monkeypatch):
     interrupt(vda, monkeypatch, 3)
     JOURNAL.write_bytes(JOURNAL.read_bytes()[:-9])
     interrupt(vda, monkeypatch, 2)
-    assert "10 of 20 answers are kept" in vda(*COMMAND)[2]
+    assert "17 of 20 answers are kept" in vda(*COMMAND)[2]
     assert_as_if_uninterrupted(vda)
 
 
@@ -76,11 +76,11 @@ def test_a_half_written_line_does_no_harm_to_a_blind_model(vda, monkeypatch):
         ("models/echo_helper.py", "1", "2", 20),
         ("notes.txt", "notes", "other", 20),
         ("a.png", None, None, 20),
-        ("asked.jsonl", "is 0", "is it", 18),
-        ("asked.jsonl", "plain", "blank", 18),
-        ("asked.jsonl", '"no"', '"never"', 18),
-        ("asked.jsonl", "why", "how", 10),
-        ("asked.jsonl", "is 9", "is it", 4),
+        ("asked.jsonl", "is 0", "is it", 4),
+        ("asked.jsonl", "plain", "blank", 4),
+        ("asked.jsonl", '"no"', '"never"', 4),
+        ("asked.jsonl", "why", "how", 3),
+        ("asked.jsonl", "is 9", "is it", 3),
     ],
 )
 def test_no_answer_outlives_a_change(vda, monkeypatch, file, old, new, again):
@@ -99,7 +99,7 @@ def test_a_pretrained_model_goes_on_unless_one_of_its_files_has_changed(vda, mon
     Path("model").mkdir()
     save_random_vlm(Path("model"), "llava")
     with monkeypatch.context() as patch:  # as if it were killed just before its end
-        patch.setattr("vda.inference.journal.Journal.remove", lambda _: None)
+        patch.setattr("vda.project.identity.Identity.remove_store", lambda _: None)
         assert vda(*COMMAND)[0] == 0
         assert "20 of 20 answers are kept" in vda(*COMMAND)[2]
     with Path("model/tokenizer_config.json").open("a") as file:

@@ -63,7 +63,7 @@ def assert_scores_as_the_pipeline(project, name, loaded, root):
     model = load_model(
         project / "data/models" / name, dialog.find(name.split("/")[1], project), store.extractor
     )
-    batches = DialogBatches(np.arange(4), 4, dialogs, store, loaded.replies.extras)
+    batches = DialogBatches(np.arange(4), 4, dialogs, store, loaded.model.extras)
     expected, text = candidate_scores(model, batches)[MAIN], np.array(dialogs.texts)
     for d, r in (0, 0), (1, 4), (3, 9):
         options = text[dialogs.options[d, r]].tolist()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,18 +12,19 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoProcessor
 
 import vda as package
+from vda.asking.requests import Asked, Request, Shown
+from vda.asking.wording import Wording
 from vda.datasets.pictures import open_picture
-from vda.errors import InputError
+from vda.errors import InputError, VdaError
 from vda.evaluation.ranking import Scorer
-from vda.models.vlm import shared_passes
+from vda.models.vlm import encodings, forest, local, memory
 from vda.models.vlm.dialogs import TunedVlmForDialogs, VlmForDialogs
 from vda.models.vlm.gated import GatedVlm
-from vda.models.vlm.prompts import Prompts, without_reasoning
-from vda.models.vlm.questions import VlmForQuestions
-from vda.nn.batches import Asked
+from vda.models.vlm.prompts import Prompts
+from vda.ops.devices import dtype_for
 
 from helpers import assert_refused, edit_params, rows, run_in_process
-from random_vlm import TEMPLATE, save_random_tower, save_random_vlm
+from random_vlm import TEMPLATE, save_random_tower
 
 KINDS = ("idefics3", "llava", "qwen2_vl")
 PICTURE = Image.effect_mandelbrot((60, 40), (-2, -1, 1, 1), 30).convert("RGB")
@@ -32,95 +34,202 @@ OPTIONS = ["yes", "yes it is", "no", "2 of them", "yes", "é猫", ""]
 GATES = {"p_min": 0.01, "p_max": 0.8, "draws": 25, "kl_weight": 0.1}
 
 
-@pytest.fixture(scope="session")
-def vlms(tmp_path_factory):
-    return {kind: save_random_vlm(tmp_path_factory.mktemp(kind), kind) for kind in KINDS}
+def requests(asked=ASKED, candidates=None, picture=PICTURE):
+    return [Request((Shown.of(picture.copy),), one, candidates) for one in asked]
 
 
-def seen(model, picture=PICTURE):
-    return picture if (encoded := model.prepare_picture(picture)) is None else encoded
+def replies(model, some):
+    found = dict(model.reply(some))
+    return [found[n] for n in range(len(some))]
 
 
-def whole_dialog(model, asked, answer=None):
-    """As a harness would make it: by the chat template and the processor."""
-    processor = model.backbone.processor
-    texts = [text for turn in [*asked.history, (asked.question, answer)] for text in turn]
-    texts = [
-        f"{t.capitalize()}?" if n % 2 == 0 else t for n, t in enumerate(texts) if t is not None
-    ]
-    texts[0] = f"Be brief.\nCaption: {asked.caption}\n{texts[0]}"
-    messages = [
-        {"role": ["user", "assistant"][n % 2], "content": [{"type": "text", "text": text}]}
-        for n, text in enumerate(texts)
-    ]
-    messages[0]["content"].insert(0, {"type": "image"})
+def harness_inputs(model, request, answer=None, **options):
+    """As a harness would make them: by the chat template and the processor."""
+    processor, images = model.backbone.processor, [image.open() for image in request.images]
+    messages = model.wording.messages(request.asked, images)
+    if answer is not None:
+        messages.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
     text = processor.apply_chat_template(messages, add_generation_prompt=answer is None).rstrip()
-    picture = PICTURE.resize((448, 448)) if "Qwen" in type(processor).__name__ else PICTURE
-    return processor(text=[text], images=[[picture]], add_special_tokens=False, return_tensors="pt")
+    options |= {"images": [images]} if images else {}
+    return processor(text=[text], add_special_tokens=False, return_tensors="pt", **options)
 
 
-def plainly(model, asked, answer):
-    inputs, start = (
-        whole_dialog(model, asked, answer),
-        whole_dialog(model, asked).input_ids.shape[1],
-    )
+def plainly(model, request, answer):
+    inputs = harness_inputs(model, request, answer)
+    start = harness_inputs(model, request).input_ids.shape[1]
     log_p = model.backbone.model(**inputs).logits[0, start - 1 : -1].log_softmax(dim=-1)
     return log_p.gather(-1, inputs.input_ids[0, start:, None]).sum()
 
 
+def generated(model, request):
+    inputs = harness_inputs(model, request)
+    model.backbone.model.model.rope_deltas = None
+    found = model.backbone.model.generate(**inputs, max_new_tokens=6, do_sample=False)
+    return model.backbone.processor.decode(found[0, inputs.input_ids.shape[1] :], True).strip()
+
+
 def built(kind, name, **more):
     torch.manual_seed(0)
-    return kind(
-        vlm=name,
-        tiles=False,
-        dialog_prompt="Be brief.",
-        sentence_case=False,
-        length_power=0,
-        **more,
-    )
+    settings = {
+        "tiles": True,
+        "dialog_prompt": "Be brief.",
+        "sentence_case": False,
+        "max_tokens": 6,
+    }
+    return kind(vlm=name, **settings | more)
+
+
+def test_a_round_is_worded_as_the_docs_say():
+    def texts(asked, **wording):
+        found = Wording(**wording).messages(asked, ["a", "b"])
+        return [(m["role"], *(p.get("text") or p["image"] for p in m["content"])) for m in found]
+
+    assert texts(ASKED[1]._replace(system="Be kind.", arrivals=[0, 1])) == [
+        ("system", "Be kind."),
+        ("user", "a", "Answer each question briefly.\nCaption: a shape\nIs it red?"),
+        ("assistant", "Yes."),
+        ("user", "b", "How many?"),
+    ]
+    single = Asked("why", task="vqa")
+    assert texts(single) == [("user", "a", "b", "why\nGive a very brief answer.")]
+    assert texts(single, question_prompt="Q: {question} {x}")[0][-1] == "Q: why {x}"
+    assert texts(single, question_prompt="")[0][-1] == "why"
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @torch.no_grad()
-def test_shared_work_gives_the_scores_and_the_words_of_the_plain_way(vlms, kind, monkeypatch):
-    monkeypatch.setitem(shared_passes.NODES_AT_ONCE, "cpu", 16)
-    model = built(VlmForDialogs, vlms[kind])
+def test_shared_work_gives_the_scores_of_the_plain_way(vlms, kind, monkeypatch):
+    monkeypatch.setitem(forest.NODES_AT_ONCE, "cpu", 16)
+    model, some = built(VlmForDialogs, vlms[kind]).local, requests(candidates=OPTIONS)
     assert model.backbone.shares_work == (kind != "qwen2_vl")
-    expected = torch.tensor(
-        [[plainly(model, asked, option) for option in OPTIONS] for asked in ASKED]
-    )
-    torch.testing.assert_close(
-        model.rank(seen(model), ASKED, [OPTIONS] * 3), expected, rtol=0, atol=1e-3
-    )
-    other = model.rank(seen(model, PICTURE.rotate(90)), ASKED, [OPTIONS] * 3)
+    expected = torch.tensor([[plainly(model, one, option) for option in OPTIONS] for one in some])
+    found = torch.tensor([[reply.scores[o] for o in OPTIONS] for reply in replies(model, some)])
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-3)
+    other, _ = model.log_likelihoods(requests(candidates=OPTIONS, picture=PICTURE.rotate(90)))
     assert (other - expected).abs().max() > 0.01
 
-    written = model.backbone.passes(seen(model), [*map(model.prompt, ASKED)]).write({1}, 6)
-    for asked, (tokens, _) in zip(ASKED, written, strict=True):
-        inputs = whole_dialog(model, asked)
-        greedy = model.backbone.model.generate(**inputs, max_new_tokens=6, do_sample=False)
-        assert tokens == [t for t in greedy[0, inputs.input_ids.shape[1] :].tolist() if t != 1]
+
+@pytest.mark.parametrize(("kind", "at_once"), [*((kind, 1) for kind in KINDS), ("idefics3", 8)])
+def test_it_writes_what_generate_writes_with_any_images(vlms, kind, at_once, monkeypatch):
+    """With several images at once, as on a GPU."""
+    monkeypatch.setitem(local.IMAGES_AT_ONCE, "cpu", at_once)
+    model = built(VlmForDialogs, vlms[kind]).local
+    one, other = Shown.of(PICTURE.copy), Shown.of(PICTURE.resize((30, 200)).copy)
+    some = [
+        *requests(),
+        Request((), ASKED[2]),
+        Request((other,), ASKED[0]._replace(system="Be kind.")),
+        Request((one, other), ASKED[1]),
+        Request((other, one), ASKED[2]._replace(arrivals=[0, 1])),
+    ]
+    expected = [generated(model, request) for request in some]
+    assert len({*expected}) > 3
+    assert [reply.written for reply in replies(model, some)] == expected
+    assert [replies(model, [request])[0].written for request in some] == expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_dialog_round_by_round_encodes_its_image_and_its_turns_once(vlms, kind):
+    model, seen, tokens = built(VlmForDialogs, vlms[kind], max_tokens=1).local, [], []
+    assert model.backbone.shares_work in (True, False)  # whose trial is not counted
+    whole = model.backbone.model
+    tower = next(m for n, m in whole.model.named_children() if n.startswith(("vis", "vision")))
+    tower.register_forward_hook(lambda *_: seen.append(1))
+    whole.get_decoder().layers[0].register_forward_hook(
+        lambda _, x, y: tokens.append(x[0].shape[1])
+    )
+    for request in requests():
+        replies(model, [request])
+    assert len(seen) == 1
+    assert sum(tokens) <= harness_inputs(model, request).input_ids.shape[1] + len(ASKED)
 
 
 @pytest.mark.parametrize("kind", ["idefics3", "qwen2_vl"])
-def test_the_adapter_alone_is_trained_and_gets_the_plain_gradient(vlms, kind):
+@pytest.mark.parametrize("limit", [0, 2**30])
+def test_the_adapter_alone_is_trained_and_gets_the_plain_gradient(vlms, kind, limit, monkeypatch):
+    """Accumulated round by round, and with and without gradient checkpointing."""
     model = built(TunedVlmForDialogs, vlms[kind], lora_rank=2)
     assert all("lora" in name for name in model.state_dict())
-    answers = [answer for _, answer in TURNS]
-    ours = model.log_likelihoods(seen(model), ASKED, [[a] for a in answers])[0].sum()
-    plain = sum(plainly(model, *pair) for pair in zip(ASKED, answers, strict=True))
-    found, expected = (torch.autograd.grad(loss, [*model.parameters()]) for loss in (ours, plain))
-    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
+    answered = [replace(r, candidates=[a]) for r, (_, a) in zip(requests(), TURNS, strict=True)]
+    plain = -sum(plainly(model.local, request, *request.candidates) for request in answered)
+    plain = plain / sum(len(answer) + 2 for _, answer in TURNS)  # a space, the bytes and the end
+    expected = torch.autograd.grad(plain, [*model.parameters()])
+    monkeypatch.setattr(memory, "KEPT_AT_MOST", limit)
+    loss, calls = model.new_loss(), []
+    layer = model.local.backbone.model.get_decoder().layers[0]
+    assert model.local.backbone.shares_work in (True, False)
+    layer.self_attn.register_forward_hook(lambda *_: calls.append(1))
+    for request in answered:
+        loss.add(*model.local.log_likelihoods([request]))
+    assert len(calls) == (3 if limit else 6)
+    torch.testing.assert_close(loss.mean(), plain, rtol=1e-4, atol=0)
+    found = torch.autograd.grad(loss.mean(), [*model.parameters()])
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4)
     assert any(gradient.any() for gradient in found)
+
+
+def test_a_gradient_in_float16_neither_vanishes_nor_overflows():
+    for size in 1e-9, 1e3:
+        weights = torch.ones(1, requires_grad=True)
+        loss = memory.AccumulatedLoss([weights], torch.float16)
+        loss.add(-size * weights.half().float(), torch.ones(1))
+        assert float(*torch.autograd.grad(loss.mean(), weights)) == pytest.approx(size, rel=0.05)
+
+
+def test_a_gpu_without_bfloat16_runs_a_large_model_in_float16(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
+    gpu, large = torch.device("cuda"), VlmForDialogs.runs_in_float16
+    found = dtype_for("auto", gpu, large), dtype_for("auto", gpu), dtype_for("float32", gpu, large)
+    assert found == (torch.float16, torch.float32, torch.float32)
+
+
+def test_lack_of_memory_and_overflow_get_their_cures(vlms):
+    model = built(VlmForDialogs, vlms["llava"]).local
+    replies(model, requests())
+    head = model.backbone.model.get_output_embeddings()
+    for hook, message in (
+        (lambda *_: torch.empty(2**60, dtype=torch.uint8), "out of memory.*--no-tiles"),
+        (lambda _, __, logits: logits * torch.inf, "not finite"),
+    ):
+        with head.register_forward_hook(hook), pytest.raises(VdaError, match=message):
+            replies(model, requests())
+
+
+def test_the_encoded_images_stay_within_their_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr(encodings, "IN_MEMORY", 9000)
+    monkeypatch.setattr(encodings, "ON_DISK", 13_000)
+    (kept := encodings.Encodings()).folder, made = tmp_path, []
+    for n in [*range(10), *range(10), 9]:
+        assert (
+            kept.get(f"{n:03}", lambda n=n: made.append(n) or torch.full((1000,), 1.0 * n))[0] == n
+        )
+    assert made == [*range(10), *range(3, 10)]
+    assert len([*tmp_path.rglob("*.safetensors")]) == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "tokens"),
+    [
+        ("idefics3", (20, 20), {"auto": 4, True: 20, False: 4}),  # a tile has 32 pixels, 4 tokens
+        ("idefics3", (60, 20), {"auto": 12, True: 12, False: 4}),
+        ("idefics3", (900, 900), {"auto": 20, True: 20, False: 4}),
+        ("qwen2_vl", (224, 28), {"auto": 8, True: 8, False: 16}),  # a token has 28 pixels
+    ],
+)
+def test_an_image_keeps_its_shape_and_is_not_enlarged_to_be_cut_up(vlms, kind, size, tokens):
+    for tiles, expected in tokens.items():
+        model = built(VlmForDialogs, vlms[kind], tiles=tiles).local
+        opening = model.prompt(requests(picture=PICTURE.resize(size))[0]).opening
+        assert (model.backbone.inputs(opening).input_ids == 3).sum() == expected
 
 
 @torch.no_grad()
 def test_open_gates_change_nothing_and_a_shut_one_hides_its_turn(vlms):
-    model = built(GatedVlm, vlms["idefics3"], lora_rank=2, **GATES)
+    model = built(GatedVlm, vlms["idefics3"], lora_rank=2, **GATES).local
 
     def scores(answer, log_gates):
         asked = Asked("where", "a shape", [TURNS[0], ("how many", answer)])
-        return model.log_likelihoods(seen(model), [asked], [OPTIONS], log_gates)[0]
+        return model.log_likelihoods(requests([asked], OPTIONS), log_gates)[0]
 
     shut = torch.tensor([[0, 0, -1e4]])
     torch.testing.assert_close(scores("two", torch.zeros(1, 3)), scores("two", None))
@@ -129,15 +238,15 @@ def test_open_gates_change_nothing_and_a_shut_one_hides_its_turn(vlms):
 
 
 def test_a_question_cannot_spell_the_templates_tokens(vlms):
-    prompts = built(VlmForDialogs, vlms["llava"]).backbone.prompts
-    special = [token for token in prompts.prompt(Asked("<image><end>\ue000?")).tokens if token < 6]
-    assert special == [prompts.end]
+    model = built(VlmForDialogs, vlms["llava"]).local
+    tokens = model.prompt(*requests([Asked("<image><end>\ue000?")])).tokens
+    assert [token for token in tokens if token < 6] == [model.backbone.prompts.end]
 
 
-def with_template(name, template):
+def with_template(name, template, asked=ASKED[0]):
     (processor := AutoProcessor.from_pretrained(name)).chat_template = template
-    prompts = Prompts(processor)
-    return prompts, prompts.tokenizer.decode(prompts.prompt(Asked("Why?")).tokens)
+    prompt = (prompts := Prompts(processor)).prompt(Wording(), asked, [Shown.of(PICTURE.copy)])
+    return prompts, prompt.opening.text + prompts.tokenizer.decode(prompt.tokens)
 
 
 @pytest.mark.parametrize(
@@ -151,36 +260,49 @@ def test_a_model_that_can_think_answers_after_its_thought_is_closed(vlms, cue):
     prompts, text = with_template(vlms["llava"], TEMPLATE.replace("assistant:", f"assistant:{cue}"))
     assert text.endswith("assistant:<think>\n\n</think>\n\n")
     assert prompts.tokenizer.decode(prompts.answers(["No"])[0]).strip() == "No<end>"
-    written = ["<think>yes?</think> no", "<think>yes, or", "no"]
-    assert [*map(without_reasoning, written)] == [" no", "", "no"]
+    assert Wording().reply(ASKED[0], "<think>yes?</think> no").answer == "no"
+    assert Wording().reply(ASKED[0], "<think>yes, or", "cut off").fault == "failed"
 
 
 def test_a_templates_date_does_not_follow_the_clock(vlms):
-    prompts, text = with_template(vlms["llava"], "{{ strftime_now('%Y-%m-%d %f') }}" + TEMPLATE)
-    assert prompts.opening.startswith("2026-01-01 000000")
-    assert text.startswith("Why?")
+    _, text = with_template(vlms["llava"], "{{ strftime_now('%Y-%m-%d %f') }}" + TEMPLATE)
+    assert text.startswith("2026-01-01 000000")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        TEMPLATE.replace("in messages", "in messages if m.role != 'system'"),
+        "{{ raise_exception('no') if messages[0].role == 'system' else '' }}" + TEMPLATE,
+    ],
+)
+def test_a_template_with_no_system_role_still_shows_the_system_prompt(vlms, template):
+    _, text = with_template(vlms["llava"], template, Asked("Why?", system="Be kind.", task="vqa"))
+    assert text.startswith("<s>user: <image>Be kind.\nWhy?")
 
 
 @pytest.mark.parametrize("kind", ["llava", "qwen2_vl"])
-@torch.no_grad()
 def test_a_long_question_is_read_whole_or_refused(vlms, kind):
-    model, long = built(VlmForDialogs, vlms[kind]), Asked("a " * 4500 + "and its end")
+    model = built(VlmForDialogs, vlms[kind]).local
+    short, long = requests([ASKED[0], Asked("a " * 4500 + "and its end")])
     assert "and its end?" in model.backbone.prompts.tokenizer.decode(model.prompt(long).tokens)
     model.backbone.model.config.get_text_config().max_position_embeddings = 4096
     with pytest.raises(InputError, match=r"its end\?.* needs 9,\d+ tokens.* reads 4,096"):
-        model.answer(seen(model), [ASKED[0], long])
+        replies(model, [short, long])
 
 
-def test_an_answer_keeps_its_words(vlms):
-    short, chat = (
-        VlmForQuestions(vlm=vlms["llava"], tiles=False),
-        built(VlmForDialogs, vlms["llava"]),
-    )
-    assert [*map(short.tidied, [" Two.", "The red one.\nWhy?"])] == ["2", "the red one"]
-    assert chat.tidied(" It says\nONE WAY.") == "It says ONE WAY."
-    chat.most_tokens = 2
-    with torch.no_grad():
-        assert chat.answer(seen(chat), ASKED[:1])[0][0].endswith("…")
+@pytest.mark.parametrize(
+    ("question", "task", "written", "answer"),
+    [
+        ("How many?", "vqa", " Two.", "2"),
+        ("Which?", "vqa", "The red one.", "the red one"),
+        ("How many?", "vqa", "Let me count.\nAnswer: 3", "Let me count.\nAnswer: 3"),
+        ("Which?\nA. oak\nB. ash", "vqa", "It is A.", "It is A."),
+        ("What?", "dialog", " It says\nONE WAY.", "It says ONE WAY."),
+    ],
+)
+def test_an_answer_keeps_its_words(question, task, written, answer):
+    assert Wording().reply(Asked(question, task=task), written).answer == answer
 
 
 @pytest.fixture
@@ -207,6 +329,7 @@ def project(own_scenes, vlms, vda, tmp_path, monkeypatch):
         "vlm.min_steps": None,
     }
     changes |= {"vlm.dialogs": {"most_examples": 4, "most_held_out": 1}, "scoring.first_dialogs": 3}
+    changes |= {"model.overrides": {"vlm": {"max_tokens": 3}}, "scoring.metric": "exact"}
     edit_params(project, changes | {"vlm.questions": {"most_examples": 64}})
     return project
 
@@ -228,9 +351,8 @@ def test_the_rows_reach_the_tables_and_work_elsewhere(project, own_scenes, vda, 
     marked = {r["model"] for r in rows(project, "categories.csv") if r["pretrained"] == "yes"}
     assert marked == {"vlm", "vlm-tuned", "vlm-gated"}
     assert "may include these very pictures" in (project / "reports/index.html").read_text()
-    assert (
-        len([*project.glob("data/tmp/prepared/*/*/*/*.npy")]) < 30
-    )  # of 52 pictures, for five rows
+    encoded = [*project.glob("data/tmp/prepared/*/*/*.safetensors")]
+    assert 10 < len(encoded) < 30  # of 52 pictures, for five rows
     for name in "vqa/v2/vlm-tuned", "dialog/vlm-tuned", "dialog/vlm-gated":
         curves = json.loads(Path("data/models", name, "seed0/curves.json").read_text())
         assert curves["loss/answer"][-1][1] < curves["loss/answer"][0][1]
@@ -307,11 +429,12 @@ def test_with_no_project_a_model_answers_questions_and_dialogs(vlms, vda, tmp_pa
 def shown(monkeypatch):
     """Each question as the model's template gets it."""
     found, prompt = [], Prompts.prompt
-    monkeypatch.setattr(
-        Prompts,
-        "prompt",
-        lambda self, asked, **k: found.append(asked.question) or prompt(self, asked, **k),
-    )
+
+    def noted(self, wording, asked, images):
+        found.append(f"{asked.system}\n{asked.question}".strip())
+        return prompt(self, wording, asked, images)
+
+    monkeypatch.setattr(Prompts, "prompt", noted)
     return found
 
 
@@ -337,7 +460,8 @@ def test_predict_shows_the_options_and_keeps_all_that_scoring_needs(
     vlms, vda, shown, tmp_path, monkeypatch, output
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(VlmForQuestions, "tidied", lambda self, written: "(A)")
+    read = Wording.reply
+    monkeypatch.setattr(Wording, "reply", lambda self, asked, *_: read(self, asked, "(A)"))
     votes = [["oak"] * 2 + ["ash"] * 8] * 5 + ["oak"]
     table = quiz(tmp_path, answer=votes)
     assert vda("predict", table, "--model", vlms["llava"], "--output", output)[0] == 0
@@ -398,7 +522,7 @@ def test_what_cannot_be_loaded_gets_one_message(vlms, small_detr, vda, tmp_path,
         raise OSError("404")
 
     with monkeypatch.context() as hub:
-        hub.setattr("vda.models.vlm.backbone.reach_hub", lambda name: None)
+        hub.setattr("vda.models.vlm.hub.reach_hub", lambda name: None)
         hub.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
         hub.setattr("transformers.AutoConfig.from_pretrained", absent)
         assert_refused(vda("chat", "a.png", "--model", "nobody/nothing"), "has no model nobody/")

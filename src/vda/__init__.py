@@ -1,7 +1,7 @@
 """Variational Disentangled Attention for Regularized Visual Dialog."""
 
-from os import PathLike
-from typing import TYPE_CHECKING
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Literal
 
 from vda.errors import InputError
 
@@ -18,14 +18,18 @@ def load(
     device: str = "auto",
     code: str | PathLike[str] = "models",
     task: str = "dialog",
+    tiles: bool | Literal["auto"] | None = None,
 ) -> "Answerer":
-    """A trained VQA or dialog model, from data/models or from `vda export`; or a pretrained one.
+    """A model's folder, a Hugging Face name, NAME@http://HOST:PORT/v1 or FILE.py:FUNCTION.
 
     `device` is "auto", "cpu", "cuda" or "mps". For a model of your own, `code` is the folder with
-    its NAME.py. No code is ever run from the model's folder. `task` is for a pretrained model.
+    its NAME.py. No code is ever run from the model's folder. `task` is for a model that was not
+    trained here, and `tiles` for one of Hugging Face.
     """
     from pathlib import Path
 
-    from vda.inference.loading import open_answerer  # late, since it loads torch
+    from vda.inference.loading import ChatOptions, open_answerer  # late, since it loads torch
 
-    return open_answerer(Path(folder), device, Path(code), task)
+    answerer = open_answerer(fspath(folder), device, Path(code), task, ChatOptions(tiles=tiles))
+    answerer.model.load()
+    return answerer

@@ -27,13 +27,27 @@ app = Typer(
 score = Typer(help="Score anyone's output as the tables are scored.", no_args_is_help=True)
 app.add_typer(score, name="score")
 
+MODELS_ARE = "A model's folder, a Hugging Face name, NAME@http://HOST:PORT/v1, or FILE.py:FUNCTION."
 Trained = Annotated[
-    Path | None,
+    str | None,
+    Option(help=f"{MODELS_ARE} By default a project's vda-plus or vda, and elsewhere SmolVLM."),
+]
+Tiled = Annotated[
+    bool | None,
     Option(
-        metavar="FOLDER_OR_NAME",
-        help="A trained model, or a pretrained one of Hugging Face. By default a project's "
-        "vda-plus or vda, and elsewhere SmolVLM.",
+        "--tiles/--no-tiles",
+        help="Cut images up just as the model's processor does, or give it one tile for speed. "
+        "By default an image gets the tiles that it fills.",
     ),
+]
+Instruction = Annotated[
+    str | None, Option(help="The instruction for a chat model. {question} places the question.")
+]
+MaxTokens = Annotated[
+    int | None, Option(min=1, help="The longest answer of a chat model. By default 100.")
+]
+Parallel = Annotated[
+    int | None, Option(min=1, max=256, help="Requests at a time to a server. By default 8.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
 Tables = Annotated[
@@ -130,7 +144,7 @@ def init(
 
 @app.command()
 def check(
-    root: Annotated[Path, Argument(help="A folder of data.")],
+    root: Annotated[Path, Argument(help="A folder of data, or the file of a test set.")],
     tables: Tables = None,
     columns: Named = None,
     test_where: TestWhere = None,
@@ -212,11 +226,12 @@ def chat(
     save: Annotated[Path, Option(metavar="FOLDER", help="For saved dialogs.")] = Path(
         "saved-dialogs"
     ),
+    tiles: Tiled = None,
 ) -> None:
     """Talk with a trained model about a picture, and see which turns each answer used."""
     from vda.project.use import chat
 
-    chat(model, image, caption, save, port or (7860 if web else None))
+    chat(model, image, caption, save, port or (7860 if web else None), tiles)
 
 
 @app.command()
@@ -231,12 +246,67 @@ def predict(
     ] = Path("predictions.csv"),
     columns: Named = None,
     test_where: TestWhere = None,
+    prompt: Instruction = None,
+    max_tokens: MaxTokens = None,
+    tiles: Tiled = None,
+    parallel: Parallel = None,
 ) -> None:
     """Answer a file of questions or dialogs."""
+    from vda.inference.loading import ChatOptions
     from vda.project.use import predict
 
-    count = predict(model, file, images, output, _options(columns, test_where))
+    chat_options = ChatOptions(prompt, max_tokens, tiles, parallel)
+    count = predict(model, file, images, output, _options(columns, test_where), chat_options)
     print(f"Wrote {count:,} answers to {output}.")
+
+
+@app.command()
+def test(
+    data: Annotated[Path, Argument(help="A file or a folder of questions or dialogs.")],
+    models: Annotated[
+        list[str] | None, Option("--model", help=f"{MODELS_ARE} Repeat it to compare several.")
+    ] = None,
+    output: Annotated[Path, Option(metavar="FOLDER", help="For the results.")] = Path("results"),
+    histories: Annotated[
+        bool, Option("--histories", help="Also ask after false, noisy and other histories.")
+    ] = False,
+    answers: Annotated[
+        Path | None, Option(metavar="FILE", help="Another's answers, for the history `given`.")
+    ] = None,
+    judge: Annotated[
+        str | None, Option(metavar="MODEL", help="A model that also says which answers are right.")
+    ] = None,
+    metric: Rule = "auto",
+    limit: Annotated[
+        int | None, Option(min=1, help="Test a sample of so many questions, or whole dialogs.")
+    ] = None,
+    seed: Annotated[int, Option(help="Of that sample, and of the histories.")] = 0,
+    prompt: Instruction = None,
+    max_tokens: MaxTokens = None,
+    tiles: Tiled = None,
+    parallel: Parallel = None,
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    tables: Tables = None,
+    columns: Named = None,
+    test_where: TestWhere = None,
+    images: Folders = None,
+) -> None:
+    """Score and compare any models on a test set. It needs no project."""
+    from vda.inference.loading import ChatOptions
+    from vda.models.names import DEFAULT_VLM
+    from vda.project.survey import Choices
+    from vda.project.testing import Design, run_test
+
+    run_test(
+        data,
+        Choices(tables or (), _options(columns, test_where), images or ()),
+        Design(metric, limit, seed, histories, answers),
+        models or [DEFAULT_VLM],
+        judge,
+        ChatOptions(prompt, max_tokens, tiles, parallel),
+        device,
+        output,
+    )
 
 
 @app.command()

@@ -7,3 +7,4 @@ model: {embedding: 16, width: 32, overrides: {mca-i-h: {blocks: 1, heads: 2}}}
 pretrain: {epochs: 2, min_steps: null}
 transfer: {epochs: 2, min_steps: null}
 writing: {embedding: 16, width: 32, epochs: 2, min_steps: null}
+scoring: {history_dialogs: 2}

@@ -21,12 +21,22 @@ def corrupt_history(
     dialogs: Dialogs, tokenizer: Tokenizer, *, seed: int, rounds: range, max_words: int
 ) -> Dialogs:
     """In a number of `rounds` of each dialog, replace 1 to `max_words` words by training words."""
-    words, changes = _training_words(tokenizer), {}
+    words, changes = _training_words(tokenizer), dict[Place, Turn]()
     for d, earlier, random in _histories(dialogs, seed):
-        worded = [r for r, turn in enumerate(earlier) if re.search(WORD, " ".join(turn))]
-        for r in random.sample(worded, min(len(worded), random.choice(rounds))):
-            changes[d, r] = _replace_words(earlier[r], random.randint(1, max_words), words, random)
+        changed = corrupt_turns(earlier, words, random, rounds, max_words)
+        changes |= {(d, r): turn for r, turn in changed.items()}
     return _rewritten(dialogs, tokenizer, changes)
+
+
+def corrupt_turns(
+    earlier: list[Turn], words: list[str], random: Random, rounds: range, max_words: int
+) -> dict[int, Turn]:
+    """The same for one dialog. Returns the turns that it changes."""
+    worded = [r for r, turn in enumerate(earlier) if re.search(WORD, " ".join(turn))]
+    return {
+        r: _replace_words(earlier[r], random.randint(1, max_words), words, random)
+        for r in random.sample(worded, min(len(worded), random.choice(rounds)))
+    }
 
 
 def garble_history(dialogs: Dialogs, tokenizer: Tokenizer, seed: int, percent: int) -> Dialogs:

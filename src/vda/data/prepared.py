@@ -43,6 +43,7 @@ class Extras:
     pictures: PictureSource | None = None
     told: bool = False  # which entries of a history are worth reading
     posed: bool = False  # whether a question's string has its options and its hint
+    cache: Path | None = None  # where a chat model keeps work for other jobs
 
 
 def prepared(model: Model[Any], method: str, subject: Any) -> np.ndarray | None:
@@ -99,9 +100,10 @@ def cached_extras(
         sentences.add(corpus())
     if "pictures" in model.asks_for:
         pictures = PictureFiles(root, cached("prepare_picture", _sample_picture()))
-    return Extras(
-        "strings" in model.asks_for, sentences, pictures, model.is_told, model.reads_options
-    )
+    if folder := cache() if model.responder else None:
+        model.use_cache(folder)
+    strings = "strings" in model.asks_for
+    return Extras(strings, sentences, pictures, model.is_told, model.reads_options, folder)
 
 
 class SentenceCache:

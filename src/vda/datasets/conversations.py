@@ -6,12 +6,13 @@ from typing import Any
 from vda.datasets.cells import cell_list, cell_text, is_empty, nested, picture_named
 from vda.datasets.records import Fault
 from vda.datasets.sheets import column_name
-from vda.datasets.tables import without_placeholders
+from vda.datasets.tables import PLACEHOLDER, without_placeholders
 
 SPEAKERS = {
     **dict.fromkeys(["human", "user"], "question"),
     **dict.fromkeys(["gpt", "assistant", "model", "bot", "chatgpt"], "answer"),
 }
+BROUGHT = "pictures brought"  # the key, in a round, of their number
 _PICTURE_KEYS = "image", "image_url", "url", "path", "source"
 
 
@@ -21,11 +22,13 @@ class Conversation:
     pictures: list[str] = field(default_factory=list)
     caption: str = ""
     system: str = ""
+    brought: int = 0  # the number of pictures in the last message
 
     def text_of(self, content: Any) -> str:
         """Of a message, whose pictures are noted."""
-        texts = []
-        for part in content if isinstance(content, list) else [content]:
+        texts, parts = [], content if isinstance(content, list) else [content]
+        is_marked = any(map(_has_placeholder, parts))
+        for part in parts:
             if isinstance(part, dict):
                 kind, value = str(part.get("type") or "text"), part.get("value")
                 cells = [*map(part.get, _PICTURE_KEYS), value if "image" in kind else None]
@@ -33,10 +36,17 @@ class Conversation:
                 if not ("image" in kind or "text" in kind):
                     raise Fault(f"a message holds {kind!r:.40}. Keep only text and pictures")
                 part = part.get("text") or (value if "text" in kind else None)
+                part = part or "<image>" * ("image" in kind and not is_marked)
             texts.append(cell_text("content", part))
         text, named = without_placeholders(" ".join(filter(None, texts)))
         self.pictures += named
+        self.brought = len(named)
         return text
+
+
+def _has_placeholder(part: Any) -> bool:
+    text = part.get("text") if isinstance(part, dict) else part
+    return isinstance(text, str) and bool(PLACEHOLDER.search(text))
 
 
 def conversation_in(name: str, cell: Any) -> Conversation:
@@ -54,7 +64,7 @@ def conversation_in(name: str, cell: Any) -> Conversation:
         if not (speaker := str(item.get("role") or item.get("from") or "").lower()):
             found.pictures.append(picture_named(item.get("image")))
             asked = {"question": found.text_of(item["question"])} if "question" in item else {}
-            found.rounds.append(item | asked)
+            found.rounds.append(item | asked | {BROUGHT: found.brought if asked else 0})
             continue
         text = found.text_of(item.get("content", item.get("value", item.get("text"))))
         if speaker in ("system", "developer"):
@@ -63,6 +73,7 @@ def conversation_in(name: str, cell: Any) -> Conversation:
             if not found.rounds or (part == "question" and "answer" in found.rounds[-1]):
                 found.rounds.append({})
             found.rounds[-1][part] = f"{found.rounds[-1].get(part, '')} {text}".strip()
+            found.rounds[-1][BROUGHT] = found.rounds[-1].get(BROUGHT, 0) + found.brought
         else:
             raise Fault(f"a message is from {speaker!r:.40}. Keep those of user and assistant")
     return found

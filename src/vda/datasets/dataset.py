@@ -87,7 +87,7 @@ def read_dataset(
     files: dict[str, list[Any]] = {}
     for kind in KINDS:
         before = len(data.problems)
-        read = _read_files(root, kind, options, data, has_pictures=picture_keys is not None)
+        read = read_files(root, kind, options, data, has_pictures=picture_keys is not None)
         records = [record for _, file in read for record in getattr(file, kind)]
         if kind == "dialogs" and read:
             with data.gathering_problems():
@@ -151,7 +151,7 @@ def read_dataset(
     return data
 
 
-def _read_files(
+def read_files(
     root: Path, kind: str, options: Options, data: Dataset, *, has_pictures: bool
 ) -> list[tuple[str, Any]]:
     """Each with its side. A table's questions are numbered after those of the files before it."""

@@ -8,7 +8,7 @@ import numpy as np
 from vda.datasets.answers import answers_in
 from vda.datasets.cells import cell_text, picture_named
 from vda.datasets.columns import Columns
-from vda.datasets.conversations import conversation_in
+from vda.datasets.conversations import BROUGHT, conversation_in
 from vda.datasets.doubts import order_of, require_order, require_sides
 from vda.datasets.records import Fault, field, numbered, parse_each, text_list
 from vda.datasets.roles import NO_OPTIONS, Options, usual
@@ -126,6 +126,7 @@ def _whole(table: Columns, rows: list[Row], answered: bool) -> DialogFile:
         if answered and not answers and item.get("answer") != "":
             raise Fault('"answer" is missing. Add it')
         row = row._replace(question=field(item, "question", str), answers=answers)
+        row = row._replace(images=item.get(BROUGHT, 0))
         if item.get("answer_options") is None:
             return Round(row.question, row.consensus, None, None, row)
         if not (texts := text_list(item, "answer_options")):

@@ -60,23 +60,26 @@ _NO_LANGUAGES = re.compile(
 
 def discover(root: Path, tables: Sequence[str] = (), options: Options = NO_OPTIONS) -> Layout:
     """`tables` are paths under the root, which then hold all the questions and dialogs."""
-    if not root.is_dir():
-        raise InputError(f"{root} is not a folder. Name the folder that holds the data.")
-    if tables:
-        layout = _of_tables(root, [_named_table(root, name, options) for name in tables])
-    else:
-        layout = _with_neighbours(root, _by_name(root), options)
-        if not any(layout.files(f"{side}_{kind}") for kind in KINDS for side in ("train", "val")):
-            found = _of_tables(root, _tables_under(root, layout, options))
-            layout = replace(
-                layout, **{role: paths for role, paths in vars(found).items() if paths}
-            )
+    layout = find_files(root, tables, options)
     if lacking := layout.lacking():
         expected = _parallel_text(files_under(root))[1]
         expected |= {role: " or ".join(names[:2]) for role, names in NAMES.items()}
         cure = "Put it in that folder"
         raise InputError(*(f"{root}: {expected[role]} is missing. {cure}." for role in lacking))
     return layout
+
+
+def find_files(root: Path, tables: Sequence[str], options: Options) -> Layout:
+    """The same, whether or not the files are enough to train on."""
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder. Name the folder that holds the data.")
+    if tables:
+        return _of_tables(root, [_named_table(root, name, options) for name in tables])
+    layout = _with_neighbours(root, _by_name(root), options)
+    if any(layout.files(f"{side}_{kind}") for kind in KINDS for side in ("train", "val")):
+        return layout
+    found = _of_tables(root, _tables_under(root, layout, options))
+    return replace(layout, **{role: paths for role, paths in vars(found).items() if paths})
 
 
 def table_files(root: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ PLACEHOLDER = re.compile(
     r"<\|?image(?:[ _]?\d+)?\|?>|(?:Picture \d+: *)?<img>(.*?)</img>"
     rf"|(?:!\[[^\]]*\]\()?({EMBEDDED.pattern})\)?"
 )
+NUMBERED = re.compile(r"<\|?image[ _]?(\d+)\|?>")
 
 
 class Row(NamedTuple):
@@ -43,6 +45,7 @@ class Row(NamedTuple):
     options: Choices = ()
     prediction: str = ""
     is_context: bool = False  # a turn of the history that comes with a question
+    images: int = 0  # how many pictures its message in a conversation brings
 
     @property
     def consensus(self) -> str:
@@ -153,7 +156,13 @@ def require_filled(table: Columns, rows: list[Row], *, answered: bool) -> None:
 
 
 def without_placeholders(text: str) -> tuple[str, list[str]]:
-    """And the pictures that they name."""
-    if not (found := PLACEHOLDER.findall(text)):
+    """And the pictures that they name. Several that stand among the words become [image 1] and
+    so on, since the text refers to them."""
+    if not (found := [*PLACEHOLDER.finditer(text)]):
         return text, []
-    return re.sub(" +", " ", PLACEHOLDER.sub("", text)).strip(), [*map("".join, found)]
+    are_apart = any(text[one.end() : other.start()].strip() for one, other in pairwise(found))
+    numbers = [NUMBERED.fullmatch(one[0]) for one in found]
+    labels = [number[1] if number else str(n) for n, number in enumerate(numbers, 1)]
+    words = (f" [image {label}] " * (are_apart and len({*labels}) > 1) for label in labels)
+    text = PLACEHOLDER.sub(lambda _: next(words), text)
+    return re.sub(" +", " ", text).strip(), ["".join(one.groups("")) for one in found]

@@ -57,6 +57,10 @@ class DialogFile(NamedTuple):
         return {len(r.options) for d in self.dialogs for r in d.rounds if r.options is not None}
 
 
+def are_single_questions(dialogs: Sequence[Dialog]) -> bool:
+    return not any(d.caption or d.rounds[1:] or d.rounds[0].options is not None for d in dialogs)
+
+
 def is_visdial(path: Path) -> bool:
     """Whether it is in VisDial's own layout, which its name or its start shows."""
     return "visdial_1.0_" in path.name.lower() or (

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vda.asking.requests import Asked, Request, Responder
 from vda.data.batches import QuestionBatches
 from vda.data.questions import Questions
 from vda.evaluation.resuming import each_batch
+from vda.evaluation.written import faults_of, images_of, replies_to, store_for
 from vda.nn import Answers, QuestionBatch, VqaModel
 from vda.scoring.rules import Metric, Rule, rule_for
 from vda.scoring.scorer import Truth, mark, summary
@@ -45,6 +47,9 @@ def scored(answers: list[str], questions: Questions, rows: np.ndarray, metric: M
 def answer(
     model: VqaModel, batches: QuestionBatches, metric: Metric = "auto", kept: Path | None = None
 ) -> Answered:
+    if model.responder:
+        return _written(model.responder, batches, metric, kept)
+
     def read(batch: QuestionBatch) -> tuple[list[str], Tensor | None]:
         given: list[Answers] = []
         with model.register_forward_hook(lambda _, __, output: given.append(output)):
@@ -55,6 +60,20 @@ def answer(
     regions = None if weights[0] is None else torch.cat(weights).float().cpu().numpy()
     found = scored([*chain(*texts)], batches.questions, batches.rows, metric)
     return found._replace(regions=regions)
+
+
+def _written(
+    model: Responder, batches: QuestionBatches, metric: Metric, kept: Path | None
+) -> Answered:
+    questions, rows = batches.questions, batches.rows
+    texts, images = questions.posed or questions.texts, images_of(batches.pictures, rows)
+    requests = [
+        Request((image,), Asked(texts[row], task="vqa"))
+        for row, image in zip(rows, images, strict=True)
+    ]
+    replies = replies_to(model, requests, store_for(model, batches.extras, kept))
+    found = scored([reply.answer for reply in replies], questions, rows, metric)
+    return found._replace(scores=found.scores | faults_of(replies))
 
 
 def inner(model: VqaModel, batches: QuestionBatches) -> dict[str, np.ndarray]:

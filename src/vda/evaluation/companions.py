@@ -34,7 +34,8 @@ def under_each_history(
     sets = {REPORTED: (reported, dict(done))}
     if _exists(beside := versions.corpus / BESIDE) and not model.is_slow:
         other = of_other_dialogs(model, reported.batches, Dialogs.load(beside))
-        noisy = {kind: other.stored(versions.noise / kind / BESIDE) for kind in ("words", "turns")}
+        folders = {"words": "words", "foreign": "turns"}.items()
+        noisy = {kind: other.stored(versions.noise / name / BESIDE) for kind, name in folders}
         sets[BESIDE] = other, {"true": other.of(other.dialogs), **noisy}
     found = {}
     for name, (histories, passes) in sets.items():

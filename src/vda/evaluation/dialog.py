@@ -41,8 +41,8 @@ def evaluate_dialog(
     resume: Path,
     *,
     is_a_row: bool,
-) -> None:
-    """A slow model runs three passes: clean, noisy, and with another picture.
+) -> dict[str, dict[str, float | None]]:
+    """Returns its rows of Tables 2 and 3. A slow model runs only the three passes for those.
 
     A control is no row, so it skips those that only the companions of Table 3 read.
     """
@@ -51,8 +51,8 @@ def evaluate_dialog(
     noisy = histories.stored(noise / "words" / REPORTED, "noisy", variants=True)
     passes = {"true": clean, "words": noisy}
     if not model.is_slow:
-        passes["turns"] = histories.stored(noise / "turns" / REPORTED)
-    save_json(folder / "scores.json", _table_rows(model, histories, passes), indent=1)
+        passes["foreign"] = histories.stored(noise / "turns" / REPORTED)
+    table_rows = _table_rows(model, histories, passes)
     curves = {
         kind: [(0, clean.mrr)]
         + [(n, histories.stored(noise / kind / f"amount{n}").mrr) for n in sorted(amounts)]
@@ -82,6 +82,7 @@ def evaluate_dialog(
         )
         records = dialogs.records(dialogs.asked, question=questions, answer=answers)
         save_json(folder / "answers.json", records, indent=1)
+    return table_rows
 
 
 def _table_rows(
@@ -113,7 +114,7 @@ def _table_rows(
         | {
             "mrr_changed": noisy.main.retrieval(changed)["mrr"],
             "mrr_changed_when_clean": clean.main.retrieval(changed)["mrr"],
-            "mrr_foreign_turns": passes["turns"].mrr if "turns" in passes else None,
+            "mrr_foreign_turns": passes["foreign"].mrr if "foreign" in passes else None,
         }
         | label,
     }
@@ -165,7 +166,7 @@ def _by_example(passes: dict[str, Pass], floor: float) -> dict[str, np.ndarray]:
         found["perfect"] = 100 * share_of_all(needed, needed, known)
         found["share"] = 100 * share_on_needed(attention, dialogs.needs, floor)
         found["where_needed"], found["share_by_chance"] = found["share"], 100 / (round_ + 1)
-        if unknown and (foreign := passes.get("turns")) and foreign.scored.attention is not None:
+        if unknown and (foreign := passes.get("foreign")) and foreign.scored.attention is not None:
             false, visible = foreign.dialogs.false_entries[:, None], np.tri(attention.shape[1])
             before, after = (
                 100 * share_on_marked((weights - floor).clip(min=0), false, visible)

@@ -12,6 +12,7 @@ from vda.metrics.intervals import Sample
 
 SHOWN = 10_000  # the first examples, of which the answers and the attention are kept
 BOXES = 3  # the heaviest regions of each
+MAIN, WRITTEN = "outcomes", "written_clean"  # the second is of a dialog row that writes
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,15 @@ class Outcomes(Stored):
         return Sample(self.scores, self.clusters)
 
     @classmethod
-    def of(cls, scores: Path) -> Self:
+    def of(cls, scores: Path, stem: str = MAIN) -> Self:
         """From the folder of an evaluation."""
-        if not (scores / "outcomes.json").exists():
+        if not cls.are_in(scores, stem):
             raise InputError(f"{scores} is missing, or is of an earlier vda. Run the pipeline.")
-        return cls.load(scores / "outcomes")
+        return cls.load(scores / stem)
+
+    @staticmethod
+    def are_in(scores: Path, stem: str) -> bool:
+        return (scores / f"{stem}.json").exists()
 
 
 def heaviest(boxes: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from vda.asking.requests import Asked, Request
 from vda.data.batches import DialogBatches
 from vda.datasets.unlabelled import Unlabelled
 from vda.errors import VdaError
 from vda.evaluation.ranking import MAIN, rank
+from vda.evaluation.written import images_of, replies_to, store_for
 from vda.nn import DialogModel, QuestionBatch, VqaModel
 from vda.progress import track
 from vda.training.precision import predicting
@@ -19,10 +21,18 @@ Records = list[dict[str, Any]]
 def answer_records(
     model: VqaModel, batches: DialogBatches, answers: list[str], ids: list[int]
 ) -> Records:
-    said = []
-    with predicting(model) as device:
-        for asked in track(batches, "answer", len(batches)):
-            said += model.write_answers(QuestionBatch.of_first_rounds(asked, answers).to(device))
+    said, dialogs = [], batches.dialogs
+    if chat := model.responder:
+        texts, images = dialogs.posed_texts, images_of(batches.pictures, batches.rows)
+        asked = (Asked(texts[row], task="vqa") for row in dialogs.question[batches.rows, 0])
+        requests = [Request((image,), one) for image, one in zip(images, asked, strict=True)]
+        replies = replies_to(chat, requests, store_for(chat, batches.extras, None))
+        said = [reply.answer for reply in replies]
+    else:
+        with predicting(model) as device:
+            for batch in track(batches, "answer", len(batches)):
+                first = QuestionBatch.of_first_rounds(batch, answers)
+                said += model.write_answers(first.to(device))
     return [{"question_id": i, "answer": text} for i, text in zip(ids, said, strict=True)]
 
 

@@ -1,43 +1,55 @@
 """What `vda.load` returns."""
 
 from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
 
+from PIL.Image import Image
+
+from vda.asking.requests import FAILED, Asked, Reply, Request, Responder, Shown
+from vda.datasets.pictures import open_picture, upright_rgb
 from vda.datasets.visdial import MAX_OPTIONS, MAX_ROUNDS
 from vda.errors import InputError
-from vda.inference.in_batches import InBatches
-from vda.inference.in_words import InWords
-from vda.inference.pictures import Picture, PictureReader, Seen
-from vda.inference.replies import Reply, Request
-from vda.nn import DialogModel
-from vda.nn.batches import Asked
+
+Picture = str | PathLike[str] | Image | Shown | None
 
 
 class Answerer:
-    """A trained model. `task` is "vqa" or "dialog", and `about` says what it knows."""
+    """Any model, one question at a time. `task` is "vqa" or "dialog"."""
 
     def __init__(
         self,
-        replies: InBatches | InWords,
-        reader: PictureReader,
-        captioner: Callable[[Seen], str] | None,
-        data: str,
+        model: Responder,
+        task: str,
+        captioner: Callable[[Shown], str] | None = None,
+        data: str = "",
     ) -> None:
-        self.task = "dialog" if isinstance(replies.model, DialogModel) else "vqa"
-        self.sees, self.has_regions, self.replies = reader.sees, reader.has_regions, replies
-        self.about = f"This model was trained on {data}. " * bool(data) + replies.knowledge()
-        self._reader, self._captioner = reader, captioner
+        self.model, self.task, self._captioner = model, task, captioner
+        self.sees, self.has_regions = model.sees, model.has_regions
+        self.about = f"This model was trained on {data}. " * bool(data) + model.about()
 
     def unknown_words(self, text: str) -> list[str]:
         """Those that its training lacked, and that it cannot tell apart."""
-        return self.replies.unknown_words(_whole(text, "The text"))
+        return self.model.unknown_words(_whole(text, "The text"))
 
-    def look(self, picture: Picture) -> Seen:
-        """The picture's regions. Pass them in its place, and they are not extracted again."""
-        return self._reader(picture)
+    def look(self, picture: Picture) -> Shown | None:
+        """The picture as the model reads it. Pass this in its place, and no work is repeated."""
+        if not self.sees:
+            return None
+        if picture is None:
+            raise InputError("This model answers questions about a picture. Give it one.")
+        if isinstance(picture, Shown):
+            return self.model.look(picture)
+        if not isinstance(picture, Image | str | PathLike):
+            raise InputError(
+                f"The picture is a {type(picture).__name__}. Pass a path or a PIL image."
+            )
+        image = upright_rgb(picture) if isinstance(picture, Image) else open_picture(Path(picture))
+        return self.model.look(Shown.of(image.copy))
 
     def caption(self, picture: Picture) -> str | None:
         """None if the model came with no captioner."""
-        return self._captioner(self.look(picture)) if self._captioner else None
+        return self._captioner(seen) if self._captioner and (seen := self.look(picture)) else None
 
     def ask(
         self,
@@ -63,10 +75,17 @@ class Answerer:
             )
         question, caption = _whole(question, "The question"), _whole(caption or "", "The caption")
         if candidates is not None:
+            if self.model.reads_any_text and not self.model.can_rank:
+                raise InputError(f"{self.model.name} can only write. Leave out the candidates.")
             candidates = [_whole(text, "A candidate") for text in candidates]
-        return self.replies(
-            [Request(self.look(picture), Asked(question, caption, history), candidates)]
-        )[0]
+        asked = Asked(question, task="vqa")
+        if self.task == "dialog":
+            asked = Asked(question, caption, history)
+        images = (seen,) if (seen := self.look(picture)) else ()
+        [(_, reply)] = self.model.reply([Request(images, asked, candidates)])
+        if reply.fault == FAILED:
+            raise InputError(f"{self.model.name} gave no answer ({reply.reason}). Try again.")
+        return reply
 
 
 def _turn(turn: object) -> tuple[str, str]:

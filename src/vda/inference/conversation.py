@@ -9,13 +9,12 @@ from pathlib import Path
 
 from PIL.Image import Image
 
+from vda.asking.requests import Reply, Shown
 from vda.datasets.records import read_bytes
 from vda.datasets.visdial import MAX_ROUNDS
 from vda.errors import InputError
 from vda.files import require_room, write_bytes
 from vda.inference.answerer import Answerer
-from vda.inference.pictures import Seen
-from vda.inference.replies import Reply
 
 SAVED = "dialogs.jsonl"
 DEFAULT_FOLDER = "saved-dialogs"
@@ -26,7 +25,7 @@ class Conversation:
     """Turns are numbered from 1."""
 
     picture: Image | None
-    seen: Seen
+    seen: Shown | None
     caption: str
     note: str  # where the caption comes from
     turns: list[tuple[str, str]] = field(default_factory=list)

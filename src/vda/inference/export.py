@@ -20,7 +20,7 @@ def export(folder: Path, destination: Path, code: Path = Path("models")) -> list
     if os.path.lexists(destination) or destination.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{destination} exists already, or lies in {folder}. Choose a new folder.")
     require_room(destination)
-    open_answerer(folder, "cpu", code)  # so that no damaged model is passed on
+    open_answerer(str(folder), "cpu", code)  # so that no damaged model is passed on
     regions, encoder = card.regions or {}, card.architecture.get("text_encoder")
     with atomic_folder(destination) as copy:
         shutil.copytree(folder, copy, ignore=LEFT_OUT)

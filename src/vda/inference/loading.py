@@ -1,60 +1,99 @@
-"""From a model folder to an `Answerer`."""
+"""From a model's name or folder to an `Answerer`."""
 
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
+from vda.asking.requests import Shown
+from vda.asking.wording import Wording
 from vda.datasets.records import read_text
 from vda.errors import InputError
 from vda.inference.answerer import Answerer
-from vda.inference.in_batches import InBatches
-from vda.inference.in_words import InWords
-from vda.inference.pictures import PictureReader, Seen
+from vda.inference.pictures import PictureReader
+from vda.inference.trained import TrainedModel
 from vda.models import text
 from vda.models.catalog import find
-from vda.models.names import DEFAULT_VLM
+from vda.models.names import DEFAULT_VLM, Tiles, function_file, is_served
+from vda.models.vlm.opening import open_chat_model
 from vda.nn import DialogModel, VqaModel
-from vda.ops.devices import choose_device
+from vda.ops.devices import choose_device, dtype_for
 from vda.training.model_folder import CAPTIONER, TEXT_ENCODER, VLM, Card, load_card, rebuild
 from vda.training.precision import place
 
 BEAM, CAPTION_TOKENS = 5, 30
 
 
-def open_answerer(folder: Path, device_name: str, code: Path, task: str = "dialog") -> Answerer:
-    """`task` is for a pretrained model that no project has stored."""
+@dataclass(frozen=True)
+class ChatOptions:
+    """What the user says of a chat model. None leaves the default, or a stored model's own."""
+
+    prompt: str | None = None
+    max_tokens: int | None = None
+    tiles: Tiles | None = None
+    parallel: int | None = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        given: dict[str, Any] = dict.fromkeys(["question_prompt", "dialog_prompt"], self.prompt)
+        given |= {"max_tokens": self.max_tokens, "tiles": self.tiles}
+        return {name: value for name, value in given.items() if value is not None}
+
+
+NO_OPTIONS = ChatOptions()
+
+
+def open_answerer(
+    name: str, device_name: str, code: Path, task: str = "dialog", options: ChatOptions = NO_OPTIONS
+) -> Answerer:
+    """`task` is for a chat model that no project has stored."""
     device = choose_device(device_name)
     if task not in ("vqa", "dialog"):
         raise InputError(f"There is no task {task!r}. Choose vqa or dialog.")
-    if name := _pretrained_name(folder):
-        model = place(
-            find(task, "vlm", Path(__file__)).build({"vlm": name, "tiles": False}), device, "auto"
-        )
-        return Answerer(
-            InWords(model, name), PictureReader(model, folder, Card("vlm", {}, "none")), None, ""
-        )
+    if options.tiles not in (None, "auto", True, False):
+        raise InputError(f'tiles is {options.tiles!r}. Choose "auto", True or False.')
+    if not (theirs := name if _runs_elsewhere(name) else _pretrained_name(Path(name))):
+        return _open_folder(Path(name), device, code, options)
+    tiles = (arguments := options.arguments).pop("tiles", "auto")
+    model = open_chat_model(theirs, Wording(**arguments), tiles, parallel=options.parallel)
+    model.place(device, dtype_for("auto", device, or_float16=True))
+    return Answerer(model, task)
+
+
+def _open_folder(folder: Path, device: torch.device, code: Path, options: ChatOptions) -> Answerer:
     card = answering_card(folder)
-    base = card.architecture.get(VLM)
     for part in (part for part in (TEXT_ENCODER, VLM) if (folder / part).is_dir()):  # of an export
         card = replace(card, architecture=card.architecture | {part: str(folder / part)})
     blueprint = find(card.task, card.model, code)
     if "question types" in blueprint.kind.asks_for:
         raise InputError(f"{folder} is a floor that reads annotated question types. Name another.")
+    if not blueprint.own and (base := card.architecture.get(VLM)):
+        if _runs_elsewhere(str(base)):
+            raise InputError(
+                f"{folder} only stands for {base}, and a folder may neither run code nor send "
+                "images to a server. Name that model itself."
+            )
+        card = replace(card, architecture=card.architecture | options.arguments)
     with _whole(folder):
         model, tokenizer = rebuild(folder, card, blueprint), _tokenizer(folder)
         assert isinstance(model, VqaModel | DialogModel)
-        place(model, device, card.precision_here)
+        if chat := place(model, device, card.precision_here).responder:
+            chat.name, chat.folder = str(folder), folder
+            return Answerer(chat, card.task, data=card.data if card.epoch else "")
         reader, captioner = PictureReader(model, folder, card), find_captioner(folder, card)
-        write = _captioning(captioner, device) if captioner else None
-        if base and not blueprint.own:
-            return Answerer(InWords(model, base), reader, write, card.data if card.epoch else "")
-        return Answerer(InBatches(model, card.answers or [], tokenizer), reader, write, card.data)
+        write = _captioning(captioner, device, reader) if captioner else None
+        trained = TrainedModel(folder, model, card, tokenizer, reader)
+        return Answerer(trained, card.task, write, card.data)
+
+
+def _runs_elsewhere(name: str) -> bool:
+    return is_served(name) or bool(function_file(name))
 
 
 def _pretrained_name(folder: Path) -> str | None:
@@ -72,8 +111,9 @@ def answering_card(folder: Path) -> Card:
     """That of a model that can answer a new question."""
     if not (folder / "model.json").is_file():
         raise InputError(
-            f"{folder} is no model folder. Name one such as data/models/dialog/vda/seed0, one "
-            f"that `vda export` made, or a pretrained model such as {DEFAULT_VLM}."
+            f"{folder} is no model folder. Name one such as data/models/dialog/vda/seed0, a "
+            f"pretrained model such as {DEFAULT_VLM}, NAME@http://HOST:PORT/v1 for a server, or "
+            "FILE.py:FUNCTION."
         )
     with _whole(folder):
         card = load_card(folder)
@@ -96,13 +136,13 @@ def find_captioner(folder: Path, card: Card) -> Path | None:
     return None
 
 
-def _captioning(folder: Path, device: torch.device) -> Callable[[Seen], str]:
+def _captioning(folder: Path, device: torch.device, read: PictureReader) -> Callable[[Shown], str]:
     model = rebuild(folder, load_card(folder), text.BLUEPRINT).to(device)
     tokenizer = _tokenizer(folder)
 
     @torch.no_grad()
-    def write(seen: Seen) -> str:
-        source = model.source(seen.regions.to(device))
+    def write(image: Shown) -> str:
+        source = model.source(read(image).regions.to(device))
         words = model.language.write(source, beam=BEAM, max_tokens=CAPTION_TOKENS, length_penalty=1)
         return tokenizer.decode(words.tokens[0].tolist())
 

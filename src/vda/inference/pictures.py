@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,8 @@ import torch
 from PIL.Image import Image
 from torch.nn.utils.rnn import pad_sequence
 
+from vda.asking.requests import Shown
 from vda.data.prepared import prepared
-from vda.datasets.pictures import open_picture, upright_rgb
 from vda.errors import InputError
 from vda.extractors.catalog import MODULES
 from vda.extractors.extraction import open_extractor
@@ -24,9 +23,9 @@ from vda.ops.devices import device_of, dtype_for
 from vda.training.model_folder import EXTRACTOR, Card
 
 
-@dataclass(frozen=True)
-class Seen:
-    """What a model reads of one picture."""
+@dataclass(frozen=True, eq=False)
+class Seen(Shown):
+    """A picture, with what a trained model reads of it."""
 
     regions: Regions
     extractor: str
@@ -36,6 +35,9 @@ class Seen:
     @property
     def width(self) -> int:
         return self.regions.features.shape[-1]
+
+
+UNSEEN = Seen("", Image, Blind().read(np.zeros(1)), "none")  # what a blind model reads
 
 
 class SeenRegions:
@@ -70,32 +72,20 @@ class SeenPictures:
         )
 
 
-Picture = str | PathLike[str] | Image | Seen | None
-
-
 class PictureReader:
     def __init__(self, model: Model[Any], folder: Path, card: Card) -> None:
         blind = card.extractor == "none"
         self._extractor = None if blind else _extractor(folder, card, device_of(model))
         self._fingerprint = card.extractor
         self._asking = model if "pictures" in model.asks_for else None
-        self.sees, self.has_regions = bool(self._extractor or self._asking), not blind
 
-    def __call__(self, picture: Picture) -> Seen:
-        if not self.sees:
-            return Seen(Blind().read(np.zeros(1)), "none")
-        if picture is None:
-            raise InputError("This model answers questions about a picture. Give it one.")
+    def __call__(self, picture: Shown) -> Seen:
         if isinstance(picture, Seen):
             if (picture.extractor, picture.prepared_by) != (self._fingerprint, self._asking):
                 raise InputError("These regions come from another extractor. Pass the picture.")
             return picture
-        if not isinstance(picture, Image | str | PathLike):
-            raise InputError(
-                f"The picture is a {type(picture).__name__}. Pass a path or a PIL image."
-            )
-        image = upright_rgb(picture) if isinstance(picture, Image) else open_picture(Path(picture))
-        return Seen(self._regions(image), self._fingerprint, self._itself(image), self._asking)
+        parts = self._regions(image := picture.open()), self._fingerprint, self._itself(image)
+        return Seen(picture.key, picture.open, *parts, self._asking)
 
     def _regions(self, image: Image) -> Regions:
         """As in a store: float16, and one empty region where nothing was found."""

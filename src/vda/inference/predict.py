@@ -1,23 +1,28 @@
 """`vda predict`: a model's answers to a file of questions or dialogs."""
 
 import csv
-import hashlib
 import io
 import json
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from vda.asking.answering import Answering, count_faults, failure_of
+from vda.asking.dialogs import asked_in, open_images
+from vda.asking.requests import Reply, Request, Shown
+from vda.asking.store import Store
 from vda.datasets.picture_index import PictureIndex
-from vda.datasets.pictures import list_pictures, require_readable
+from vda.datasets.pictures import list_pictures
+from vda.datasets.rounds import Place
 from vda.datasets.unlabelled import Unlabelled, locate
+from vda.datasets.visdial import DialogFile
 from vda.errors import InputError
-from vda.files import as_text, require_room, write_bytes
+from vda.files import as_text
 from vda.inference.answerer import Answerer
-from vda.inference.answering import Answering, Place
-from vda.inference.journal import Journal, Prediction
+from vda.progress import say
+from vda.sealed import require_replaceable, write_sealed
 
+COMMAND = "vda predict"
 OUTPUTS = (".csv", ".jsonl")
 Record = dict[str, Any]
 
@@ -25,73 +30,77 @@ Record = dict[str, Any]
 def require_writable(output: Path, source: Path) -> None:
     if output.suffix.lower() not in OUTPUTS or output.is_dir():
         raise InputError(f"{output} is no file that ends in {' or '.join(OUTPUTS)}. Name one.")
-    require_room(output)
     if output.resolve() == source.resolve():
         raise InputError(f"{output} is the input. Name another file with --output.")
-    _require_replaceable(output)
+    require_replaceable(output, COMMAND)
 
 
-def _require_replaceable(output: Path) -> str:
-    """Returns the hash of the earlier output, or "" if there is none."""
-    if not os.path.lexists(output):
-        return ""
-    with suppress(OSError, ValueError):
-        sealed = _seal(output).read_text().split()
-        if output.is_file() and (found := _sha256(output.read_bytes())) in sealed:
-            return found
-    raise InputError(
-        f"{output} exists, and is not as `vda predict` wrote it. Move it away, or name "
-        "another file with --output."
-    )
-
-
-def _write(output: Path, content: bytes) -> None:
-    """The seal comes first and names both outputs, so a kill between the writes does no harm."""
-    earlier = _require_replaceable(output)  # again, since hours may have passed
-    write_bytes(_seal(output), f"{_sha256(content)}\n{earlier}".encode())
-    write_bytes(output.resolve(), content)
-
-
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _seal(output: Path) -> Path:
-    """Holds the hash of an output, which tells it from one whose answers were corrected."""
-    real = output.resolve()
-    return real.with_name(f".{real.name}.vda")
-
-
-def predict(
-    model: Answerer, fingerprint: str, asked: Unlabelled, images: Path, output: Path
-) -> int:
-    """Returns the number of questions. `fingerprint` is the model's."""
-    dialogs = asked.file.dialogs
-    pictures: list[Path | None] = [None] * len(dialogs)
+def predict(answerer: Answerer, store: Store, asked: Unlabelled, images: Path, output: Path) -> int:
+    """Returns the number of questions."""
+    model, shown = answerer.model, [tuple[Shown, ...]() for _ in asked.file.dialogs]
     if model.sees:
-        if not images.is_dir():
-            raise InputError(f"{images} is no folder. Name that of the pictures with --images.")
-        named = {Path(dialog.image) for dialog in dialogs if isinstance(dialog.image, str)}
-        outside = (path for path in named if path.is_absolute() or ".." in path.parts)
-        found = [path.as_posix() for path in outside if (images / path).is_file()]
-        cure = f"Put it under {images.absolute()}, or name its folder with --images"
-        beside = Path(os.path.relpath(asked.file.path.parent, images)).as_posix()
-        keys = locate(asked, PictureIndex(list_pictures(images, ["."]) + found, cure), beside)
-        require_readable(images / key for key in dict.fromkeys(keys))
-        pictures = [images / key for key in keys]
-    journal = Journal(output, fingerprint)
-    records = _records(asked, Answering(model, asked.file, pictures, journal).run())
-    _write(output, _encoded(records, output))
-    journal.remove()
+        opened = open_images(images, keys := _image_keys(asked, images))
+        shown = [(opened[key],) for key in keys]
+    requests = _requests(answerer, asked.file, shown)
+    answering = Answering(model, store, [*requests.values()])
+    if answering.kept:
+        say(f"Going on where it stopped: {answering.kept:,} of {len(requests):,} answers are kept.")
+    elif store.path and store.path.exists():
+        say("The model or the input has changed since it stopped, so it starts again.")
+    if model.is_remote:
+        say(f"{answering.due:,} requests go to {model.name}.")
+    replies = answering.run("predict")
+    if failure := failure_of(model.name, replies):
+        raise failure
+    for fault, count in count_faults(replies).items():
+        if count:
+            say(f"warning: {count:,} of the {len(replies):,} answers were {fault}.")
+    records = _records(asked, dict(zip(requests, replies, strict=True)))
+    write_sealed(output, _encoded(records, output), COMMAND)
     return len(records)
 
 
-def _records(asked: Unlabelled, predictions: dict[Place, Prediction]) -> list[Record]:
+def _image_keys(asked: Unlabelled, images: Path) -> list[str]:
+    """Each dialog's picture, by its path from `images`."""
+    if not images.is_dir():
+        raise InputError(f"{images} is no folder. Name that of the pictures with --images.")
+    named = {Path(dialog.image) for dialog in asked.file.dialogs if isinstance(dialog.image, str)}
+    outside = (path for path in named if path.is_absolute() or ".." in path.parts)
+    found = [path.as_posix() for path in outside if (images / path).is_file()]
+    cure = f"Put it under {images.absolute()}, or name its folder with --images"
+    beside = Path(os.path.relpath(asked.file.path.parent, images)).as_posix()
+    return locate(asked, PictureIndex(list_pictures(images, ["."]) + found, cure), beside)
+
+
+def _requests(
+    answerer: Answerer, file: DialogFile, shown: list[tuple[Shown, ...]]
+) -> dict[Place, Request]:
+    """Later rounds read the file's answer where it has one, and otherwise the model's."""
+    found, is_dialog = dict[Place, Request](), answerer.task == "dialog"
+    for d, dialog in enumerate(file.dialogs):
+        for r, turn in enumerate(dialog.rounds):
+            if turn.row.is_context:  # the history that comes with a question
+                continue
+            history = dialog.rounds[:r] if is_dialog else []
+            asked = asked_in(dialog, history, turn, answerer.task, answerer.model)
+            own = {
+                k: found[d, k]
+                for k, one in enumerate(history)
+                if (d, k) in found and not one.answer
+            }
+            offered = turn.options if is_dialog and answerer.model.can_rank else None
+            candidates = None if offered is None else [file.answers[row] for row in offered]
+            asked = asked if is_dialog else asked._replace(caption="")
+            found[d, r] = Request(shown[d], asked, candidates, own)
+    return found
+
+
+def _records(asked: Unlabelled, replies: dict[Place, Reply]) -> list[Record]:
     """With all that `vda score` needs of the file, in the columns that some row fills."""
     found: list[tuple[Record, Record]] = []
     has_sides = any(dialog.side for dialog in asked.file.dialogs)
     has_several = any(t.row.answers[1:] for d in asked.file.dialogs for t in d.rounds)
-    for (number, r), (answer, score) in sorted(predictions.items()):
+    for (number, r), reply in replies.items():
         dialog = asked.file.dialogs[number]
         name: Record = {"dialog": dialog.name or number + 1}
         name = {"question_id": asked.ids[number]} if asked.ids else name
@@ -105,7 +114,8 @@ def _records(asked: Unlabelled, predictions: dict[Place, Prediction]) -> list[Re
             "split": (dialog.side or "train") * has_sides,
             "answer_type": row.categories.get("answer_type", ""),
         }
-        found.append((about | {"answer": answer, "score": round(score, 4)}, truth))
+        score = round(reply.scores[reply.answer], 4) if reply.scores else None
+        found.append((about | {"answer": reply.answer, "score": score}, truth))
     filled = [key for key in found[0][1] if any(truth[key] for _, truth in found)]
     return [record | {key: truth[key] for key in filled} for record, truth in found]
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import norm, t
 
 LEVEL = 0.95
+FEWEST_DIFFERING = 6  # clusters; with fewer, even a clean sweep has a chance above 5%
 
 
 class Interval(NamedTuple):
@@ -120,6 +121,14 @@ def of_seeds(values: np.ndarray, clusters: np.ndarray) -> list[Sample]:
 
 def paired(ours: Sequence[Sample], others: Sequence[Sample]) -> list[Sample]:
     return [one.minus(other) for one, other in zip(ours, others, strict=True)]
+
+
+def is_within_noise(differences: Sequence[Sample]) -> bool:
+    differing = {cluster for one in differences for cluster in one.clusters[one.values != 0]}
+    if len(differing) < FEWEST_DIFFERING:
+        return True
+    interval = estimate(differences).interval
+    return interval.low <= 0 <= interval.high
 
 
 def score_interval(samples: Sequence[Sample]) -> Interval:

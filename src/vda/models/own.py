@@ -23,7 +23,7 @@ def own_class(path: Path, bases: tuple[type, ...], ours: Collection[str]) -> Any
             f"params.yaml names the model {path.stem!r}. Choose from {', '.join(ours)}, "
             f"or write {path}."
         )
-    module = _imported(path)
+    module = imported(path)
     found = {
         kind
         for _, kind in inspect.getmembers(module, inspect.isclass)
@@ -36,6 +36,10 @@ def own_class(path: Path, bases: tuple[type, ...], ours: Collection[str]) -> Any
 
 
 def fault_in(path: Path, error: Exception) -> InputError:
+    return InputError(f"{described_fault(path, error)}. Mend it there.")
+
+
+def described_fault(path: Path, error: Exception) -> str:
     """What the user's code raised, with its line there or in a helper."""
     roots = path.absolute().parents[:2]
 
@@ -45,11 +49,10 @@ def fault_in(path: Path, error: Exception) -> InputError:
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     places += [(error.filename or "<", error.lineno)] if isinstance(error, SyntaxError) else []
     file, line = [(str(path), 1), *(place for place in places if is_theirs(place[0]))][-1]
-    where = f"{os.path.relpath(file)}, line {line}"
-    return InputError(f"{where}: {type(error).__name__}: {error}. Mend it there.")
+    return f"{os.path.relpath(file)}, line {line}: {type(error).__name__}: {error}"
 
 
-def _imported(path: Path) -> ModuleType:
+def imported(path: Path) -> ModuleType:
     """It may import files from its own folder and the one above. Installed packages come first."""
     for name in _helpers:  # they may be another project's, or have been edited
         sys.modules.pop(name, None)

@@ -1,9 +1,9 @@
 """What models are given. A padded tensor travels with its mask."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,14 +15,6 @@ from vda.ops.trie import Trie, prefix_trie
 
 PAD, UNKNOWN = 0, 1
 _JOIN = np.frompyfunc(lambda first, second: f"{first} {second}".strip(), 2, 1)
-
-
-class Asked(NamedTuple):
-    """One round, as text."""
-
-    question: str
-    caption: str = ""
-    history: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)
@@ -99,10 +91,6 @@ class Pictures(Tensors):
     def images(self) -> list[Image]:
         """Upright and in RGB. No file is decoded unless this is read."""
         return [opener() for opener in self.openers]
-
-    def best(self, row: int) -> Tensor | Image:
-        """What was prepared of one, or else the picture."""
-        return self.openers[row]() if self.prepared is None else self.prepared[row]
 
 
 @dataclass(frozen=True)

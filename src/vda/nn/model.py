@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
+from vda.asking.requests import Responder
 from vda.nn.batches import QuestionBatch
 from vda.ops.losses import soft_cross_entropy
 
@@ -38,11 +40,20 @@ class Model(nn.Module, Generic[Batch]):
     is_slow = False  # if so it runs fewer controls, and its evaluation resumes after a kill
     reads_options = False  # if so a question's string has its system prompt, hint and options
     is_told = False  # if so it is a control, whose batches say which turns to read
+    runs_in_float16 = False  # if so it does, on a GPU that lacks bfloat16
     precision = torch.float32  # of its matrix products, when the pipeline runs it
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("_anchor", torch.empty(0), persistent=False)  # it may have no weights
+
+    @property
+    def responder(self) -> Responder | None:
+        """Of a chat model, which writes its answers through that and not from batches."""
+        return None
+
+    def use_cache(self, folder: Path) -> None:
+        """It may keep work there for other jobs. The folder changes with the model's code."""
 
     def prepare_sentences(self, sentences: Sequence[str]) -> Tensor | None:
         """Costly work that training does not change, (len(sentences), ...). It is cached."""

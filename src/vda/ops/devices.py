@@ -55,15 +55,19 @@ def release_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def dtype_for(precision: str, device: torch.device) -> torch.dtype:
-    """With "auto", bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+def dtype_for(precision: str, device: torch.device, or_float16: bool = False) -> torch.dtype:
+    """With "auto", bfloat16 where the hardware has it. Emulated, it is slower than float32.
+
+    `or_float16` is for a large model, whose weights in float32 would not fit an older GPU.
+    """
     if precision != "auto":
         return getattr(torch, precision)
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+    fallback = torch.float16 if or_float16 and device.type != "cpu" else torch.float32
+    return torch.bfloat16 if native else fallback
 
 
 def device_of(model: torch.nn.Module) -> torch.device:

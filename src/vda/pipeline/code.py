@@ -79,7 +79,8 @@ class Code:
                 return self._digests.file(path), []
             digest, imports = self._digests.of_file(path, _parsed, "meaning:")
             needed = [file for line in imports for file in self._imported(path, *line) if file]
-            self._read[path] = digest, [*needed, path.with_suffix(".html")]  # its template, if any
+            templates = map(path.with_suffix, (".html", ".css"))  # if it has any
+            self._read[path] = digest, [*needed, *templates]
         return self._read[path]
 
     def _imported(self, by: Path, module: str, name: str, level: int) -> Iterator[Path | None]:
@@ -88,7 +89,7 @@ class Code:
         if not level and parts[0] == "vda":
             yield self._of_the_package(module, name)
         elif not by.is_relative_to(PACKAGE):
-            for root in by.parents[level - 1 : level] if level else ROOTS:
+            for root in by.parents[level - 1 : level] if level else {*ROOTS, *by.parents[:2]}:
                 yield from (_module_at(root.joinpath(*parts[:n])) for n in range(len(parts) + 1))
 
     def _of_the_package(self, module: str, name: str) -> Path | None:
@@ -163,7 +164,7 @@ def _described(run: Run) -> ModelCode:
     return ModelCode(
         list(blueprint.parameters),
         modules(type(blueprint), kind, *blueprint.parts.values()),
-        modules(kind.prepare_sentences, kind.prepare_picture),
+        modules(kind.prepare_sentences, kind.prepare_picture, kind.use_cache),
         [*map(str, [named] if isinstance(named := kind.depends_on, str | Path) else named)],
         "regions" in kind.asks_for,
     )

@@ -1,11 +1,12 @@
 """What a job reads, where the table cannot name it by one key of params.yaml."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from vda.datasets.pictures import files_under, picture_files
 from vda.extractors.catalog import MODULES
-from vda.models.names import CONTROLS, UNDER_NOISE
+from vda.models.names import CONTROLS, UNDER_NOISE, function_file, is_served
 from vda.pipeline.folders import CORPUS, MODELS
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import read_receipt
@@ -69,6 +70,12 @@ def levels(plan: Plan, job: Job) -> list[int]:
     assert job.run
     is_compared = job.run.model in UNDER_NOISE
     return plan.settings.noise.levels if plan.settings.stages.claims and is_compared else []
+
+
+def history_dialogs(plan: Plan, job: Job) -> int:
+    """How many dialogs are asked under every kind of history."""
+    settings = plan.settings
+    return settings.scoring.history_dialogs * ("histories" in settings.stages.dialog_tables)
 
 
 def held_out_for_levels(plan: Plan, job: Job) -> float | None:
@@ -152,7 +159,15 @@ def declared_files(plan: Plan, job: Job) -> list[Path]:
 def model_files(plan: Plan, job: Job) -> list[Path] | None:
     settings = of_the_model(plan, job)
     name = settings.get("text_encoder") or settings.get("vlm")
-    return (plan.model_files(name) or None) if name and isinstance(name, str) else []
+    if not (name and isinstance(name, str)) or is_served(name) or function_file(name):
+        return []
+    return plan.model_files(name) or None
+
+
+def function_code(plan: Plan, job: Job) -> list[str]:
+    """The file of a row that is the user's function."""
+    file = function_file(str(of_the_model(plan, job).get("vlm")))
+    return [os.path.relpath(file)] if file else []
 
 
 def extractor_files(plan: Plan, job: Job) -> list[Path] | None:

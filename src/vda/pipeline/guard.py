@@ -14,6 +14,7 @@ from typing import Any
 
 from vda.errors import InputError
 from vda.files import hash_of_file, load_json, require_room, save_json
+from vda.models.names import function_file
 from vda.pipeline.folders import CONTENTS, RECEIPT, REPORTS, RESUME, SCENES, SCRATCH
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import VERSION, read_receipt
@@ -125,7 +126,8 @@ def _inputs(plan: Plan) -> Iterator[tuple[str, Path]]:
         named |= {
             f"model.overrides.{name}.{key}": changes.get(key) for key in ("text_encoder", "vlm")
         }
-    yield from ((key, Path(path)) for key, path in named.items() if isinstance(path, str))
+    paths = ((key, path) for key, path in named.items() if isinstance(path, str))
+    yield from ((key, Path(function_file(path) or path)) for key, path in paths)
 
 
 def _foreign(job: Job, project: Path) -> list[Path]:

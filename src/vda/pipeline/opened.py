@@ -29,11 +29,12 @@ _watched: list[str] = []  # the project, while a job runs
 
 
 @contextmanager
-def watching() -> Iterator[None]:
+def watching(folder: Path = Path()) -> Iterator[None]:
+    """The user's code is that under `folder`."""
     _install()
     if not _watched:
         _openings.clear()
-    _watched.append(f"{Path.cwd()}{os.sep}")
+    _watched.append(os.path.abspath(folder).rstrip(os.sep) + os.sep)  # noqa: PTH100
     try:
         yield
     finally:
@@ -71,7 +72,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
             is_installed = path.startswith(tuple(f"{top}{os.sep}" for top in _INSTALLED))
             if not is_installed and (by := _users_files(inspect.currentframe())):
                 writes = event == "open" and bool(arguments[2] & _WRITING)
-                _openings.add(Opening(path, writes, _stamp(path), by))
+                _openings.add(Opening(path, writes, None if writes else _stamp(path), by))
 
 
 def _users_files(frame: FrameType | None) -> frozenset[str]:

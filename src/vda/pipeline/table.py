@@ -28,7 +28,11 @@ FIRST = {"first": "scoring.first_dialogs"}
 # A model may read the pictures themselves, or imported regions. The index has the hash of both.
 SEEN = {"stores": REGIONS, "pictures": PICTURES}
 MODEL_INPUTS = {"corpus": CORPUS, **SEEN}
-MODEL_FILES: dict[str, Any] = {"files": derived.declared_files, "weights": derived.model_files}
+MODEL_FILES: dict[str, Any] = {
+    "files": derived.declared_files,
+    "weights": derived.model_files,
+    "code": derived.function_code,
+}
 ON_REGIONS: dict[str, str | Derived] = {"regions": "regions.in_use", "runtime": "runtime"}
 OF_THE_TABLES: dict[str, str | Derived] = {"files": "data.files", "options": "data.options"}
 TABLE, FIGURE = "reports/{name}.csv", "reports/figures/{name}.png"
@@ -64,7 +68,8 @@ def evaluation(name: str, trained: Stage, arguments: str = "") -> Stage:
     own: dict[str, str | Derived] = {**METRIC}
     if task == "dialog":
         test = {"noise": NOISE, "companions": COMPANIONS}
-        own = {"amounts": "noise.amounts", "levels": derived.levels, **FIRST}
+        own = {"amounts": "noise.amounts", "levels": derived.levels, **FIRST, **METRIC}
+        own["history_dialogs"] = derived.history_dialogs
     return Stage(
         name,
         f"evaluate {task}",

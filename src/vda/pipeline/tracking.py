@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
@@ -23,6 +23,7 @@ from vda.pipeline.recipes import Recipe
 from vda.pipeline.stage import Job
 from vda.progress import say
 from vda.runs import Run
+from vda.settings.loading import PARAMS
 from vda.versions import versions
 
 P = ParamSpec("P")
@@ -160,7 +161,9 @@ class Tracker:
             if start:
                 links["pretraining_run"] = self._id(start, _recipe(MODELS / start.path))
             with _lock():
-                experiment = self._experiment(run.task + "-tuning" * bool(self._trial_of(run)))
+                experiment = experiment_named(
+                    client, run.task + "-tuning" * bool(self._trial_of(run))
+                )
                 self._experiments[run] = experiment
                 if _uri() in (_own_uri(), f"sqlite:///{STORE}"):
                     _make_portable(experiment)
@@ -188,18 +191,6 @@ class Tracker:
         self._client.log_batch(created.info.run_id, params=params)
         return created.info.run_id
 
-    def _experiment(self, name: str) -> str:
-        client = self._client
-        if found := client.get_experiment_by_name(name):
-            if found.lifecycle_stage == "active":
-                return found.experiment_id
-            # A deleted experiment keeps its name taken, and only an active one can be renamed.
-            client.restore_experiment(found.experiment_id)
-            client.rename_experiment(found.experiment_id, f"{name}-deleted-{found.experiment_id}")
-            client.delete_experiment(found.experiment_id)
-        opens_on_runs = {"mlflow.experimentKind": "custom_model_development"}
-        return client.create_experiment(name, tags=opens_on_runs)
-
     def _send(self, run_id: str, points: Sequence[tuple[str, int, float]]) -> None:
         from mlflow.entities import Metric
 
@@ -208,13 +199,29 @@ class Tracker:
 
     @cached_property
     def _client(self) -> Any:
-        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
-        from mlflow import MlflowClient
+        return open_client()
 
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
-        with _lock():
-            return MlflowClient(_uri())
+
+def open_client() -> Any:
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    from mlflow import MlflowClient
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    with _lock() if PARAMS.exists() else nullcontext():
+        return MlflowClient(_uri())
+
+
+def experiment_named(client: Any, name: str) -> str:
+    if found := client.get_experiment_by_name(name):
+        if found.lifecycle_stage == "active":
+            return found.experiment_id
+        # A deleted experiment keeps its name taken, and only an active one can be renamed.
+        client.restore_experiment(found.experiment_id)
+        client.rename_experiment(found.experiment_id, f"{name}-deleted-{found.experiment_id}")
+        client.delete_experiment(found.experiment_id)
+    opens_on_runs = {"mlflow.experimentKind": "custom_model_development"}
+    return client.create_experiment(name, tags=opens_on_runs)
 
 
 def _own_uri() -> str:

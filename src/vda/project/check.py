@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from vda.datasets.columns import Columns
-from vda.datasets.discovery import discover, table_files
+from vda.datasets.discovery import discover, find_files, table_files
 from vda.datasets.layout import KINDS, SIDES
 from vda.datasets.once import reading_once
 from vda.datasets.pictures import require_readable_under
 from vda.datasets.sides import Example
+from vda.datasets.tables import open_table
+from vda.datasets.test_set import is_test_set_alone, read_test_set
 from vda.errors import InputError
 from vda.project.survey import Choices, Survey, survey
 
@@ -22,6 +25,8 @@ def check(root: Path, choices: Choices) -> tuple[list[str], dict[str, Any]]:
     """The lines to print, and the same for a program."""
     summary: dict[str, Any] = {kind: dict.fromkeys(SIDES, 0) for kind in KINDS}
     try:
+        if root.is_file() or _holds_tests_alone(root, choices):
+            return _check_test_set(root, choices, summary)
         found = survey(root, discover(root, choices.tables, choices.options), choices)
     except InputError as error:
         return [], summary | {"pictures": 0, "problems": [*error.problems], "warnings": []}
@@ -34,6 +39,39 @@ def check(root: Path, choices: Choices) -> tuple[list[str], dict[str, Any]]:
     unused = {t.sheet.path.relative_to(root).as_posix(): t.unused for t in data.tables}
     summary |= {"warnings": data.warnings, "not_read": _other_tables(found), "unused": unused}
     return lines, summary | {"without_picture": data.without_picture}
+
+
+def _holds_tests_alone(root: Path, choices: Choices) -> bool:
+    layout = find_files(root, choices.tables, choices.options)
+    if not layout.is_own or layout.val_questions or layout.val_dialogs:
+        return False
+    files = (root / name for side in SIDES for k in KINDS for name in layout.files(f"{side}_{k}"))
+    with suppress(InputError):  # which the survey will list with the other problems
+        return is_test_set_alone(root, [open_table(path, choices.options) for path in files])
+    return False
+
+
+def _check_test_set(
+    path: Path, choices: Choices, summary: dict[str, Any]
+) -> tuple[list[str], dict[str, Any]]:
+    """As `vda test` reads it."""
+    found = read_test_set(path, choices.tables, choices.options, choices.images)
+    records = [record for part in found.parts for record in part.records]
+    images = [*dict.fromkeys(key for record in records for key in record.images)]
+    require_readable_under(found.root, images)
+    lines = [f"{t.sheet.path.relative_to(found.root)}: {_columns(t)}" for t in found.data.tables]
+    for part in found.parts:
+        kind = "questions" if part.task == "vqa" else "dialogs"
+        summary[kind]["test"] = len(part.records)
+        lines.append(f"test {kind}: {len(part.records):,}, which `vda test` scores; the first:")
+        for dialog, keys, *_ in part.records[:ROWS]:
+            turn, shown = dialog.rounds[0], "".join(f"{key!r:.80}: " for key in keys)
+            lines.append(f"  {shown}{turn.posed!r:.160} -> {turn.answer!r:.60}")
+    unused = {t.sheet.path.relative_to(found.root).as_posix(): t.unused for t in found.data.tables}
+    summary |= {"pictures": len(images), "problems": [], "warnings": found.data.warnings}
+    summary |= {"not_read": [], "unused": unused}
+    without = sum(not record.images for record in records)
+    return [*lines, f"pictures: {len(images):,}"], summary | {"without_picture": without}
 
 
 def describe(found: Survey) -> Iterator[str]:

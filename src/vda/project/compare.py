@@ -13,9 +13,9 @@ from vda.datasets.matching import matched
 from vda.datasets.roles import Options
 from vda.datasets.rounds import read_ranks
 from vda.errors import InputError
-from vda.evaluation.outcomes import Outcomes
+from vda.evaluation.outcomes import MAIN, WRITTEN, Outcomes
 from vda.files import load_json
-from vda.metrics.intervals import Sample, estimate, paired
+from vda.metrics.intervals import Sample, estimate, is_within_noise, paired
 from vda.pipeline.folders import CORPUS, SCORES, SPLITS
 from vda.pipeline.plan import Plan
 from vda.pipeline.receipts import recorded, require_fresh
@@ -28,7 +28,6 @@ from vda.scoring.rules import Metric, explained
 from vda.settings.loading import PARAMS, load_settings
 
 GROUPS = "groups of a question type and an answer"  # the clusters of a CP split
-FEWEST_DIFFERING = 6  # pictures or dialogs; with fewer, even a clean sweep has a chance above 5%
 
 
 class Paired(NamedTuple):
@@ -102,13 +101,12 @@ def compare(
 def _compared(both: Paired) -> Comparison:
     differences = paired(both.a, both.b)
     interval = estimate(differences).interval
-    differing = {cluster for one in differences for cluster in one.clusters[one.values != 0]}
     return Comparison(
         both.measure,
         fmean(one.mean for one in both.a),
         fmean(one.mean for one in both.b),
         *interval,
-        within_noise=interval.low <= 0 <= interval.high or len(differing) < FEWEST_DIFFERING,
+        within_noise=is_within_noise(differences),
         examples=round(fmean(len(one.values) for one in differences)),
         clusters=len({cluster for one in differences for cluster in one.clusters}),
         seeds=len(differences),
@@ -127,7 +125,13 @@ def _of_models(a: str, b: str, metric: Metric) -> Paired:
             f"{a} has {len(ours)} seeds, and {b} {len(theirs)}. Name one of each, or all."
         )
     require_fresh(plan, (plan.job(SCORES / run.path) for run in ours + theirs))
-    outcomes = [[Outcomes.of(SCORES / run.path) for run in runs] for runs in (ours, theirs)]
+    folders = [SCORES / run.path for run in ours + theirs]
+    stem = next((s for s in (MAIN, WRITTEN) if all(Outcomes.are_in(f, s) for f in folders)), None)
+    if not stem and any(Outcomes.are_in(folder, WRITTEN) for folder in folders):
+        raise InputError(
+            f"Of {a} and {b}, one only writes and one only ranks. Compare them with `vda test`."
+        )
+    outcomes = [[Outcomes.of(SCORES / r.path, stem or MAIN) for r in rs] for rs in (ours, theirs)]
     if len({_scored_on(plan, run) for run in ours + theirs}) > 1 or not all(
         np.array_equal(one.rows, other.rows) for one, other in zip(*outcomes, strict=True)
     ):
@@ -137,7 +141,8 @@ def _of_models(a: str, b: str, metric: Metric) -> Paired:
         )
     if ours[0].task != "vqa":
         first, second = ([found.sample for found in seeds] for seeds in outcomes)
-        return Paired("MRR", first, second, "dialogs")
+        measure = "MRR" if stem == MAIN else "accuracy"
+        return Paired(measure, first, second, "dialogs", outcomes[0][0].rule)
 
     from vda.data.questions import Questions  # late, since they load torch
     from vda.evaluation.answering import Answered, rule_of, scored

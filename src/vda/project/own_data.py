@@ -1,6 +1,7 @@
 """Fitting a new project's settings to the user's data."""
 
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from vda.datasets.dataset import Dataset
 from vda.datasets.discovery import discover, discover_glove, discover_unlabelled
+from vda.datasets.test_set import is_test_set_alone
 from vda.datasets.words import words_in
 from vda.errors import InputError
 from vda.models.names import BLIND
@@ -51,6 +53,11 @@ def use_data(params: Any, root: Path, folder: Path, choices: Choices, preset: st
         )
     layout = discover(root, choices.tables, choices.options)
     data = (found := survey(root, layout, choices)).data
+    if layout.is_own and is_test_set_alone(root, data.tables):
+        raise InputError(
+            f"{root} holds a test set and nothing to train on. To score models on it, run "
+            f"`vda test {shlex.quote(str(root))} --model MODEL`. To train, add a training set."
+        )
     faulty = {
         role: path
         for role in OPTIONAL

@@ -1,30 +1,37 @@
 """`vda chat` and `vda predict`."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import vda
 from vda.datasets.pictures import open_picture
 from vda.datasets.roles import Options
 from vda.datasets.unlabelled import read_unlabelled
+from vda.datasets.visdial import are_single_questions
 from vda.errors import InputError
 from vda.models.names import DEFAULT_VLM
-from vda.pipeline.code import Code
-from vda.pipeline.digests import Digests
-from vda.pipeline.folders import MODELS
-from vda.pipeline.opened import opened_by, watching
+from vda.pipeline.folders import MODELS, OWN
+from vda.pipeline.opened import watching
 from vda.progress import say
 from vda.project.naming import options_for, pictures_for
 from vda.settings.loading import PARAMS
+
+if TYPE_CHECKING:
+    from vda.inference.loading import ChatOptions
 
 PREFERRED = ("dialog/vda-plus", "dialog/vda", "dialog/*", "vqa/v2/vda*", "vqa/*/*")
 
 
 def chat(
-    folder: Path | None, image: Path | None, caption: str | None, saved: Path, port: int | None
+    name: str | None,
+    image: Path | None,
+    caption: str | None,
+    saved: Path,
+    port: int | None,
+    tiles: bool | None,
 ) -> None:
     """In a browser if there is a `port`."""
     if port and not find_spec("gradio"):
@@ -32,7 +39,7 @@ def chat(
     if image and not image.exists():
         raise InputError(f"{image} is missing. Correct its path.")
     picture = open_picture(image) if image else None
-    model = vda.load(folder or _default_model())
+    model = vda.load(name or _default_model(), tiles=tiles)
     if port:
         from vda.inference.web import serve
 
@@ -44,7 +51,7 @@ def chat(
 
 
 @contextmanager
-def _saying_how_to_go_on() -> Iterator[None]:
+def saying_how_to_go_on() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
@@ -52,37 +59,38 @@ def _saying_how_to_go_on() -> Iterator[None]:
         raise
 
 
-@_saying_how_to_go_on()
+@saying_how_to_go_on()
 def predict(
-    folder: Path | None, file: Path, images: Path | None, output: Path, options: Options
+    name: str | None,
+    file: Path,
+    images: Path | None,
+    output: Path,
+    options: Options,
+    chat_options: "ChatOptions",
 ) -> int:
-    from vda.inference.fingerprint import fingerprint
+    from vda.inference.loading import open_answerer
     from vda.inference.predict import predict, require_writable
+    from vda.project.identity import Identity, folder_of_code
 
     require_writable(output, file)
     asked = read_unlabelled(file, options_for(file, options), "test" * bool(options.test_where))
-    rounds = [
-        (d.caption, turn.options, n) for d in asked.file.dialogs for n, turn in enumerate(d.rounds)
-    ]
-    are_single = not any(caption or offered is not None or n for caption, offered, n in rounds)
-    folder = folder or _default_model()
-    with watching():
-        model = vda.load(folder, task="vqa" if are_single else "dialog")
-    code = Code(Digests(Path(os.devnull)))  # with no cache, since there may be no project
-
-    def needed_by(own: list[str]) -> set[Path]:
-        return (files := code.files(own)) | {*filter(Path.is_file, opened_by(files))}
-
-    known_as = fingerprint(model, folder, needed_by)
-    return predict(model, known_as, asked, images or pictures_for(file), output)
+    task = "vqa" if are_single_questions(asked.file.dialogs) else "dialog"
+    name, real = name or _default_model(), output.resolve()
+    kept = real.with_name(f".{real.name}.vda-replies")  # until the output is whole
+    with watching(folder_of_code(name)):
+        answerer = open_answerer(name, "auto", OWN, task, chat_options)
+        identity = Identity(answerer.model)
+        count = predict(answerer, identity.store(kept), asked, images or pictures_for(file), output)
+    identity.remove_store()
+    return count
 
 
-def _default_model() -> Path:
+def _default_model() -> str:
     for pattern in PREFERRED:
         if found := sorted(MODELS.glob(f"{pattern}/seed*/model.json")):
             say(f"Using {found[0].parent}. Choose another with --model.")
-            return found[0].parent
+            return str(found[0].parent)
     if PARAMS.exists():
         raise InputError(f"There is no trained model under {MODELS}. Name one, or add --model vlm.")
     say(f"Using the pretrained {DEFAULT_VLM}. Choose another with --model.")
-    return Path(DEFAULT_VLM)
+    return DEFAULT_VLM

@@ -16,6 +16,7 @@ COLUMNS = (
     *("measure", "seeds", "reported", "data", "pretrained", "rule"),
 )
 ALL, EMPTY = "all", "(empty)"
+TITLES = {"accuracy": "Accuracy", "mrr": "Dialog MRR", "written": "Written answers in dialogs"}
 MOST_VALUES = 100  # of a category; the rarer ones are left out
 
 
@@ -67,7 +68,7 @@ def breakdowns(table: pd.DataFrame) -> list[Breakdown]:
             )
             for value, cells in part.groupby("value", sort=False)
         ]
-        title = f"{'Accuracy' if measure == 'accuracy' else 'Dialog MRR'} by {category}"
+        title = f"{TITLES[measure]} by {category}"
         names = part["model"] + part["pretrained"].map({"yes": PRETRAINED, "no": ""})
         found += [Breakdown(title, [*names.unique()], rows)] if rows[1:] else []
     return found

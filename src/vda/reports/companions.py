@@ -1,26 +1,26 @@
 """The companions of Table 3: scores under each history, and attention beside people's labels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from vda.data.antecedents import Antecedents
-from vda.data.dialogs import Dialogs
+from vda.data.dialogs import REPORTED, Dialogs
+from vda.evaluation.conditions import KINDS
+from vda.evaluation.robustness import MEASURES, measures
 from vda.metrics.attention import heaviest_is_marked, share_on_marked
 from vda.metrics.intervals import estimate, of_seeds, score_interval
+from vda.metrics.partial import UNKNOWN
 
-HISTORIES = {
-    "true": "true history",
-    "words": "word noise",
-    "turns": "foreign turns",
-    "own": "own answers",
-    "given": "given answers",
-}
-OF_HISTORIES = (
+OF_RANKS = (
     *("model", "history", "mrr", "mrr_low", "mrr_high", "change", "change_low", "change_high"),
     *("ndcg", "dialogs", "candidates", "seeds", "data"),
 )
+OF_WRITTEN = {name: "written" if name == "score" else f"written_{name}" for name in MEASURES}
+OF_WRITTEN |= {name: name for name in MEASURES if name.startswith("flipped")}
+Saved = Mapping[str, Sequence[Mapping[str, np.ndarray]]]  # each model's seeds
 OF_PRONOUNS = (
     *("model", "heaviest", "heaviest_low", "heaviest_high", "share", "share_low", "share_high"),
     *("pronouns", "dialogs", "labels", "seeds", "data"),
@@ -28,26 +28,39 @@ OF_PRONOUNS = (
 
 
 def histories_table(
-    saved: Mapping[str, Sequence[Mapping[str, np.ndarray]]], sets: Mapping[str, Dialogs], data: str
+    models: Sequence[str], ranked: Saved, written: Saved, sets: Mapping[str, Dialogs], data: str
 ) -> pd.DataFrame:
-    """`saved` has each model's seeds. A change is from the true history, and paired with it."""
+    """Ranks are of all the dialogs, and written answers of the first few of the reported set.
 
-    def rows(name: str, model: str) -> Iterator[tuple[object, ...]]:
-        dialogs, seeds = sets[name], saved[model]
-        owners, facts = np.nonzero(dialogs.asked)[0], (len(dialogs.pictures), dialogs.candidates)
-        keys = {history: key for history in HISTORIES if (key := f"{name}/{history}") in seeds[0]}
-        scores = {history: np.stack([seed[key] for seed in seeds]) for history, key in keys.items()}
-        for history, found in scores.items():
-            change = estimate(of_seeds(found - scores["true"], owners)).interval
-            ndcg = np.mean([seed[f"{keys[history]}/ndcg"] for seed in seeds])
-            measured = (
-                *score_interval(of_seeds(found, owners)),
-                *([None] * 3 if history == "true" else change),
-            )
-            yield model, history, *measured, ndcg, *facts, len(seeds), data
+    A change is from the true history, and paired with it.
+    """
 
-    every = [row for name in sets for model in saved for row in rows(name, model)]
-    return pd.DataFrame(every, columns=OF_HISTORIES)
+    def of_ranks(name: str, model: str, kind: str) -> dict[str, object]:
+        if f"{name}/{kind}" not in (seeds := ranked.get(model, [{}]))[0]:
+            return {}
+        owners = np.nonzero(sets[name].asked)[0]
+        found, true = (np.stack([s[f"{name}/{k}"] for s in seeds]) for k in (kind, "true"))
+        change = UNKNOWN if kind == "true" else estimate(of_seeds(found - true, owners)).interval
+        ndcg = np.mean([seed[f"{name}/{kind}/ndcg"] for seed in seeds])
+        values = *score_interval(of_seeds(found, owners)), *change, ndcg
+        return dict(zip(OF_RANKS[2:], values, strict=False)) | {"seeds": len(seeds)}
+
+    def of_written(name: str, model: str, kind: str) -> dict[str, object]:
+        if name != REPORTED or kind not in (seeds := written.get(model, [{}]))[0]:
+            return {}
+        found = measures(seeds, kind, seeds[0]["dialog"]).items()
+        about: dict[str, object] = {"seeds": len(seeds), "rule": str(seeds[0]["rule"])}
+        return about | {OF_WRITTEN[key]: value for key, value in found}
+
+    rows = [
+        found
+        | {"model": model, "history": kind, "data": data}
+        | {"dialogs": len(sets[name].pictures), "candidates": sets[name].candidates}
+        for name, model, kind in product(sets, models, sorted(KINDS, key=lambda k: k != "true"))
+        if (found := of_ranks(name, model, kind) | of_written(name, model, kind))
+    ]
+    table = pd.DataFrame(rows, columns=[*OF_RANKS, *OF_WRITTEN.values(), "rule"])
+    return table.astype({"written_count": "Int64", "flipped_of": "Int64"})
 
 
 def pronouns_table(

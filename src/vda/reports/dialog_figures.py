@@ -67,7 +67,7 @@ class DialogFigures:
     def noise(self, path: Path) -> None:
         table = pd.DataFrame(
             {"model": run.model, "noise": kind, "amount": amount, "mrr": mrr}
-            for run in self.runs
+            for run in self._having("noise.json")
             for kind, curve in load_json(self.scores / run.name / "noise.json").items()
             for amount, mrr in curve
         )
@@ -80,9 +80,13 @@ class DialogFigures:
         means = table.groupby(["noise", "model", "amount"], sort=False).mean().reset_index()
         save_table(means, self.out / "plot.csv")
 
+    def _having(self, file: str) -> list[Run]:
+        """A row that cannot rank has none of the figures' files."""
+        return [run for run in self.runs if (self.scores / run.name / file).exists()]
+
     def _shown(self, having: str) -> tuple[dict[str, list[Any]], str]:
         seed, data = self.runs[0].seed, self.data
-        runs = (run for run in self.runs if run.seed == seed)
+        runs = (run for run in self._having("shown.json") if run.seed == seed)
         shown = {run.model: load_json(self.scores / run.name / "shown.json") for run in runs}
         note = f"{data}: the first reported dialogs, seed {seed}"
         return {model: found for model, found in shown.items() if having in found[0]}, note

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from vda.reports.companions import HISTORIES
+from vda.evaluation.conditions import KINDS
 from vda.reports.doubts import HEADLINES, floor_of, has_cp, label
 from vda.reports.tables import variant_of
 
@@ -23,7 +23,7 @@ HEADERS = {
     **{"cp_overall": "CP all", "cp_balanced": "balanced"},
     **{"cp_yes_no": "yes/no", "cp_number": "number", "cp_other": "other"},
     **{"ndcg": "NDCG", "mrr": "MRR", "r1": "R@1", "r5": "R@5", "r10": "R@10"},
-    **{"mean_rank": "mean rank", "bleu": "BLEU"},
+    **{"mean_rank": "mean rank", "bleu": "BLEU", "written": "written"},
 }
 INTERVAL_IS, FLOOR_IS, SHUFFLED_IS = "95% interval", "floor", "other picture"
 EXACT_IS, UNREAD_IS, LEAD_IS = "exact match", "unread", "lead over blind"
@@ -47,11 +47,12 @@ MEANINGS = {
     SHUFFLED_IS: "the score with the wrong picture, where a model that looks loses points",
     EXACT_IS: "the score if a reply had to be the true answer itself",
     UNREAD_IS: "how many replies give no answer of the right kind, or several; they count as wrong",
-    "true history": "MRR, the mean of 1 over the true answer's rank",
-    "word noise": "the change in MRR with a few words of the history replaced",
-    "foreign turns": "the change with whole turns from other dialogs",
-    "own answers": "the change when each earlier answer is the model's own first choice",
-    "given answers": "the change with the earlier answers of the file in companions.answers",
+    "written": "the score of the answers that the model writes itself, with its 95% interval",
+    "written, other picture": "the same with the wrong picture",
+    "refused": "how many requests the server would not answer; they count as wrong",
+    "cut off": "how many replies reached max_tokens; they are scored as far as they go",
+    "flipped": "the share of the answers that were right with no history, and become the false one",
+    **{name: kind.meaning for name, kind in KINDS.items()},
     "heaviest entry": "how often the entry with the most weight is one that is referred to",
     "share of the weight": "how much of the weight lies on such entries",
 }
@@ -82,6 +83,10 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
             headers |= {exact: EXACT_IS} | (
                 {unread: UNREAD_IS} if unread in table and table[unread].any() else {}
             )
+    for column in table if with_controls else ():
+        if column.endswith(("_refused", "_cut_off")) and table[column].any():
+            headers[column] = column.partition("_")[2].replace("_", " ")
+    headers |= {"written_other_image": "written, other picture"} if with_controls else {}
     columns = [column for column in headers if column in table and table[column].notna().any()]
 
     def cell(row: pd.Series, column: str) -> str:
@@ -89,14 +94,18 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
             return row[column]
         if headers[column] == LEAD_IS and pd.notna(row[column]):
             return _with_interval(row, column, "+.1f")
+        if column == "written" and with_controls:
+            return _with_interval(row, column, ".1f")
         spread = row.get(f"{column}_sd")
-        form = "g" if headers[column] == UNREAD_IS else ".2f"
+        form = "g" if headers[column] in (UNREAD_IS, "refused", "cut off") else ".2f"
         mean = "" if pd.isna(row[column]) else f"{row[column]:{form}}"
         return mean if pd.isna(spread) else f"{mean} ± {spread:.2f}"
 
     if "mrr_low" in table and with_controls:
         bounds = zip(table["mrr_low"], table["mrr_high"], strict=True)
-        table = table.assign(interval=[f"{low:.1f}–{high:.1f}" for low, high in bounds])
+        table = table.assign(
+            interval=[f"{low:.1f}–{high:.1f}" * pd.notna(low) for low, high in bounds]
+        )
         columns.insert(columns.index("mrr") + 1, "interval")
         headers["interval"] = INTERVAL_IS
     rows = [
@@ -116,23 +125,39 @@ def display(name: str, table: pd.DataFrame, *, with_controls: bool = False) -> D
 
 
 def of_histories(table: pd.DataFrame) -> Iterator[Display]:
-    """One for each set of dialogs, with a column for each history."""
+    """For each set of dialogs, one of ranks and one of written answers. Each kind is a column."""
     for _, of_a_set in table.groupby(["dialogs", "candidates"], sort=False):
-        cells = {
-            (row["model"], HISTORIES[row["history"]]): _with_interval(row, "mrr", ".1f")
-            if row["history"] == "true"
-            else _with_interval(row, "change", "+.2f")
-            for _, row in of_a_set.iterrows()
-        }
-        for _, row in of_a_set[of_a_set["history"] == "true"].dropna(subset="ndcg").iterrows():
-            cells[row["model"], "NDCG"] = f"{row['ndcg']:.1f}"
-        models, header = ([*dict.fromkeys(part)] for part in zip(*cells, strict=True))
-        yield Display(
-            f"Other histories{_on_which(of_a_set)}, with 95% intervals",
-            ["model", *header],
-            [[model, *(cells.get((model, name), "") for name in header)] for model in models],
-            [f"dialog/{model}" for model in models],
-        )
+        if not (ranked := of_a_set.dropna(subset="mrr")).empty:
+            title = f"MRR with the true history, and its change with others{_on_which(of_a_set)}"
+            yield _by_history(title, ranked, "mrr", "change", {"true": ("NDCG", "ndcg")})
+        if not (written := of_a_set.dropna(subset="written")).empty:
+            title = (
+                f"Written answers to {written['written_count'].max():,.0f} rounds with the true "
+                "history, and the change with others. A trained model chooses among its training "
+                "answers, and must match exactly"
+            )
+            beside = {"false": ("flipped", "flipped")}
+            yield _by_history(title, written, "written", "written_change", beside)
+
+
+def _by_history(
+    title: str, table: pd.DataFrame, score: str, change: str, beside: dict[str, tuple[str, str]]
+) -> Display:
+    """`beside` names the header and the column that follow a kind."""
+    cells = {}
+    for _, row in table.iterrows():
+        model, kind = row["model"], row["history"]
+        shown = (score, ".1f") if pd.isna(row[change]) else (change, "+.2f")
+        cells[model, kind] = _with_interval(row, *shown)
+        if kind in beside and pd.notna(value := row[beside[kind][1]]):
+            cells[model, beside[kind][0]] = f"{value:.1f}"
+    models, header = ([*dict.fromkeys(part)] for part in zip(*cells, strict=True))
+    return Display(
+        title,
+        ["model", *header],
+        [[model, *(cells.get((model, name), "") for name in header)] for model in models],
+        [f"dialog/{model}" for model in models],
+    )
 
 
 def of_pronouns(table: pd.DataFrame) -> Iterator[Display]:
@@ -152,6 +177,8 @@ def of_pronouns(table: pd.DataFrame) -> Iterator[Display]:
 
 
 def _with_interval(row: pd.Series, name: str, form: str) -> str:
+    if pd.isna(row[f"{name}_low"]):
+        return "" if pd.isna(row[name]) else f"{row[name]:{form}}"
     return f"{row[name]:{form}} ({row[f'{name}_low']:{form}} to {row[f'{name}_high']:{form}})"
 
 

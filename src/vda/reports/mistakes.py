@@ -4,12 +4,10 @@ import io
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
 
 from vda.datasets.pictures import open_picture, picture_exists
 from vda.evaluation.outcomes import Outcomes
@@ -17,6 +15,7 @@ from vda.progress import track
 from vda.reports.categories import values_of
 from vda.reports.display import PRETRAINED
 from vda.reports.examples import Examples
+from vda.reports.templates import render_template
 from vda.scoring.rules import explained
 
 SIDE, SMALL_SIDE, MANY = 256, 128, 2000  # pixels of a thumbnail; with many pictures, fewer
@@ -24,14 +23,11 @@ SIDE, SMALL_SIDE, MANY = 256, 128, 2000  # pixels of a thumbnail; with many pict
 
 def render(every: Sequence[Examples], root: Path, data: str) -> str:
     """The page holds the examples as JSON, and draws only those that are in view."""
-    keys = sorted({key for examples in every for key in examples.pictures})
+    keys = sorted({key for examples in every for some in examples.pictures for key in some})
     side, number = SMALL_SIDE if len(keys) > MANY else SIDE, {k: n for n, k in enumerate(keys)}
-    thumbnails = [_thumbnail(root / key, side) for key in track(keys, "thumbnails", len(keys))]
+    thumbnails = [thumbnail(root / key, side) for key in track(keys, "thumbnails", len(keys))]
     content = {"names": keys, "thumbnails": thumbnails, "tasks": [_task(e, number) for e in every]}
-    environment = Environment(autoescape=True, undefined=StrictUndefined)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    template = files("vda.reports").joinpath("mistakes.html").read_text("utf-8")
-    return environment.from_string(template).render(data=data, content=content)
+    return render_template("mistakes.html", data=data, content=content)
 
 
 def _task(examples: Examples, number: dict[str, int]) -> dict[str, Any]:
@@ -41,16 +37,19 @@ def _task(examples: Examples, number: dict[str, int]) -> dict[str, Any]:
         text: n for n, text in enumerate(dict.fromkeys(t for h in examples.histories for t in h))
     }
     return {
-        "task": examples.task,
+        "title": examples.title,
+        "unit": "questions" if examples.task == "vqa" else "rounds",
+        "ranked": examples.is_ranked,
         "reported": examples.reported,
         "rule": explained(next(iter(examples.models.values()))[0].rule),
         "count": len(next(iter(examples.models.values()))[0].scores),
-        "pictures": [number[key] for key in examples.pictures],
+        "pictures": [[number[key] for key in some] for some in examples.pictures],
         "questions": examples.questions,
         "truths": [_truth(answers) for answers in examples.truths],
         "entries": [*entries],
         "histories": [[entries[text] for text in history] for history in examples.histories],
         "categories": [(name, values_of(values), values) for name, values in categories.items()],
+        "seeds": len(next(iter(examples.models.values()))),
         "models": [_model(name, seeds[0]) for name, seeds in examples.models.items()],
     }
 
@@ -63,10 +62,11 @@ def _model(name: str, outcomes: Outcomes) -> dict[str, Any]:
             else (100 * np.nan_to_num(values.astype(float))).round().astype(int).tolist()
         )
 
+    scores = outcomes.scores[: len(outcomes.answers)].round(3).tolist()
     return {
         "name": name + PRETRAINED * outcomes.pretrained,
         "answers": outcomes.answers,
-        "scores": outcomes.scores[: len(outcomes.answers)].round(3).tolist(),
+        "scores": [None if np.isnan(x) else x for x in scores],
         "boxes": in_percent(outcomes.boxes),
         "turns": in_percent(outcomes.turns),
     }
@@ -77,7 +77,7 @@ def _truth(answers: list[str]) -> str:
     return ", ".join(f"{text} ×{times}" for text, times in counts) if answers[1:] else answers[0]
 
 
-def _thumbnail(path: Path, side: int) -> str:
+def thumbnail(path: Path, side: int = SIDE) -> str:
     """Empty where there is no file, as with imported regions."""
     if not picture_exists(path):
         return ""

@@ -2,17 +2,16 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
 
 from vda.reports.categories import Breakdown
 from vda.reports.departures import Departure
 from vda.reports.display import CONTROLS, Display, display
 from vda.reports.findings import plotted, sentences
 from vda.reports.quoted import QUOTED
+from vda.reports.templates import render_template
 from vda.scoring.rules import explained
 
 FIGURES = {
@@ -53,10 +52,8 @@ def render(
 
     `run` says what was run, and `limit` what its findings cannot settle.
     """
-    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
-        files("vda.reports").joinpath("page.html").read_text("utf-8")
-    )
-    return template.render(
+    return render_template(
+        "page.html",
         data=data,
         note=note,
         tables=[display(name, table, with_controls=True) for name, table in tables.items()]

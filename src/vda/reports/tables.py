@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from vda.files import as_text, atomic, load_json, save_json
+from vda.files import as_text, load_json, save_json, write_bytes
 from vda.metrics.intervals import Sample, estimate, paired
 from vda.models.names import RULES
 
@@ -35,7 +35,8 @@ def table1(
     table = _table(results, ["model", "gamma", *main, *balanced], data)
     table = table.assign(cp_split="official" if official_cp else "rebuilt", reported=reported)
     table = table[sorted(table, key=lambda name: name.endswith(BESIDE))].assign(rule=rule)
-    return table[sorted(table, key=lambda name: "_balanced" in name)]
+    table = table[sorted(table, key=lambda name: "_balanced" in name)]
+    return table[sorted(table, key=lambda name: name.endswith(("_refused", "_cut_off")))]
 
 
 def dialog_table(results: Sequence[Result], data: str, reported: str = "val") -> pd.DataFrame:
@@ -50,11 +51,14 @@ def writer_table(results: Sequence[Result], data: str) -> pd.DataFrame:
     return _table(results, ["model", "bleu"], data).drop(columns="gamma")
 
 
+def as_csv(table: pd.DataFrame, digits: int = 2) -> str:
+    texts = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
+    form = f"%.{digits}f"
+    return table.assign(**texts).to_csv(index=False, float_format=form, lineterminator="\n")
+
+
 def save_table(table: pd.DataFrame, path: Path, digits: int = 2) -> None:
-    with atomic(path) as partial:
-        texts = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
-        form = f"%.{digits}f"
-        table.assign(**texts).to_csv(partial, index=False, float_format=form, lineterminator="\n")
+    write_bytes(path, as_csv(table, digits).encode())
 
 
 def load_table(path: Path) -> pd.DataFrame:
@@ -62,7 +66,7 @@ def load_table(path: Path) -> pd.DataFrame:
         path,
         keep_default_na=False,
         na_values=[""],
-        dtype=dict.fromkeys(["gamma", "category", "value"], str),
+        dtype=dict.fromkeys(["gamma", "category", "value", "history"], str),
     )
 
 

@@ -51,7 +51,7 @@ def token_f1(reply: str, truth: str) -> float:
 
 def likeness(pairs: Sequence[Pair]) -> list[float]:
     """Of meaning, from 0 to 1. The encoder is loaded only if the words leave some pair open."""
-    grades = [*map(_by_words, pairs)]
+    grades = [*map(by_words, pairs)]
     if open_ := [n for n, grade in enumerate(grades) if grade is None]:
         texts = [[_news(text, pairs[n].question) for text in pairs[n][:2]] for n in open_]
         found = (cosines(*zip(*texts, strict=True)) - UNRELATED) / (1 - UNRELATED)
@@ -60,7 +60,7 @@ def likeness(pairs: Sequence[Pair]) -> list[float]:
     return [grade or 0.0 for grade in grades]
 
 
-def _by_words(pair: Pair) -> float | None:
+def by_words(pair: Pair) -> float | None:
     """An encoder puts yes close to no, two close to three, and red close to blue."""
     reply, truth, asked = map(tokens, pair)
     if not bare(reply) or bare(reply) == bare(truth):

@@ -11,7 +11,7 @@ from vda.datasets.layout import Layout
 from vda.datasets.roles import Options
 from vda.errors import InputError
 from vda.models.ablations import ABLATIONS
-from vda.models.names import CONTROLS
+from vda.models.names import CONTROLS, Tiles
 from vda.runs import ModelName
 from vda.scoring.rules import Metric
 
@@ -254,7 +254,7 @@ class Budget(Section):
 
 class Vlm(Section):
     name: str
-    tiles: bool
+    tiles: Tiles
     lora_rank: Count
     epochs: Count
     patience: Count | None
@@ -273,6 +273,7 @@ class Vlm(Section):
 class Scoring(Section):
     metric: Metric
     first_dialogs: Annotated[int, Field(ge=2)] | None  # each needs another picture
+    history_dialogs: Index
 
 
 class Pairs(Section):

@@ -9,8 +9,10 @@ import pandas as pd
 from vda.data.antecedents import Antecedents
 from vda.data.dialogs import REPORTED, Dialogs, reported_sets
 from vda.evaluation.floors import dialog_floor
+from vda.evaluation.outcomes import Outcomes
 from vda.files import load_json
 from vda.metrics.intervals import Sample, score_interval
+from vda.metrics.partial import UNKNOWN
 from vda.models.names import BLIND, PRIOR
 from vda.reports.companions import OF_PRONOUNS, histories_table, pronouns_table
 from vda.reports.tables import Result, dialog_table, save_hardware, save_table, with_leads
@@ -34,7 +36,10 @@ def run(
     sets = reported_sets(corpus)
     sets[REPORTED] = sets[REPORTED].first(first)
     if name == "histories":
-        table = histories_table(_saved(scores, runs, "histories.npz"), sets, data)
+        ranked, written = (_saved(scores, runs, f"{s}histories.npz") for s in ("", "written_"))
+        table = histories_table(
+            [*dict.fromkeys(r.model for r in runs)], ranked, written, sets, data
+        )
     elif name == "pronouns":
         table = _of_the_pronouns(_saved(scores, runs, "pronouns.npz"), companions, data)
     else:
@@ -70,7 +75,22 @@ def _of_the_paper(
     table, owners = dialog_table(results, data, reported.side), np.nonzero(reported.asked)[0]
     saved = _saved(scores, runs, "examples.npz") | {PRIOR: [{history: 100 / ranks}]}
     samples = {m: [Sample(seed[history], owners) for seed in seeds] for m, seeds in saved.items()}
-    _, low, high = zip(*(score_interval(samples[model]) for model in table["model"]), strict=True)
+    intervals = (score_interval(samples[m]) if m in samples else UNKNOWN for m in table["model"])
+    _, low, high = zip(*intervals, strict=True)
     count, candidates = len(reported.pictures), reported.candidates
     table = table.assign(mrr_low=low, mrr_high=high, dialogs=count, candidates=candidates)
-    return with_leads(table, "mrr_lead", samples, BLIND["dialog"])
+    table = with_leads(table, "mrr_lead", samples, BLIND["dialog"])
+    return _with_written(table, scores, runs, f"written_{history}")
+
+
+def _with_written(table: pd.DataFrame, scores: Path, runs: list[Run], stem: str) -> pd.DataFrame:
+    """With the interval and the rule of the written answers, if some row has any."""
+    seeds = defaultdict(list)
+    for run in (run for run in runs if Outcomes.are_in(scores / run.name, stem)):
+        seeds[run.model].append(Outcomes.of(scores / run.name, stem))
+    if not seeds:
+        return table
+    found = {model: score_interval([one.sample for one in some]) for model, some in seeds.items()}
+    _, low, high = zip(*(found.get(model, UNKNOWN) for model in table["model"]), strict=True)
+    table = table[sorted(table, key=lambda name: name.startswith("written"))]
+    return table.assign(written_low=low, written_high=high, rule=next(iter(seeds.values()))[0].rule)

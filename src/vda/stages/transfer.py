@@ -12,6 +12,7 @@ from vda.data.holdout import hold_out
 from vda.data.sources import Sources
 from vda.evaluation.peeking import refuse_peeking
 from vda.evaluation.ranking import MAIN, rank
+from vda.evaluation.written_dialogs import Writer
 from vda.extractors.resident import resident_if_it_fits
 from vda.models.catalog import find
 from vda.ops.devices import prepare
@@ -55,12 +56,19 @@ def run(
     )
     held_out = train.over(held, DIALOGS_AT_ONCE)
     refuse_peeking(blueprint.own, network, train)
+
+    def held_out_score() -> float | None:
+        if not network.responder or network.responder.can_rank:
+            return rank(network, held_out)[MAIN].retrieval()["mrr"]
+        few = replace(held_out, rows=np.arange(len(held)), dialogs=dialogs.only(np.sort(held)))
+        return Writer.of(network.responder, few, "auto", None).score()
+
     fit(
         network,
         replace(card, answers=dialogs.commonest_answers(ANSWERS_KEPT)),
         tokenizer,
         train,
-        lambda: rank(network, held_out)[MAIN].retrieval()["mrr"],
+        held_out_score,
         Schedule.of(offered),
         destination,
     )

@@ -14,7 +14,7 @@ M = TypeVar("M", bound=Model)
 
 def place(model: M, device: torch.device, precision: str) -> M:
     """`precision` may be "auto". It is that of the matrix products: weights stay float32."""
-    model.precision = dtype_for(precision, device)
+    model.precision = dtype_for(precision, device, model.runs_in_float16)
     return model.to(device)
 
 

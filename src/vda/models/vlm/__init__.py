@@ -1,1 +1,1 @@
-"""Pretrained vision-language models of Hugging Face: as they are, tuned by LoRA, or gated."""
+"""Models that read chat messages: those of Hugging Face, those on a server, and functions."""

@@ -1,35 +1,32 @@
-"""A pretrained image-text-to-text model, by its name or its folder. None of its own code is run."""
+"""A pretrained image-text-to-text model, and its processing of images."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
-from huggingface_hub import constants, try_to_load_from_cache
 from jinja2 import TemplateError
 from PIL import Image
-from safetensors import SafetensorError
 from torch import Tensor, nn
+from transformers import BatchFeature
 
+from vda.asking.requests import Asked, Shown
+from vda.asking.wording import Wording
 from vda.errors import InputError
 from vda.files import hash_of, hash_of_file
-from vda.models.names import DEFAULT_VLM
+from vda.models.names import DEFAULT_VLM, Tiles
 from vda.models.vlm.cached_prefix import CachedPrefix, one_pass
-from vda.models.vlm.prompts import Prompt, Prompts
+from vda.models.vlm.encodings import Encodings
+from vda.models.vlm.hub import load_processor, load_weights
+from vda.models.vlm.memory import add_gradient_checkpointing, within_memory
+from vda.models.vlm.prompts import Opening, Prompt, Prompts
 from vda.models.vlm.shared_passes import SharedPasses
-from vda.network import reach_hub, require_whole_weights
-from vda.nn.batches import Asked
-from vda.progress import say
+from vda.models.vlm.tiling import tiling_options
 
-# In pixels, for a model whose number of tokens would follow a picture's shape.
-SQUARE, TILED = 448, 2048
-ROOM_TO_ANSWER = 100  # tokens
-TILING = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")  # the processors' names
+SQUARE = 448  # pixels; the one tile of a model that takes any resolution
 
 
 class Captured(Exception):
@@ -37,19 +34,15 @@ class Captured(Exception):
 
 
 class Backbone:
-    """It is no module, so that its frozen weights are in no checkpoint and in no model folder."""
+    """It is no module, so that its frozen weights are in no checkpoint and in no model folder.
 
-    def __init__(self, name: str, revision: str | None, tiles: bool) -> None:
-        self.name, self.model, self.processor = name, *_load(name, revision)
-        self.folder = Path(name)
-        if not self.folder.is_dir():
-            config = try_to_load_from_cache(name, "config.json", revision=revision)
-            self.folder, revision = Path(str(config)).parent, Path(str(config)).parent.name
-        self.revision = revision  # the hub's commit
-        self._side = SQUARE
-        for key in (key for key in TILING if hasattr(self.processor.image_processor, key)):
-            setattr(self.processor.image_processor, key, tiles)
-            self._side = TILED if tiles else SQUARE
+    They are loaded when they are first used.
+    """
+
+    def __init__(self, name: str, revision: str | None, tiles: Tiles) -> None:
+        self.name, self.tiles = name, tiles
+        self.processor, self.folder = load_processor(name, revision)
+        self.revision = revision if Path(name).is_dir() else self.folder.name  # the hub's commit
         try:
             self.prompts = Prompts(self.processor)
         except (ValueError, AttributeError, TypeError, TemplateError):
@@ -57,23 +50,51 @@ class Backbone:
                 f"{name} has no chat template with a picture. Name a model that was tuned to "
                 f"follow instructions, such as {DEFAULT_VLM}."
             ) from None
-        stated = self.model.generation_config.eos_token_id
-        self.ends = {self.prompts.end, *(stated if isinstance(stated, list) else [stated])}
-        self._frozen = [*self.model.eval().requires_grad_(False).parameters()]
+        self.device, self.dtype, self.encodings = torch.device("cpu"), torch.float32, Encodings()
+        self._model: Any = None
+        self._frozen: list[Tensor] = []
         self._placed: tuple[torch.device, torch.dtype] | None = None
+        self._processed = lru_cache(1)(self._process)
+        self._has_adapter = False
+
+    @property
+    def model(self) -> Any:
+        """On `device` and in `dtype`. Autocast would convert frozen weights again at each use."""
+        model = self.load()
+        if self._placed != (self.device, self.dtype):
+            with within_memory(self.name):
+                for weights in self._frozen:
+                    weights.data = weights.data.to(self.device, self.dtype)
+                model.to(self.device)
+            self._placed = self.device, self.dtype
+        return model
+
+    def load(self) -> Any:
+        """The model, wherever it is. Converting it before its place is known would waste memory."""
+        if self._model is None:
+            self._model, self._placed = load_weights(self.name, self.revision), None
+            self._frozen = [*self._model.eval().requires_grad_(False).parameters()]
+        return self._model
+
+    def release(self) -> None:
+        self.encodings = Encodings()
+        if self._has_adapter:
+            self.load().cpu()
+        else:
+            self._model, self._frozen = None, []
+        self._placed = None
+
+    @cached_property
+    def ends(self) -> set[int]:
+        """The tokens that end an answer."""
+        stated = self.load().generation_config.eos_token_id
+        return {self.prompts.end, *(stated if isinstance(stated, list) else [stated])}
 
     @cached_property
     def fingerprint(self) -> str:
         """Of its weights, wherever they lie."""
+        self.load()  # which downloads them
         return hash_of([*map(hash_of_file, sorted(self.folder.glob("*.safetensors")))])
-
-    def place(self, device: torch.device, dtype: torch.dtype) -> None:
-        """Autocast would convert frozen weights again at each use."""
-        if self._placed != (device, dtype):
-            for weights in self._frozen:
-                weights.data = weights.data.to(device, dtype)
-            self.model.to(device)
-            self._placed = device, dtype
 
     def add_adapter(self, rank: int) -> dict[str, nn.Parameter]:
         """LoRA on the language model's linear layers. Pictures are then encoded as before."""
@@ -81,93 +102,128 @@ class Backbone:
             raise InputError("Tuning needs peft. In vda's checkout, run: pip install '.[vlm]'")
         from peft import LoraConfig, inject_adapter_in_model
 
-        decoder = self.model.get_decoder()
+        decoder, self._has_adapter = self.load().get_decoder(), True
         linear = [name for name, part in decoder.named_modules() if isinstance(part, nn.Linear)]
         inject_adapter_in_model(
             LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=linear), decoder
         )
+        add_gradient_checkpointing(decoder)
         added = {name: weights for name, weights in decoder.named_parameters() if "lora_" in name}
         for weights in added.values():
             weights.data = weights.data.float()
         return {name.replace(".", "/"): weights for name, weights in added.items()}
 
-    def encode(self, picture: Image.Image) -> Tensor | None:
-        """The template's opening with the picture in it, (T, D). None unless work is shared."""
-        if not self.shares_work:
-            return None
-        with torch.no_grad(), self._watching(stop=True) as seen, suppress(Captured):
-            self.model(**self.inputs(picture), use_cache=False)
-        return seen["inputs_embeds"][0]
-
-    def passes(
-        self, seen: Tensor | Image.Image, prompts: Sequence[Prompt], log_gates: Tensor | None = None
-    ) -> SharedPasses | CachedPrefix:
-        """`seen` is what `encode` gave, or else the picture."""
-        if isinstance(seen, Tensor):
-            self._require_room(len(seen), prompts)
-            return SharedPasses(self.model, seen.to(self._frozen[0]), prompts, log_gates)
+    def passes(self, log_gates: Tensor | None = None) -> SharedPasses | CachedPrefix:
+        if self.shares_work:
+            return SharedPasses(self.model, self.encode, log_gates)
         if log_gates is not None:
             raise InputError(
                 f"The attention of {self.name} takes no mask by turn. Use its -tuned row."
             )
-        opening = self.inputs(seen)
-        self._require_room(opening["input_ids"].shape[1], prompts)
-        return CachedPrefix(self.model, opening, prompts)
+        return CachedPrefix(self.model, self.inputs)
 
-    def _require_room(self, opening: int, prompts: Sequence[Prompt]) -> None:
+    def encode(self, opening: Opening) -> Tensor:
+        """What the language model is given for it, (T, D)."""
+
+        def compute() -> Tensor:
+            plainly = torch.autocast(self.device.type, enabled=False)
+            with torch.no_grad(), plainly, self._watching(stop=True) as seen, suppress(Captured):
+                self.model(**self.inputs(opening), use_cache=False)
+            return seen["inputs_embeds"][0]
+
+        if not opening.images:
+            return self.model.get_input_embeddings().weight[:0]
+        parts = [opening.text, [image.key for image in opening.images], self.tiles, str(self.dtype)]
+        parts += [self.fingerprint, self._settings] if self.encodings.folder else []
+        return self.encodings.get(hash_of(parts), compute).to(self.device)
+
+    def inputs(self, opening: Opening) -> Any:
+        """What the whole model is given for it."""
+        return BatchFeature({**self._processed(opening)}).to(self.device, self.dtype)
+
+    def length(self, opening: Opening) -> int:
+        """In tokens."""
+        if self.shares_work:
+            return len(self.encode(opening))
+        return self._processed(opening)["input_ids"].shape[1]
+
+    def require_room(self, prompts: Sequence[Prompt], answer: int) -> None:
         """Past its context a model goes on writing, but no longer reads properly."""
-        context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
-        longest = max((prompt.tokens for prompt in prompts), key=len)
-        if context and (needed := opening + len(longest) + ROOM_TO_ANSWER) > context:
-            ending = " ".join(self.prompts.tokenizer.decode(longest[-40:], True).split())
+        context = getattr(self.load().config.get_text_config(), "max_position_embeddings", None)
+        lengths = {opening: self.length(opening) for opening in {p.opening for p in prompts}}
+        longest = max(prompts, key=lambda prompt: lengths[prompt.opening] + len(prompt.tokens))
+        needed = lengths[longest.opening] + len(longest.tokens) + answer
+        if context and needed > context:
+            ending = " ".join(self.prompts.tokenizer.decode(longest.tokens[-40:], True).split())
             raise InputError(
-                f"The prompt that ends in {ending!r} needs {needed:,} tokens with its image and an "
-                f"answer, and {self.name} reads {context:,}. Shorten the question or the dialog, "
-                "or name a model with a longer context."
+                f"The prompt that ends in {ending!r} needs {needed:,} tokens with its images and "
+                f"an answer, and {self.name} reads {context:,}. Shorten the question or the "
+                "dialog, give it one tile with --no-tiles, or name a model with a longer context."
             )
-
-    def inputs(self, picture: Image.Image) -> Any:
-        square = picture.resize((self._side,) * 2) if self._follows_the_shape else picture
-        return self._processed(square).to(self._frozen[0].device, self._frozen[0].dtype)
 
     @cached_property
     def shares_work(self) -> bool:
         """Whether a forest gives the model's own scores: by its layers, and then by trial."""
-        config = self.model.config.get_text_config()
+        config = self.load().config.get_text_config()
         windowed = getattr(config, "sliding_window", None) and getattr(
             config, "use_sliding_window", True
         )
         if windowed or {*(getattr(config, "layer_types", None) or [])} - {"full_attention"}:
             return False
-        opening = self.inputs(Image.radial_gradient("L").convert("RGB"))
-        prompt, answers = (
-            self.prompts.prompt(Asked("What is it?")),
-            self.prompts.answers(["a", "b c"]),
-        )
+        prompt = self._sample(Image.radial_gradient("L").convert("RGB"))
+        inputs = self._process(prompt.opening, one_tile=True).to(self.device, self.dtype)
+        answers = self.prompts.answers(["a", "b c"])
         with torch.no_grad():
             with self._watching(stop=False) as seen:
-                plain = one_pass(self.model, opening, prompt, answers[1])
+                plain = one_pass(self.model, inputs, prompt, answers[1])
             given = {name: value.ndim for name, value in seen.items() if isinstance(value, Tensor)}
             usual = {"inputs_embeds": 3, "attention_mask": 2, "position_ids": 2}
             if "inputs_embeds" not in given or not given.items() <= usual.items():
                 return False
-            embedded = seen["inputs_embeds"][0, : opening["input_ids"].shape[1]]
-            [shared] = SharedPasses(self.model, embedded, [prompt]).log_likelihoods([answers])
+            embedded = seen["inputs_embeds"][0, : inputs["input_ids"].shape[1]]
+            passes = SharedPasses(self.model, lambda _: embedded)
+            [shared] = passes.log_likelihoods([prompt], [answers])
         return bool(
             (shared[1] - plain).abs() < (1e-3 if embedded.dtype == torch.float32 else 0.05 * -plain)
         )
 
     @cached_property
-    def _follows_the_shape(self) -> bool:
-        pictures = (Image.new("RGB", size, "grey") for size in ((96, 64), (300, 900)))
-        return len({self._processed(picture)["input_ids"].shape for picture in pictures}) > 1
+    def _settings(self) -> str:
+        return self.processor.image_processor.to_json_string()
 
-    def _processed(self, picture: Image.Image) -> Any:
-        text, first = self.prompts.opening, self.processor.tokenizer.bos_token
-        lacks_it = not (first and text.startswith(first))
-        return self.processor(
-            text=[text], images=[[picture]], add_special_tokens=lacks_it, return_tensors="pt"
-        )
+    @cached_property
+    def _takes_any_resolution(self) -> bool:
+        """Whether even untiled, an image's number of tokens follows its shape."""
+        images = [Image.new("RGB", size, "grey") for size in ((96, 64), (300, 900))]
+        found = (self._through(self._sample(one).opening.text, [one], False) for one in images)
+        return len({inputs["input_ids"].shape for inputs in found}) > 1
+
+    def _sample(self, image: Image.Image) -> Prompt:
+        return self.prompts.prompt(Wording(), Asked("What is it?"), [Shown.of(lambda: image)])
+
+    def _process(self, opening: Opening, one_tile: bool = False) -> Any:
+        if not opening.images:
+            return {"input_ids": torch.zeros(1, 0, dtype=torch.long)}
+        images, tiles = [image.open() for image in opening.images], not one_tile and self.tiles
+        if not tiles and self._takes_any_resolution:
+            images = [image.resize((SQUARE, SQUARE)) for image in images]
+        return self._through(opening.text, images, tiles)
+
+    def _through(self, text: str, images: list[Image.Image], tiles: Tiles) -> Any:
+        try:
+            return self.processor(
+                text=[text],
+                images=[images],
+                add_special_tokens=self.prompts.lacks_first_token(text),
+                return_tensors="pt",
+                **tiling_options(self.processor.image_processor, tiles, images),
+            )
+        except ValueError as error:
+            sizes = ", ".join(f"{image.width} by {image.height}" for image in images)
+            raise InputError(
+                f"{self.name} does not take an image of {sizes} pixels ({error}). Resize it, or "
+                "add --no-tiles."
+            ) from None
 
     @contextmanager
     def _watching(self, *, stop: bool) -> Iterator[dict[str, Any]]:
@@ -181,59 +237,3 @@ class Backbone:
         seen: dict[str, Any] = {}
         with self.model.get_decoder().register_forward_pre_hook(note, with_kwargs=True):
             yield seen
-
-
-def _load(name: str, revision: str | None) -> tuple[Any, Any]:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    if not (Path(name).is_dir() or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)):
-        raise InputError(f"{name} is no folder, and no name such as {DEFAULT_VLM}. Correct it.")
-    reach_hub(name)
-    options = {"trust_remote_code": False, "revision": None if Path(name).is_dir() else revision}
-    is_new = not (
-        Path(name).is_dir() or try_to_load_from_cache(name, "config.json", revision=revision)
-    )
-    try:
-        config = transformers.AutoConfig.from_pretrained(name, **options)
-        if type(config) not in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
-            raise InputError(
-                f"{name} is a {config.model_type} model, which does not answer about pictures. "
-                f"Name an image-text-to-text model, such as {DEFAULT_VLM}."
-            )
-        if is_new:
-            say(f"Downloading {name}. That is needed only once.")
-        processor = transformers.AutoProcessor.from_pretrained(name, **options)
-        model, loaded = transformers.AutoModelForImageTextToText.from_pretrained(
-            name,
-            dtype="auto",
-            use_safetensors=True,
-            use_kernels=False,
-            output_loading_info=True,
-            **options,
-        )
-    except ImportError as error:
-        raise InputError(
-            f"{name} needs a package that is not installed ({' '.join(str(error).split()):.200}). "
-            "Install it with pip, and try again."
-        ) from None
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        if constants.HF_HUB_OFFLINE and not Path(name).is_dir():
-            raise InputError(
-                f"{name} is not in the cache, and the hub is out of reach. Check the network, or "
-                "name a folder that holds the model."
-            ) from None
-        if not (
-            Path(name).is_dir() or try_to_load_from_cache(name, "config.json", revision=revision)
-        ):
-            raise InputError(
-                f"Hugging Face has no model {name} that you may read. Correct the name, or for a "
-                "restricted model run `hf auth login`."
-            ) from None
-        reason = str(error).strip().partition("\n")[0]
-        cure = "Name a model's folder" if Path(name).is_dir() else "Check the network and try again"
-        raise InputError(
-            f"{name} could not be loaded ({reason:.200}). {cure}, or name a model such as "
-            f"{DEFAULT_VLM}."
-        ) from None
-    require_whole_weights(name, loaded["missing_keys"])
-    return model, processor

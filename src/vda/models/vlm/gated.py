@@ -8,10 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
-from vda.models.vlm.base import per_token
-from vda.models.vlm.dialogs import TunedVlmForDialogs, dialogs_of, true_answers
+from vda.asking.requests import Asked
+from vda.models.vlm.dialogs import TunedVlmForDialogs, dialogs_of, true_answers, with_candidates
 from vda.nn import BernoulliAttention, DialogBatch, Objective, Reading, Term, gaussian_kl
-from vda.nn.batches import Asked
 
 WIDTH, AGES = 64, 10
 OPEN = 2.0  # the logit at which every gate starts
@@ -30,7 +29,8 @@ class GatedVlm(TunedVlmForDialogs):
         super().__init__(**tuned)
         self.bernoulli = BernoulliAttention(p_min=p_min, p_max=p_max, draws=draws)
         self.attention_floor, self.kl_weight = p_min, 1 / WIDTH if kl_weight is None else kl_weight
-        size = self._backbone.model.get_input_embeddings().embedding_dim
+        self.local.gates = self.gates
+        size = self.local.backbone.load().get_input_embeddings().embedding_dim
         self.key, self.query, self.of_answer = (nn.Linear(size, WIDTH) for _ in range(3))
         self.age = nn.Parameter(torch.full((AGES,), OPEN))
         for weights in *self.query.parameters(), *self.of_answer.parameters():
@@ -59,32 +59,32 @@ class GatedVlm(TunedVlmForDialogs):
         attention = torch.zeros(
             *batch.target.shape, batch.target.shape[1], device=batch.target.device
         )
-        for d, (_, asked) in enumerate(dialogs_of(batch)):
+        for d, rounds in enumerate(dialogs_of(batch)):
+            asked = [request.asked for request in rounds]
             attention[d, : len(asked), : len(asked)] = self.probabilities(asked)
         return Reading(attention[..., :0], attention)
 
     def objective(self, batch: DialogBatch, progress: float) -> Objective:
         """Eq. 10, in which za is the gates' weights themselves: Eq. 9 with unit vectors for v_i."""
-        found, divergences = [], []
-        for d, (seen, asked) in enumerate(dialogs_of(batch)):
+        loss, divergences = self.new_loss(), []
+        for d, rounds in enumerate(dialogs_of(batch)):
+            asked = [request.asked for request in rounds]
             answers, units = true_answers(batch, d), torch.eye(len(asked), device=self.age.device)
             q, p = (
                 self.bernoulli.gaussian(self.probabilities(asked, a), units) for a in (answers, ())
             )
-            log_gates = self._log_weights(q.sample())
-            found.append(self.log_likelihoods(seen, asked, [[a] for a in answers], log_gates))
+            answered = with_candidates(rounds, [[answer] for answer in answers])
+            loss.add(*self.local.log_likelihoods(answered, self._log_weights(q.sample())))
             divergences.append(gaussian_kl(q, p))
         kl = Term(torch.cat(divergences).mean(), self.kl_weight)
-        return Objective({"answer": per_token(found), "kl": kl})
+        return Objective({"answer": Term(loss.mean()), "kl": kl})
 
     def _log_weights(self, means: Tensor) -> Tensor:
         return (means / self.bernoulli.p_max).clamp(min=SHUT).log()
 
     def _embedded(self, texts: Sequence[str]) -> Tensor:
         """The normalized sum of each text's frozen word vectors: (N, size)."""
-        table, encode = (
-            self.backbone.model.get_input_embeddings().weight,
-            self.backbone.prompts.encode,
-        )
+        backbone = self.local.backbone
+        table, encode = backbone.model.get_input_embeddings().weight, backbone.prompts.encode
         sums = torch.stack([table[encode(text)].float().sum(dim=0) for text in texts])
         return layer_norm(sums, sums.shape[-1:])

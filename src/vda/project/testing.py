@@ -1,0 +1,212 @@
+"""`vda test`: any models on any test set, from the file to the page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from vda.asking.answering import Answering, count_faults, failure_of
+from vda.asking.dialogs import open_images
+from vda.asking.requests import FAILED, Reply, Request, Responder
+from vda.asking.store import Store
+from vda.datasets.companions import answers_in
+from vda.datasets.dialogs import read_dialogs
+from vda.datasets.once import reading_once
+from vda.datasets.test_set import Benchmark, Part, read_test_set
+from vda.errors import InputError, VdaError
+from vda.evaluation.conditions import KINDS, Material, cases_of
+from vda.evaluation.exam import OTHER_IMAGE, RANKING, TRUE, Exam, Requests, Result, listed
+from vda.evaluation.examples import examples_of, truth_of
+from vda.evaluation.judging import to_judge, verdicts
+from vda.inference.loading import ChatOptions, open_answerer
+from vda.pipeline.folders import OWN
+from vda.pipeline.opened import watching
+from vda.progress import say
+from vda.project.identity import Identity, folder_of_code
+from vda.project.results import Results
+from vda.project.survey import Choices
+from vda.project.use import saying_how_to_go_on
+from vda.reports.test_tables import Tested
+from vda.scoring.rules import Metric, rule_for
+from vda.scoring.scorer import mark
+
+
+@dataclass(frozen=True)
+class Design:
+    """What is asked of the test set, and how it is scored."""
+
+    metric: Metric = "auto"
+    limit: int | None = None
+    seed: int = 0
+    histories: bool = False
+    answers: Path | None = None  # for the history `given`
+
+
+class Entrant(NamedTuple):
+    """A model, with the store of its replies."""
+
+    model: Responder
+    identity: Identity
+    store: Store
+
+    def replies(self, requests: Sequence[Request]) -> dict[Request, Reply]:
+        try:
+            with watching(folder_of_code(self.model.name)):
+                found = Answering(self.model, self.store, requests).run(self.model.name)
+        finally:
+            self.identity.note_opened_files()
+        return dict(zip(requests, found, strict=True))
+
+
+@saying_how_to_go_on()
+def run_test(
+    path: Path,
+    choices: Choices,
+    design: Design,
+    names: Sequence[str],
+    judge_name: str | None,
+    options: ChatOptions,
+    device: str,
+    output: Path,
+) -> None:
+    results = Results(output)
+    with reading_once():
+        benchmark = read_test_set(path, choices.tables, choices.options, choices.images)
+        exams = [exam_of(benchmark, part, design) for part in benchmark.parts]
+    for warning in benchmark.data.warnings:
+        say(f"warning: {warning}")
+    with watching():  # so that what one model's code has opened is not forgotten at the next
+        entrants = {e.model.name: e for e in (_entrant(n, device, options, output) for n in names)}
+        judge = _judge(judge_name, device, options, output) if judge_name else None
+        results.require_free([*entrants])
+        asked = {name: _requests(exams, entrant.model) for name, entrant in entrants.items()}
+        _announce(benchmark, exams, entrants, asked, judge)
+        found, replies = dict[str, list[Result]](), dict[str, list[Reply]]()
+        for name, entrant in entrants.items():
+            to = entrant.replies(listed(asked[name]))
+            entrant.model.release()
+            found[name] = [
+                e.result(r, to.__getitem__) for e, r in zip(exams, asked[name], strict=True)
+            ]
+            replies[name] = _distinct(to)
+        if judge:
+            replies[f"The judge {judge.model.name}"] = _add_verdicts(judge, exams, found)
+    tested = [
+        Tested(part, exam, {name: some[n] for name, some in found.items()})
+        for n, (part, exam) in enumerate(zip(benchmark.parts, exams, strict=True))
+    ]
+    failures = [*filter(None, (failure_of(name, some) for name, some in replies.items()))]
+    if all(reply.fault == FAILED for some in replies.values() for reply in some):
+        raise failures[0]
+    notes = [note for name, some in replies.items() for note in _notes(name, some)]
+    facts = {name: entrant.model.facts() for name, entrant in entrants.items()}
+    judged_by = {f"The judge {judge.model.name}": judge.model.facts()} if judge else {}
+    results.write(path, benchmark, tested, design.seed, notes, facts, judged_by)
+    if failures:
+        raise VdaError(" ".join(map(str, failures)))
+
+
+def exam_of(benchmark: Benchmark, part: Part, design: Design) -> Exam:
+    every, examples = examples_of(part), examples_of(part, design.limit, design.seed)
+    rule = rule_for(design.metric, (truth_of(e.turn).answers for e in every), part.is_official)
+    if sentences := [t for e in examples if (t := truth_of(e.turn)).sentences()][:20]:
+        mark(["something else"] * len(sentences), sentences, rule)  # which may need a download
+    given = {}
+    if design.answers and part.task == "dialog":
+        file, dialogs = read_dialogs(design.answers), [record.dialog for record in part.records]
+        given, turns = answers_in(file, dialogs), sum(len(d.rounds) for d in dialogs)
+        if 2 * len(given) < turns:
+            raise InputError(
+                f"{file.path} answers only {len(given):,} of the {turns:,} questions. Name a file "
+                "with the same images and the same questions."
+            )
+    elif design.answers and len(benchmark.parts) == 1:
+        raise InputError("--answers fills the history of dialogs, and the data has none. Drop it.")
+    kinds = [*KINDS] if design.histories else [TRUE, "given"]
+    cases = cases_of(examples, Material(part, rule, design.seed, given), kinds)
+    names = dict.fromkeys(name for example in examples for name in example.record.images)
+    return Exam(part.task, examples, cases, rule, open_images(benchmark.root, names))
+
+
+def _entrant(name: str, device: str, options: ChatOptions, output: Path) -> Entrant:
+    with watching(folder_of_code(name)):
+        model = open_answerer(name, device, OWN, options=options).model
+    identity = Identity(model)
+    return Entrant(
+        model, identity, identity.store(output / f".replies/{identity.fingerprint}.jsonl")
+    )
+
+
+def _judge(name: str, device: str, options: ChatOptions, output: Path) -> Entrant:
+    judge = _entrant(name, device, replace(options, prompt="", tiles=None), output)
+    if not judge.model.reads_any_text:
+        raise InputError(
+            f"{name} knows only the words of its training data, so it cannot judge. Name a "
+            "pretrained model, a server or a function."
+        )
+    return judge
+
+
+def _requests(exams: Sequence[Exam], model: Responder) -> list[Requests]:
+    found = [exam.requests(model, [OTHER_IMAGE, RANKING]) for exam in exams]
+    if model.reads_any_text:
+        return found
+    for exam, requests in zip(exams, found, strict=True):
+        for example, request in zip(exam.examples, requests[TRUE], strict=True):
+            if model.sees and request and len(request.images) != 1:
+                raise InputError(
+                    f"{model.name} needs one image for each question, and "
+                    f"{example.record.dialog.place} has {len(request.images)}. Remove such rows, "
+                    "or test a pretrained model."
+                )
+    unasked = {name for name, kind in KINDS.items() if kind.needs_any_text}
+    return [{name: some for name, some in of.items() if name not in unasked} for of in found]
+
+
+def _announce(
+    benchmark: Benchmark,
+    exams: Sequence[Exam],
+    entrants: dict[str, Entrant],
+    asked: dict[str, list[Requests]],
+    judge: Entrant | None,
+) -> None:
+    for part, exam in zip(benchmark.parts, exams, strict=True):
+        say(f"Testing {Results.described(part, exam)}.")
+    for name, (model, _, store) in entrants.items():
+        plan = Answering(model, store, listed(asked[name]))
+        stored = f", and {plan.kept:,} replies are stored" if plan.kept else ""
+        say(f"{name}: {'' if plan.is_exact else 'at most '}{plan.due:,} requests to make{stored}.")
+    if judge:
+        most = len(entrants) * sum(len(exam.examples) for exam in exams)
+        say(f"The judge {judge.model.name}: at most {most:,} requests to make.")
+
+
+def _add_verdicts(
+    judge: Entrant, exams: Sequence[Exam], found: dict[str, list[Result]]
+) -> list[Reply]:
+    """Returns the judge's replies."""
+    asked = [
+        (result, to_judge(exam.examples, result.graded[TRUE].replies))
+        for results in found.values()
+        for exam, result in zip(exams, results, strict=True)
+    ]
+    to = judge.replies([request for _, requests in asked for request in requests if request])
+    for result, requests in asked:
+        result.extras["judged"] = verdicts([to[r] if r else None for r in requests])
+    return _distinct(to)
+
+
+def _distinct(replies: dict[Request, Reply]) -> list[Reply]:
+    """Equal requests share one reply."""
+    return [*{id(reply): reply for reply in replies.values()}.values()]
+
+
+def _notes(name: str, replies: Sequence[Reply]) -> list[str]:
+    reason = next((reply.reason for reply in replies if reply.fault == FAILED), "")
+    meanings = {
+        FAILED: f"failed ({reason}). They are left out of its scores, which may bias them",
+        "refused": "were refused. They count as wrong",
+        "cut off": "were cut off, and are scored as far as they go. --max-tokens raises the limit",
+    }
+    counts = count_faults(replies).items()
+    return [f"{name}: {n:,} of {len(replies):,} requests {meanings[f]}." for f, n in counts if n]
