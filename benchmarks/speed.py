@@ -24,6 +24,7 @@ from vda.progress import say
 import trials
 from material import Material, prepare_material, with_a_picture_each
 from vlm import vlm_ranking
+from vlm_testing import vlm_testing
 
 OUTPUT = Path("reports/bench.csv")
 COLUMNS = (
@@ -45,8 +46,9 @@ def measure(material: Material, data: Path | None) -> Iterator[dict[str, Any]]:
     rates = {name: trials.multiply_rate(name) for name in {"float32", AUTO}}
 
     def row(work: str, target: float | None, precision: str, *found: Any) -> dict[str, Any]:
-        ours, plain, tuned = found
-        return _compared(work, target, "s", ours.seconds, plain.seconds, tuned.seconds) | {
+        ours, plain, *tuned = found
+        best = tuned[0].seconds if tuned else None
+        return _compared(work, target, "s", ours.seconds, plain.seconds, best) | {
             "share_of_matmul_rate": ours.flops / ours.seconds / rates[precision],
             # Only there does every picture of every step come from the disk.
             "share_waiting_for_data": ours.waiting if work == "updn_train_shuffled" else None,
@@ -97,8 +99,10 @@ def measure(material: Material, data: Path | None) -> Iterator[dict[str, Any]]:
     try:
         if data:
             yield row("vlm_rank", 20, AUTO, *alone(vlm_ranking, data))
+            yield row("vlm_test", 4, AUTO, *alone(vlm_testing, data, False))
+            yield row("vlm_histories", 10, AUTO, *alone(vlm_testing, data, True))
     except VdaError as error:
-        say(f"vlm_rank is left out. {error}")
+        say(f"The pretrained model is left out. {error}")
 
 
 def _compared(

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,17 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.flop_counter import FlopCounterMode
 
+from vda.asking.requests import Asked, Request, Shown
+from vda.asking.wording import Wording
 from vda.datasets.dialogs import read_dialogs
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.pictures import list_pictures, open_picture
 from vda.models.names import DEFAULT_VLM
+from vda.models.vlm.backbone import Backbone
 from vda.models.vlm.cached_prefix import one_pass
-from vda.models.vlm.dialogs import VlmForDialogs
-from vda.nn.batches import Asked
-from vda.ops.devices import prepare
-from vda.training.precision import place, predicting
+from vda.models.vlm.encodings import Encodings
+from vda.models.vlm.local import LocalModel
+from vda.ops.devices import dtype_for, prepare
 
 from trials import THREADS, Measured
 
@@ -31,52 +34,69 @@ DIALOGS = 2
 PLAIN_ROUNDS = (1, 4, 5, 8)  # in each, one candidate is timed; on average they are a middle round
 
 
+def default_model() -> LocalModel:
+    device = prepare("auto", THREADS)
+    model = LocalModel(Backbone(DEFAULT_VLM, None, "auto"), Wording())
+    model.place(device, dtype_for("auto", device, or_float16=True))
+    assert model.backbone.shares_work  # which also warms the model up
+    return model
+
+
+@torch.no_grad()
 def vlm_ranking(data: Path) -> tuple[Measured, Measured, Measured]:
     """Seconds for a dialog: ours, with one pass for each candidate, and with a cached prefix."""
-    model = place(VlmForDialogs(vlm=DEFAULT_VLM, tiles=False), prepare("auto", THREADS), "auto")
-    root, backbone = data / "coco-mini", model.backbone
+    model, root = default_model(), data / "coco-mini"
     file = read_dialogs(root / "visdial/visdial_1.0_val.json")
-    index, seconds, flops = PictureIndex(list_pictures(root, ["images"])), torch.zeros(3), 0
-    assert backbone.shares_work  # which also warms the model up
+    index, seconds, flops = PictureIndex(list_pictures(root, ["images"])), torch.zeros(3), 0.0
     for dialog in file.dialogs[:DIALOGS]:
-        picture = open_picture(root / index.find(dialog.image, file.collection))
+        image = Shown.of(partial(open_picture, root / index.find(dialog.image, file.collection)))
         turns = [(turn.question, turn.answer) for turn in dialog.rounds]
-        asked = [Asked(turn[0], dialog.caption, turns[:r]) for r, turn in enumerate(turns)]
-        options = [[file.answers[n] for n in turn.options] for turn in dialog.rounds]
-        with predicting(model):
-            found, counted = _one_dialog(model, picture, asked, options)
+        requests = [
+            Request(
+                (image,),
+                Asked(turn.question, dialog.caption, turns[:r]),
+                [file.answers[n] for n in turn.options],
+            )
+            for r, turn in enumerate(dialog.rounds)
+        ]
+        found, counted = _one_dialog(model, requests)
         seconds, flops = seconds + found / DIALOGS, flops + counted / DIALOGS
     ours, plain, cached = seconds.tolist()
     return Measured(ours, flops=flops), Measured(plain), Measured(cached)
 
 
-def _one_dialog(
-    model: VlmForDialogs, picture: Any, asked: list[Asked], options: list[list[str]]
-) -> tuple[Tensor, float]:
-    backbone, prompts = model.backbone, [*map(model.prompt, asked)]
-    answers = [backbone.prompts.answers([*map(model.styled, some)]) for some in options]
+def forget_images(model: LocalModel) -> None:
+    """So that the next measurement encodes them again."""
+    model.backbone.encodings = Encodings()
+    model.forget()
+
+
+def _one_dialog(model: LocalModel, requests: list[Request]) -> tuple[Tensor, float]:
+    backbone, prompts = model.backbone, [*map(model.prompt, requests)]
+    styled = ([*map(model.wording.in_style, request.candidates)] for request in requests)
+    answers = [*map(backbone.prompts.answers, styled)]
 
     def ours() -> Tensor:
-        return model.rank(backbone.encode(picture), asked, options)
+        forget_images(model)
+        return model.log_likelihoods(requests)[0]
 
     def plain() -> Tensor:
-        opening = backbone.inputs(picture)
+        opening = backbone.inputs(prompts[0].opening)
         return torch.stack(
             [one_pass(backbone.model, opening, prompts[r], answers[r][0]) for r in PLAIN_ROUNDS]
         )
 
     def cached() -> Tensor:
-        return cached_prefix(backbone.model, backbone.inputs(picture), prompts, answers)
+        return cached_prefix(backbone.model, backbone.inputs(prompts[0].opening), prompts, answers)
 
     (scores, fast), (some, slow), (same, padded) = map(_timed, (ours, plain, cached))
-    if model.precision == torch.float32:
+    if backbone.dtype == torch.float32:
         torch.testing.assert_close(scores[PLAIN_ROUNDS, 0], some, rtol=0, atol=1e-3)
         torch.testing.assert_close(scores, same, rtol=0, atol=1e-3)
     with FlopCounterMode(display=False) as counter:
         ours()
-    return torch.tensor(
-        [fast, slow * scores.numel() / len(some), padded]
-    ), counter.get_total_flops()
+    seconds = [fast, slow * scores.numel() / len(some), padded]
+    return torch.tensor(seconds), counter.get_total_flops()
 
 
 def cached_prefix(model: Any, opening: Any, prompts: list[Any], answers: list[list[Any]]) -> Tensor:

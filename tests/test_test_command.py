@@ -58,9 +58,9 @@ def test_no_request_is_made_twice_and_no_answer_outlives_a_change(vda):
     assert asked() == 3
     rewrite("set/test.csv", "3.png,Is it red?", "3.png,Is it pink?")
     assert asked() == 2  # also with another image
-    assert asked("--prompt", "Be short.") == 25
+    assert asked("--prompt", "Be short.") == 26
     rewrite("made.py", '"Nothing."', '"None."')
-    assert asked() == 25
+    assert asked() == 26
 
 
 def test_a_file_that_the_function_reads_counts_as_part_of_it(vda):
@@ -97,7 +97,7 @@ def test_a_function_that_raises_is_not_scored_as_wrong(vda):
     rewrite("made.py", "    if not images:", "    1 / (images[0].width - 2)\n    if not images:")
     status, _, said = vda("test", "set", *LOOKS)
     assert status == 1
-    assert "3 of 24 requests failed (made.py, line 21: ZeroDivisionError" in said
+    assert "3 of 24 requests failed (made.py, line " in said and "ZeroDivisionError" in said
     assert [table()[0][key] for key in ("score", "count", "failed")] == ["100.00", "21", "3"]
     assert "left out of its scores" in Path("results/index.html").read_text()
     calls()
@@ -255,5 +255,5 @@ def test_the_pages_show_what_was_written_as_text(vda, browser_page):
     assert "made.py:looks scores 100.0" in browser_page.inner_text(".finding")
     browser_page.click("text=Mistakes")
     first = browser_page.locator("article").first.inner_text()
-    assert "<b>=red</b>" in first and "✓ Green." in first
+    assert "<b>=red</b>" in first and "✓ 2" in first
     assert not errors

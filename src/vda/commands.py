@@ -292,10 +292,11 @@ def test(
     images: Folders = None,
 ) -> None:
     """Score and compare any models on a test set. It needs no project."""
+    from vda.evaluation.design import Design
     from vda.inference.loading import ChatOptions
     from vda.models.names import DEFAULT_VLM
     from vda.project.survey import Choices
-    from vda.project.testing import Design, run_test
+    from vda.project.testing import run_test
 
     run_test(
         data,

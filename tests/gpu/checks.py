@@ -7,6 +7,7 @@ import signal
 import time
 from contextlib import redirect_stderr
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from unittest.mock import patch
@@ -15,6 +16,8 @@ import numpy as np
 import torch
 from torch.nn.utils import parameters_to_vector
 
+from vda.asking.requests import Asked, Request, Shown
+from vda.asking.wording import Wording
 from vda.datasets.coco import read_boxes
 from vda.datasets.pictures import list_pictures, open_picture
 from vda.evaluation.answering import answer
@@ -26,7 +29,6 @@ from vda.extractors.faster_rcnn import FasterRcnnExtractor
 from vda.extractors.small_detector import load_detector, save_detector, train_detector
 from vda.extractors.store import BLOCK, RegionStore
 from vda.models import pretrained
-from vda.nn.batches import Asked
 from vda.ops.devices import prepare, same_draws
 from vda.training.checkpoint import Checkpoint
 from vda.training.loop import train
@@ -100,29 +102,27 @@ def pretrained_vlm(rig, precision):
 
     name = save_random_vlm(rig.folder / "vlm", "idefics3", SMOL if rig.full else TINY)
     gates = {"p_min": 0.01, "p_max": 0.8, "draws": 25, "kl_weight": 0.1}
-    picture = open_picture(rig.scenes / list_pictures(rig.scenes, ["images"])[0])
-    turns = [("is it red", "yes"), ("how many", "two"), ("where", "on the left")]
+    turns, found = [("is it red", "yes"), ("how many", "two"), ("where", "on the left")], []
     asked = [Asked(question, "shapes", turns[:r]) for r, (question, _) in enumerate(turns)]
-    options, found = [[f"{n} of them" for n in range(100)]] * len(asked), []
+    options = [f"{n} of them" for n in range(100)]
+    requests = [Request(*_images(rig, 1), one, options) for one in asked]
     for device, its_precision in (CPU, "float32"), (rig.device, precision):
         torch.manual_seed(0)
         network = place(
             GatedVlm(vlm=name, tiles=False, lora_rank=8, **gates), device, its_precision
         )
-        seen = network.prepare_picture(picture)
-        assert seen is not None, "it shares no work"
+        assert network.local.backbone.shares_work, "it shares no work"
         with predicting(network):
-            start = now()
-            found.append(network.rank(seen, asked, options).float().cpu())
+            start, replies = now(), dict(network.local.reply(requests))
             speed = len(asked) / (now() - start)
-            assert len(network.answer(seen, asked)) == len(asked)
+            found.append(_scores_of(replies, options))
+            assert len([*network.local.reply([replace(r, candidates=None) for r in requests])]) == 3
+    answered = [replace(r, candidates=[a]) for r, (_, a) in zip(requests, turns, strict=True)]
     optimizer, losses = torch.optim.Adam(network.parameters(), 1e-3), []
     for _ in range(EPOCHS):
         with mixed_precision(network):
             log_gates = network.probabilities(asked).clamp(min=1e-4).log()
-            loss = -network.log_likelihoods(seen, asked, [[a] for _, a in turns], log_gates)[
-                0
-            ].mean()
+            loss = -network.local.log_likelihoods(answered, log_gates)[0].mean()
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -133,6 +133,40 @@ def pretrained_vlm(rig, precision):
     assert network.age.grad.any(), "the gates get no gradient"
     errors = (found[1] - found[0]).norm(dim=-1) / found[0].norm(dim=-1)
     return [f"{speed:,.1f} rounds/s", require_agreement(errors, precision)]
+
+
+def batched_vlm(rig, precision):
+    """Many images in one pass must give what the CPU gives in float32, one image at a time."""
+    from vda.models.vlm import local
+    from vda.models.vlm.backbone import Backbone
+
+    name = save_random_vlm(rig.folder / "batched-vlm", "idefics3", SMOL if rig.full else TINY)
+    model = local.LocalModel(Backbone(name, None, "auto"), Wording(max_tokens=8))
+    questions = [Asked(text, task="vqa") for text in ("is it red", "how many", "where is it")]
+    options = [f"{n} of them" for n in range(10)]
+    ranked = [Request(images, one, options) for images in _images(rig, 6) for one in questions]
+    free, found = [replace(request, candidates=None) for request in ranked], []
+    for device, its_precision, is_batched in (CPU, "float32", False), (rig.device, precision, True):
+        model.place(device, getattr(torch, its_precision))
+        with patch.object(local, "IMAGES_AT_ONCE", {device.type: 32} if is_batched else {}):
+            scores, start = _scores_of(dict(model.reply(ranked)), options), now()
+            found.append((scores, dict(model.reply(free))))
+            speed, images = len(free) / (now() - start), model.images_at_once
+    assert images > 1, "it takes one image at a time"
+    (expected, plain), (scores, written) = found
+    same = np.mean([written[n].written == plain[n].written for n in plain])
+    assert same >= AGREEING or precision != "float32", f"only {same:.0%} of its answers are equal"
+    errors = (scores - expected).norm(dim=-1) / expected.norm(dim=-1)
+    return [f"{speed:,.1f} answers/s", require_agreement(errors, precision)]
+
+
+def _images(rig, count):
+    keys = list_pictures(rig.scenes, ["images"])[:count]
+    return [(Shown.of(partial(open_picture, rig.scenes / key)),) for key in keys]
+
+
+def _scores_of(replies, options):
+    return torch.tensor([[replies[n].scores[text] for text in options] for n in sorted(replies)])
 
 
 def extract(rig, extractor, name):

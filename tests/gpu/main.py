@@ -42,6 +42,7 @@ def every_check():
         check = partial(checks.recomputed_dropout, precision=precision)
         yield f"recomputed dropout, {precision}", check
         yield f"gated vlm, {precision}", partial(checks.pretrained_vlm, precision=precision)
+        yield f"batched vlm, {precision}", partial(checks.batched_vlm, precision=precision)
     for case in CASES:
         for precision in PRECISIONS[: 1 if case.task == "writing" else 2]:  # as in the pipeline
             yield f"{case}, {precision}", partial(checks.model, case=case, precision=precision)

@@ -53,8 +53,9 @@ class Wording:
 
     def reply(self, asked: Asked, written: str, fault: str = "") -> Reply:
         """A short answer is spelt as data sets spell it: "Two." is 2, and "A dog." is "a dog"."""
+        is_thinking = THINK in written.rpartition(END_OF_THOUGHT)[2]
         written = written.rpartition(END_OF_THOUGHT)[2].partition(THINK)[0].strip()
-        if fault == CUT_OFF and not written:
+        if fault == CUT_OFF and is_thinking and not written:
             return Reply.failure(
                 f"no answer began within {self.max_tokens:,} tokens; raise --max-tokens, or "
                 "max_tokens in a project"

@@ -1,22 +1,19 @@
 """`vda test`: any models on any test set, from the file to the page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from vda.asking.answering import Answering, count_faults, failure_of
-from vda.asking.dialogs import open_images
 from vda.asking.requests import FAILED, Reply, Request, Responder
 from vda.asking.store import Store
-from vda.datasets.companions import answers_in
-from vda.datasets.dialogs import read_dialogs
 from vda.datasets.once import reading_once
-from vda.datasets.test_set import Benchmark, Part, read_test_set
+from vda.datasets.test_set import Benchmark, read_test_set
 from vda.errors import InputError, VdaError
-from vda.evaluation.conditions import KINDS, Material, cases_of
+from vda.evaluation.conditions import KINDS
+from vda.evaluation.design import Design, exam_of
 from vda.evaluation.exam import OTHER_IMAGE, RANKING, TRUE, Exam, Requests, Result, listed
-from vda.evaluation.examples import examples_of, truth_of
 from vda.evaluation.judging import to_judge, verdicts
 from vda.inference.loading import ChatOptions, open_answerer
 from vda.pipeline.folders import OWN
@@ -27,19 +24,6 @@ from vda.project.results import Results
 from vda.project.survey import Choices
 from vda.project.use import saying_how_to_go_on
 from vda.reports.test_tables import Tested
-from vda.scoring.rules import Metric, rule_for
-from vda.scoring.scorer import mark
-
-
-@dataclass(frozen=True)
-class Design:
-    """What is asked of the test set, and how it is scored."""
-
-    metric: Metric = "auto"
-    limit: int | None = None
-    seed: int = 0
-    histories: bool = False
-    answers: Path | None = None  # for the history `given`
 
 
 class Entrant(NamedTuple):
@@ -104,28 +88,6 @@ def run_test(
     results.write(path, benchmark, tested, design.seed, notes, facts, judged_by)
     if failures:
         raise VdaError(" ".join(map(str, failures)))
-
-
-def exam_of(benchmark: Benchmark, part: Part, design: Design) -> Exam:
-    every, examples = examples_of(part), examples_of(part, design.limit, design.seed)
-    rule = rule_for(design.metric, (truth_of(e.turn).answers for e in every), part.is_official)
-    if sentences := [t for e in examples if (t := truth_of(e.turn)).sentences()][:20]:
-        mark(["something else"] * len(sentences), sentences, rule)  # which may need a download
-    given = {}
-    if design.answers and part.task == "dialog":
-        file, dialogs = read_dialogs(design.answers), [record.dialog for record in part.records]
-        given, turns = answers_in(file, dialogs), sum(len(d.rounds) for d in dialogs)
-        if 2 * len(given) < turns:
-            raise InputError(
-                f"{file.path} answers only {len(given):,} of the {turns:,} questions. Name a file "
-                "with the same images and the same questions."
-            )
-    elif design.answers and len(benchmark.parts) == 1:
-        raise InputError("--answers fills the history of dialogs, and the data has none. Drop it.")
-    kinds = [*KINDS] if design.histories else [TRUE, "given"]
-    cases = cases_of(examples, Material(part, rule, design.seed, given), kinds)
-    names = dict.fromkeys(name for example in examples for name in example.record.images)
-    return Exam(part.task, examples, cases, rule, open_images(benchmark.root, names))
 
 
 def _entrant(name: str, device: str, options: ChatOptions, output: Path) -> Entrant:

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import openai
 
 from vda.asking.requests import CUT_OFF, REFUSED, Reply, Request, Responder, Shown
-from vda.asking.wording import Message, Wording
+from vda.asking.wording import THINK, Message, Wording
 from vda.errors import InputError
 from vda.progress import say
 
@@ -133,6 +133,7 @@ class ServedModel(Responder):
             return Reply("", written=refusal or text, fault=REFUSED)
         if finish != "length" and not text.strip():
             return Reply.failure("the server's answer is empty")
+        text = text.strip() or THINK  # all its tokens went into the field for reasoning
         return self.wording.reply(request.asked, text, CUT_OFF if finish == "length" else "")
 
     def _drop_unsupported(self, options: dict[str, Any], error: str) -> bool:
