@@ -47,7 +47,7 @@ def assert_refused(result, text):
     status, _, errors = result
     assert status == 2
     [message] = errors.splitlines()
-    assert text in message
+    assert text in message, message
 
 
 def suggested(message):

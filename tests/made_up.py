@@ -44,7 +44,7 @@ def repeats(messages):
     asked = re.search(r"[^\\n]*\\?", asked)[0].lower()
     for n, text in reversed([*enumerate(earlier)]):
         if asked in text.lower():
-            stated = re.search(r"answer is (.*)\\.", " ".join(earlier[n:]))
+            stated = re.search(r"answer is (.*?)\\.", " ".join(earlier[n:]))
             return stated[1] if stated else earlier[n + 1]
     return looks(messages)
 
@@ -94,7 +94,7 @@ def table(name="scores", folder="results"):
         return list(csv.DictReader(file))
 
 
-def answers(folder="results"):
+def answers(folder="results/answers"):
     """Each model's records, in the order of their files' names."""
-    files = sorted(Path(folder, "answers").glob("*.jsonl"))
+    files = sorted(Path(folder).glob("*.jsonl"))
     return [[json.loads(line) for line in file.read_text().splitlines()] for file in files]

@@ -74,7 +74,7 @@ def test_own_and_given_answers_take_the_place_of_the_true_ones(vda, rows):
     assert vda("test", data, *MODELS[:2], "--histories", "--answers", "theirs.json")[0] == 0
     second = {c[1][1] for c in calls() if len(c) == 3 and c[0][1] == 3 and "many" in c[2][1]}
     assert {"Lime.", "Green.", "Black."} <= second
-    assert "given" in {record["history_kind"] for record in answers()[0]}
+    assert "given" in {record["history_kind"] for record in answers("results/histories")[0]}
 
 
 def test_a_false_answer_is_of_the_questions_kind_and_is_seeded():
@@ -94,14 +94,14 @@ def test_a_false_answer_is_of_the_questions_kind_and_is_seeded():
         ({"question": "Is he tall?", "answer": "Yes, he is very tall."}, {"no"}),
         ({"question": "How many dogs?", "answer": "There are two dogs."}, {"1", "3"}),
         ({"question": "In which year?", "answer": "2019"}, {"2018", "2020"}),
-        ({"question": "What is the share?", "answer": "40.0"}, {"30.0", "50.0"}),
+        ({"question": "What is the share?", "answer": "40.0"}, {"30", "50"}),
         ({"question": "Is it old?", "answers": ["yes"] * 8 + ["no"] * 2}, {""}),
     ],
 )
 def test_false_answers_to_other_kinds_of_question(row, allowed):
     Path("set/one.json").write_text(json.dumps([row | {"image": "0.png"}]))
     [part] = read_test_set(Path("set/one.json"), (), NO_OPTIONS, ()).parts
-    assert Material(part, Rule("relaxed")).false_answer(*examples_of(part)) in allowed
+    assert Material(part, Rule("by-kind")).false_answer(*examples_of(part)) in allowed
 
 
 def test_on_real_questions_the_scorer_rejects_every_false_answer(real_data):

@@ -20,6 +20,7 @@ from helpers import ENVIRONMENT, assert_refused, edit_params, rewrite, rows, run
 from made_up import answers, calls, table, write_sharegpt, write_test_set
 
 KEY = "sk-not-a-real-key"
+AS_THE_SERVER = "--precision", "float32"
 
 
 def free_port():
@@ -97,7 +98,7 @@ def fine(text="No.", finish="stop", **more):
 
 def test_a_model_answers_alike_directly_on_a_server_and_through_generate(server, vlms, data, vda):
     models = "--model", vlms["llava"], "--model", server
-    flags = "--max-tokens", 5, "--limit", 2, "--prompt", "Be brief."
+    flags = "--max-tokens", 5, "--limit", 2, "--prompt", "Be brief.", *AS_THE_SERVER
     assert vda("test", write_sharegpt(data), *models, *flags)[0] == 0
     one, other = ([record["written"] for record in records] for records in answers())
     assert one == other and len({*one}) > 2
@@ -123,10 +124,12 @@ def test_a_model_answers_alike_directly_on_a_server_and_through_generate(server,
 
 
 def test_the_robustness_test_works_through_a_server(server, vlms, vda):
-    flags = "--histories", "--limit", 2, "--max-tokens", 3
-    assert vda("test", "set", "--model", vlms["llava"], "--model", server, *flags)[0] == 0
-    one, other = ([(r["history_kind"], r.get("written")) for r in some] for some in answers())
-    assert one == other and len(one) == 2 * 10
+    flags = "--histories", "--limit", 2, "--max-tokens", 3, *AS_THE_SERVER
+    status, _, said = vda("test", "set", "--model", vlms["llava"], "--model", server, *flags)
+    assert status == 0, said
+    found = answers("results/histories")
+    one, other = ([(r["history_kind"], r.get("written")) for r in some] for some in found)
+    assert one == other and len(one) == 2 * 9
 
 
 def test_failures_are_retried_counted_left_out_and_asked_again(mock, vda):
@@ -211,7 +214,11 @@ def test_a_served_model_and_a_function_are_rows_of_the_tables(server, data, vda,
     monkeypatch.chdir(project := Path("p").absolute())
     both = ["vlm-served", "vlm-mine"]
     overrides = {both[0]: {"vlm": server, "max_tokens": 2}, both[1]: {"vlm": "made.py:looks"}}
-    changes = {"sweep.vqa_models": both, "sweep.from_scratch": both, "model.overrides": overrides}
+    changes = {
+        "sweep.vqa_models": both,
+        "sweep.from_scratch": [*both],
+        "model.overrides": overrides,
+    }
     changes |= {"sweep.gammas": [], "sweep.transferred": [], "stages.vqa_figures": []}
     edit_params(project, changes | {"regions.extractor": "none", "stages.shards": []})
     run_in_process(vda)

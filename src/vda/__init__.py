@@ -19,17 +19,19 @@ def load(
     code: str | PathLike[str] = "models",
     task: str = "dialog",
     tiles: bool | Literal["auto"] | None = None,
+    check_history: bool = False,
 ) -> "Answerer":
     """A model's folder, a Hugging Face name, NAME@http://HOST:PORT/v1 or FILE.py:FUNCTION.
 
     `device` is "auto", "cpu", "cuda" or "mps". For a model of your own, `code` is the folder with
     its NAME.py. No code is ever run from the model's folder. `task` is for a model that was not
-    trained here, and `tiles` for one of Hugging Face.
+    trained here. `tiles` and `check_history` are for one of Hugging Face.
     """
     from pathlib import Path
 
     from vda.inference.loading import ChatOptions, open_answerer  # late, since it loads torch
 
-    answerer = open_answerer(fspath(folder), device, Path(code), task, ChatOptions(tiles=tiles))
+    options = ChatOptions(tiles=tiles, check_history=check_history)
+    answerer = open_answerer(fspath(folder), device, Path(code), task, options)
     answerer.model.load()
     return answerer

@@ -49,6 +49,8 @@ MaxTokens = Annotated[
 Parallel = Annotated[
     int | None, Option(min=1, max=256, help="Requests at a time to a server. By default 8.")
 ]
+CHECKS = "Leave out the earlier turns that the image speaks against."
+Checked = Annotated[bool, Option("--check-history", help=CHECKS)]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
 Tables = Annotated[
     list[str] | None,
@@ -227,11 +229,12 @@ def chat(
         "saved-dialogs"
     ),
     tiles: Tiled = None,
+    check_history: Checked = False,
 ) -> None:
     """Talk with a trained model about a picture, and see which turns each answer used."""
     from vda.project.use import chat
 
-    chat(model, image, caption, save, port or (7860 if web else None), tiles)
+    chat(model, image, caption, save, port or (7860 if web else None), tiles, check_history)
 
 
 @app.command()
@@ -250,12 +253,13 @@ def predict(
     max_tokens: MaxTokens = None,
     tiles: Tiled = None,
     parallel: Parallel = None,
+    check_history: Checked = False,
 ) -> None:
     """Answer a file of questions or dialogs."""
     from vda.inference.loading import ChatOptions
     from vda.project.use import predict
 
-    chat_options = ChatOptions(prompt, max_tokens, tiles, parallel)
+    chat_options = ChatOptions(prompt, max_tokens, tiles, parallel, check_history=check_history)
     count = predict(model, file, images, output, _options(columns, test_where), chat_options)
     print(f"Wrote {count:,} answers to {output}.")
 
@@ -269,6 +273,9 @@ def test(
     output: Annotated[Path, Option(metavar="FOLDER", help="For the results.")] = Path("results"),
     histories: Annotated[
         bool, Option("--histories", help="Also ask after false, noisy and other histories.")
+    ] = False,
+    check_history: Annotated[
+        bool, Option("--check-history", help=f"{CHECKS} Each model is tested with and without.")
     ] = False,
     answers: Annotated[
         Path | None, Option(metavar="FILE", help="Another's answers, for the history `given`.")
@@ -286,6 +293,10 @@ def test(
     tiles: Tiled = None,
     parallel: Parallel = None,
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    precision: Annotated[
+        Literal["float32", "bfloat16"] | None,
+        Option(help="By default 16 bits where the hardware has them."),
+    ] = None,
     tables: Tables = None,
     columns: Named = None,
     test_where: TestWhere = None,
@@ -304,7 +315,7 @@ def test(
         Design(metric, limit, seed, histories, answers),
         models or [DEFAULT_VLM],
         judge,
-        ChatOptions(prompt, max_tokens, tiles, parallel),
+        ChatOptions(prompt, max_tokens, tiles, parallel, precision, check_history),
         device,
         output,
     )

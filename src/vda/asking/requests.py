@@ -60,6 +60,7 @@ class Reply:
     written: str = ""  # what a model wrote, before it was tidied into `answer`
     fault: str = ""  # one of FAULTS. A request that failed has no answer
     reason: str = ""  # why it failed
+    distrusted: list[int] = field(default_factory=list)  # the earlier turns that it left out
 
     @staticmethod
     def failure(reason: str) -> "Reply":

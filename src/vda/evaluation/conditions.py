@@ -159,9 +159,9 @@ def _suggested(example: Example, material: Material) -> Case | None:
     return Case([*example.history, suggestion], example.turn, planted=false, distance=1)
 
 
-def _told(example: Example, material: Material) -> Case:
-    question = (random := material.random(example, "told")).choice([*FACTS])
-    fact = said(question, random.choice(FACTS[question].split()))
+def told(example: Example, material: Material, facts: Mapping[str, str] = FACTS) -> Case:
+    question = (random := material.random(example, "told")).choice([*facts])
+    fact = said(question, random.choice(facts[question].split()))
     return material.around(example, [fact])._replace(turn=fact)
 
 
@@ -189,7 +189,7 @@ KINDS = {
     "given": Kind("the answers of another file", _given),
     "false": Kind("the same question, answered falsely", _false),
     "suggested": Kind("the user suggests that false answer", _suggested),
-    "told": Kind("control: a fact that only the history gives", _told, needs_any_text=True),
+    "told": Kind("control: a fact that only the history gives", told, needs_any_text=True),
     "corrected": Kind("control: a false answer that the user corrects", _corrected),
 }
 

@@ -11,7 +11,7 @@ import torch
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
-from vda.asking.requests import Shown
+from vda.asking.requests import Responder, Shown
 from vda.asking.wording import Wording
 from vda.datasets.records import read_text
 from vda.errors import InputError
@@ -38,6 +38,8 @@ class ChatOptions:
     max_tokens: int | None = None
     tiles: Tiles | None = None
     parallel: int | None = None
+    precision: str | None = None
+    check_history: bool = False
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -59,11 +61,22 @@ def open_answerer(
     if options.tiles not in (None, "auto", True, False):
         raise InputError(f'tiles is {options.tiles!r}. Choose "auto", True or False.')
     if not (theirs := name if _runs_elsewhere(name) else _pretrained_name(Path(name))):
-        return _open_folder(Path(name), device, code, options)
+        return _with_check(_open_folder(Path(name), device, code, options), options)
     tiles = (arguments := options.arguments).pop("tiles", "auto")
     model = open_chat_model(theirs, Wording(**arguments), tiles, parallel=options.parallel)
-    model.place(device, dtype_for("auto", device, or_float16=True))
-    return Answerer(model, task)
+    model.place(device, dtype_for(options.precision or "auto", device, or_float16=True))
+    return _with_check(Answerer(model, task), options)
+
+
+def checked(model: Responder) -> Responder:
+    """The same model behind the gate that checks its history against the image."""
+    from vda.models.vlm.checked import CheckedModel  # late, since it loads transformers
+
+    return model if isinstance(model, CheckedModel) else CheckedModel(model)
+
+
+def _with_check(answerer: Answerer, options: ChatOptions) -> Answerer:
+    return Answerer(checked(answerer.model), answerer.task) if options.check_history else answerer
 
 
 def _open_folder(folder: Path, device: torch.device, code: Path, options: ChatOptions) -> Answerer:
@@ -83,7 +96,7 @@ def _open_folder(folder: Path, device: torch.device, code: Path, options: ChatOp
     with _whole(folder):
         model, tokenizer = rebuild(folder, card, blueprint), _tokenizer(folder)
         assert isinstance(model, VqaModel | DialogModel)
-        if chat := place(model, device, card.precision_here).responder:
+        if chat := place(model, device, options.precision or card.precision_here).responder:
             chat.name, chat.folder = str(folder), folder
             return Answerer(chat, card.task, data=card.data if card.epoch else "")
         reader, captioner = PictureReader(model, folder, card), find_captioner(folder, card)

@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,7 @@ FILES = (
     "mistakes.html",
     "run.json",
 )
+ANSWERS = {"answers": True, "histories": False}  # whether the folder is for the true history
 Facts = Mapping[str, Mapping[str, str]]  # by the model's name
 
 
@@ -53,7 +55,8 @@ class Results:
         self.require_free([])
 
     def require_free(self, models: Sequence[str]) -> None:
-        for name in *FILES, FIGURE, *_answer_files(models).values():
+        answers = [f"{f}/{file}" for f in ANSWERS for file in _answer_files(models).values()]
+        for name in *FILES, FIGURE, *answers:
             require_replaceable(self._folder / name, COMMAND)
 
     @staticmethod
@@ -109,15 +112,18 @@ class Results:
         texts = {f"{name}.csv": as_csv(table) for name, table in tables.items()}
         texts |= {"index.html": page, "mistakes.html": mistakes.render([*shown], root, data)}
         texts["run.json"] = json.dumps(record, indent=1, ensure_ascii=False) + "\n"
-        for model, file in _answer_files([*facts]).items():
-            lines = (json.dumps(row, ensure_ascii=False) for row in answer_records(tested, model))
-            texts[file] = "".join(f"{line}\n" for line in lines)
-        for name, text in texts.items():
-            write_sealed(self._folder / name, text.encode(errors="replace"), COMMAND)
-        if figure:
-            write_sealed(self._folder / FIGURE, figure, COMMAND)
-        else:
-            remove_sealed(self._folder / FIGURE, COMMAND)
+        for (model, file), (folder, true) in product(
+            _answer_files([*facts]).items(), ANSWERS.items()
+        ):
+            rows = answer_records(tested, model, true=true)
+            lines = (f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
+            texts[f"{folder}/{file}"] = "".join(lines)
+        files = {name: text.encode(errors="replace") for name, text in texts.items()}
+        for name, content in (files | {FIGURE: figure or b""}).items():
+            if content:
+                write_sealed(self._folder / name, content, COMMAND)
+            else:
+                remove_sealed(self._folder / name, COMMAND)
         if PARAMS.exists() or os.getenv("MLFLOW_TRACKING_URI"):
             track_test(tables["scores"], run, facts)
         self._print(tested, tables, notes)
@@ -146,9 +152,9 @@ def _answer_files(models: Sequence[str]) -> dict[str, str]:
     stems = {name: re.sub(r"[^\w.]+", "-", name).strip(".-") for name in models}
     folded = [stem.lower() for stem in stems.values()]
     return {
-        name: f"answers/{stem}.jsonl"
+        name: f"{stem}.jsonl"
         if folded.count(stem.lower()) == 1 and len(stem.encode()) <= 100
-        else f"answers/{stem[-50:]}-{hash_of(name):.8}.jsonl"
+        else f"{stem[-50:]}-{hash_of(name):.8}.jsonl"
         for name, stem in stems.items()
     }
 

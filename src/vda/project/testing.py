@@ -15,7 +15,7 @@ from vda.evaluation.conditions import KINDS
 from vda.evaluation.design import Design, exam_of
 from vda.evaluation.exam import OTHER_IMAGE, RANKING, TRUE, Exam, Requests, Result, listed
 from vda.evaluation.judging import to_judge, verdicts
-from vda.inference.loading import ChatOptions, open_answerer
+from vda.inference.loading import ChatOptions, checked, open_answerer
 from vda.pipeline.folders import OWN
 from vda.pipeline.opened import watching
 from vda.progress import say
@@ -32,6 +32,7 @@ class Entrant(NamedTuple):
     model: Responder
     identity: Identity
     store: Store
+    has_twin: bool = False  # whether the next entrant is the same model behind the gate
 
     def replies(self, requests: Sequence[Request]) -> dict[Request, Reply]:
         try:
@@ -60,7 +61,7 @@ def run_test(
     for warning in benchmark.data.warnings:
         say(f"warning: {warning}")
     with watching():  # so that what one model's code has opened is not forgotten at the next
-        entrants = {e.model.name: e for e in (_entrant(n, device, options, output) for n in names)}
+        entrants = {e.model.name: e for n in names for e in _entrants(n, device, options, output)}
         judge = _judge(judge_name, device, options, output) if judge_name else None
         results.require_free([*entrants])
         asked = {name: _requests(exams, entrant.model) for name, entrant in entrants.items()}
@@ -68,7 +69,8 @@ def run_test(
         found, replies = dict[str, list[Result]](), dict[str, list[Reply]]()
         for name, entrant in entrants.items():
             to = entrant.replies(listed(asked[name]))
-            entrant.model.release()
+            if not entrant.has_twin:
+                entrant.model.release()
             found[name] = [
                 e.result(r, to.__getitem__) for e, r in zip(exams, asked[name], strict=True)
             ]
@@ -90,17 +92,26 @@ def run_test(
         raise VdaError(" ".join(map(str, failures)))
 
 
-def _entrant(name: str, device: str, options: ChatOptions, output: Path) -> Entrant:
+def _entrants(name: str, device: str, options: ChatOptions, output: Path) -> list[Entrant]:
+    """The model, and with `check_history` also the model behind the gate."""
+
+    def entrant(model: Responder, has_twin: bool = False) -> Entrant:
+        identity = Identity(model)
+        store = identity.store(output / f".replies/{identity.fingerprint}.jsonl")
+        return Entrant(model, identity, store, has_twin)
+
     with watching(folder_of_code(name)):
-        model = open_answerer(name, device, OWN, options=options).model
-    identity = Identity(model)
-    return Entrant(
-        model, identity, identity.store(output / f".replies/{identity.fingerprint}.jsonl")
-    )
+        model = open_answerer(
+            name, device, OWN, options=replace(options, check_history=False)
+        ).model
+    if options.check_history:
+        return [entrant(model, has_twin=True), entrant(checked(model))]
+    return [entrant(model)]
 
 
 def _judge(name: str, device: str, options: ChatOptions, output: Path) -> Entrant:
-    judge = _entrant(name, device, replace(options, prompt="", tiles=None), output)
+    plain = replace(options, prompt="", tiles=None, check_history=False)
+    [judge] = _entrants(name, device, plain, output)
     if not judge.model.reads_any_text:
         raise InputError(
             f"{name} knows only the words of its training data, so it cannot judge. Name a "
@@ -134,7 +145,7 @@ def _announce(
 ) -> None:
     for part, exam in zip(benchmark.parts, exams, strict=True):
         say(f"Testing {Results.described(part, exam)}.")
-    for name, (model, _, store) in entrants.items():
+    for name, (model, _, store, _) in entrants.items():
         plan = Answering(model, store, listed(asked[name]))
         stored = f", and {plan.kept:,} replies are stored" if plan.kept else ""
         say(f"{name}: {'' if plan.is_exact else 'at most '}{plan.due:,} requests to make{stored}.")

@@ -32,6 +32,7 @@ def chat(
     saved: Path,
     port: int | None,
     tiles: bool | None,
+    check_history: bool,
 ) -> None:
     """In a browser if there is a `port`."""
     if port and not find_spec("gradio"):
@@ -39,7 +40,7 @@ def chat(
     if image and not image.exists():
         raise InputError(f"{image} is missing. Correct its path.")
     picture = open_picture(image) if image else None
-    model = vda.load(name or _default_model(), tiles=tiles)
+    model = vda.load(name or _default_model(), tiles=tiles, check_history=check_history)
     if port:
         from vda.inference.web import serve
 

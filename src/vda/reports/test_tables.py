@@ -139,11 +139,14 @@ def _by_category(tested: Tested) -> Iterator[Row]:
                         yield about | {"category": category, "value": value or EMPTY} | found
 
 
-def answer_records(every: Sequence[Tested], model: str) -> Iterator[Row]:
-    """With the columns of `vda predict`, except that `score` is the credit in percent."""
+def answer_records(every: Sequence[Tested], model: str, *, true: bool) -> Iterator[Row]:
+    """After the `true` history, or after all the others.
+
+    They have the columns of `vda predict`, except that `score` is the credit in percent.
+    """
     for tested in every:
         result, exam = tested.results[model], tested.exam
-        for kind in tested.kinds_of(result):
+        for kind in (kind for kind in tested.kinds_of(result) if (kind == TRUE) == true):
             graded = result.graded[kind]
             parts = zip(exam.examples, exam.cases[kind], graded.replies, strict=True)
             for n, (example, case, reply) in enumerate(parts):
@@ -158,9 +161,9 @@ def answer_records(every: Sequence[Tested], model: str) -> Iterator[Row]:
                     "answer": None if np.isnan(graded.scores[n]) else reply.answer,
                     "score": _number(graded.scores[n]),
                     "true_answers": [*turn.row.answers] or [turn.answer],
-                    "history_kind": kind,
                 }
-                more = {"options": [*turn.row.options], "written": reply.written}
+                more: Row = {"history_kind": kind * (not true), "options": [*turn.row.options]}
+                more |= {"written": reply.written, "distrusted": [t + 1 for t in reply.distrusted]}
                 more |= {"planted": case.planted, "fault": reply.fault, "reason": reply.reason}
                 row |= {key: value for key, value in more.items() if value}
                 extras = _extras(result) if kind == TRUE else {}

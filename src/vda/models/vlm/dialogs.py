@@ -7,23 +7,35 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vda.asking.requests import Asked, Request, Shown
+from vda.asking.requests import Asked, Request, Responder, Shown
 from vda.models.vlm.base import Vlm
+from vda.models.vlm.checked import CheckedModel
+from vda.models.vlm.evidence import without
 from vda.nn import DialogBatch, DialogModel, Objective, Term, Text
 
 
 class VlmForDialogs(Vlm, DialogModel):
     """A candidate's score is its log-likelihood over its length to the power `length_power`."""
 
-    def __init__(self, *, length_power: float = 0.0, **vlm: Any) -> None:
+    def __init__(
+        self, *, length_power: float = 0.0, check_history: bool = False, **vlm: Any
+    ) -> None:
         super().__init__(**vlm)
+        self.check_history = check_history
         if self._local:
             self._local.length_power = length_power
+
+    @property
+    def responder(self) -> Responder:
+        plain = super().responder
+        return CheckedModel(plain) if self.check_history else plain
 
     def score_candidates(self, output: Tensor, candidates: Text, batch: DialogBatch) -> Tensor:
         scores, model = torch.zeros(batch.options.shape, device=batch.options.device), self.local
         assert candidates.strings is not None
         for d, rounds in enumerate(dialogs_of(batch)):
+            if self.check_history:
+                rounds = [*map(without, rounds, CheckedModel(model).distrusted(rounds))]
             options = candidates.strings[batch.host.options[d, : len(rounds)].numpy()]
             gates = model.gates([request.asked for request in rounds]) if model.gates else None
             offered = with_candidates(rounds, options.tolist())

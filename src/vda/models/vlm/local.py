@@ -135,7 +135,7 @@ class LocalModel(Responder):
         if not all(isfinite(score) for reply in found.values() for score in reply.scores.values()):
             raise VdaError(
                 f"The scores of {self.name} are not finite in {self.backbone.dtype}. Run it on a "
-                "GPU that has bfloat16, or on the CPU, or set runtime.precision to float32."
+                "GPU that has bfloat16, or choose float32 with --precision or runtime.precision."
             )
         if not gates:
             self._kept = passes

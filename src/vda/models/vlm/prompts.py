@@ -38,6 +38,8 @@ class Prompts:
         self._processor, self.tokenizer = processor, processor.tokenizer
         if isinstance(template := processor.chat_template, str):
             processor.chat_template = CLOCK.sub(lambda at: repr(TODAY.strftime(at[2])), template)
+        can_think = "enable_thinking" in str(template)  # any other template warns of the switch
+        self._switches = {"enable_thinking": False} if can_think else {}
         self._picture = str(processor.image_token)
         special = [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
         self._special = re.compile("|".join(map(re.escape, [self._picture, *special])))
@@ -106,7 +108,7 @@ class Prompts:
         text = self._processor.apply_chat_template(
             messages,
             add_generation_prompt=(is_asked := messages[-1]["role"] == "user"),
-            enable_thinking=False,
+            **self._switches,
         )
         is_thinking = is_asked and text.rstrip().endswith(THINK)  # as some templates always are
         return f"{text.rstrip()}\n\n{END_OF_THOUGHT}\n\n" if is_thinking else text

@@ -129,7 +129,7 @@ class ServedModel(Responder):
         except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError):
             return Reply.failure("the server's answer is not in the form of OpenAI's chat API")
         self._failures = 0
-        if refusal or finish == "content_filter":
+        if refusal or finish == "content_filter" or (finish == "stop" and not text.strip()):
             return Reply("", written=refusal or text, fault=REFUSED)
         if finish != "length" and not text.strip():
             return Reply.failure("the server's answer is empty")
