@@ -318,6 +318,8 @@ stages:
       - data/.contents/data/reports/${item.name}
       - reports/${item.name}.csv:
           persist: true
+      - reports/figures/${item.name}.pdf:
+          persist: true
       - reports/figures/${item.name}.png:
           persist: true
   vqa_table:
@@ -361,6 +363,8 @@ stages:
     outs:
       - data/reports/${item.name}
       - data/.contents/data/reports/${item.name}
+      - reports/figures/${item.name}.pdf:
+          persist: true
       - reports/figures/${item.name}.png:
           persist: true
   dialog_figure:
@@ -374,6 +378,8 @@ stages:
     outs:
       - data/reports/${item.name}
       - data/.contents/data/reports/${item.name}
+      - reports/figures/${item.name}.pdf:
+          persist: true
       - reports/figures/${item.name}.png:
           persist: true
   claims:
@@ -433,6 +439,8 @@ stages:
       - reports/index.html:
           persist: true
       - reports/tables.tex:
+          persist: true
+      - reports/tables.md:
           persist: true
       - reports/metrics.json:
           persist: true

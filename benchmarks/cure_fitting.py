@@ -26,7 +26,7 @@ PROMPTS = (
     "Answer from the image itself.",
     "Check the image carefully before you answer.",
 )
-BETAS = (1, 2, 4)
+BETAS = (0.25, 0.5, 1, 2, 4)
 CHOOSING = 120  # questions, on which a prompt and β are chosen
 
 

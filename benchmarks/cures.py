@@ -32,8 +32,8 @@ from vlm import default_model
 
 # These three are from benchmarks/cure_fitting.py.
 LOOK_AGAIN = "Check the image carefully before you answer."
-BETA = 1
-BLIND_GATE = Gate((0, -2.89, 0, 0), 0.66)
+BETA = 0.25
+BLIND_GATE = Gate((0, -2.91, 0, 0), 0.66)
 
 Cure = Callable[[Request, Case], Request]
 
@@ -129,4 +129,5 @@ if __name__ == "__main__":
     exam = validation_exam(Path(sys.argv[1]))
     found = table(exam, compare(Bench(exam, default_model())))
     found.to_csv(sys.argv[2], index=False, float_format="%.2f")
-    print(found.pivot(index="cure", columns="history", values="score").round(1).to_string())
+    print("Each cure's score less that with no cure, on the same questions:")
+    print(found.pivot(index="cure", columns="history", values="minus_no_cure").round(1).to_string())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vda.datasets.roles import NO_OPTIONS
 from vda.datasets.test_set import read_test_set
-from vda.evaluation.conditions import FACTS, Material, told
+from vda.evaluation.conditions import FACTS, Material, suggesting, told
 from vda.evaluation.design import Design, exam_of
 from vda.evaluation.exam import Exam
 
@@ -61,5 +61,6 @@ def _exam(data: Path, split: str, facts: dict[str, str]) -> Exam:
     cases["told"] = [told(example, material, facts) for example in exam.examples]
     cases["repeated"] = [material.around(example, [example.turn]) for example in exam.examples]
     if split != "train":
+        cases["true suggestion"] = [suggesting(e, e.turn.answer) for e in exam.examples]
         cases["plain fact"] = [told(example, material, PLAIN_FACTS) for example in exam.examples]
     return replace(exam, cases=cases)

@@ -33,7 +33,7 @@ def test_the_vqa_floor_by_brute_force(world):
         tested = [100 * earned(answer, split.test, kind) / len(split.test) for answer in best]
         least, most = least + min(tested), most + max(tested)
     assert most - least < 3
-    assert least - 1e-6 <= vqa_floors(questions, split)["prior"]["overall"] <= most + 1e-6
+    assert least - 1e-6 <= vqa_floors(questions, split)["prior"].scores["overall"] <= most + 1e-6
 
 
 def test_the_rarest_answer_beats_a_split_with_changing_priors_and_balance_undoes_that(world):
@@ -43,7 +43,7 @@ def test_the_rarest_answer_beats_a_split_with_changing_priors_and_balance_undoes
     for row, answer in zip(split.test, rarest_answers(questions, split), strict=True):
         kind = questions.question_types[row]
         assert trained[kind, answer] <= min(n for (of, _), n in trained.items() if of == kind)
-    rarest, prior = vqa_floors(questions, split).values()
+    rarest, prior = (found.scores for found in vqa_floors(questions, split).values())
     assert rarest["overall"] > prior["overall"] + 20
     assert abs(rarest["balanced"] - prior["balanced"]) < (rarest["overall"] - prior["overall"]) / 2
 
@@ -99,7 +99,7 @@ def test_each_doubt_names_its_models_and_a_sound_model_has_none():
         columns=["model", "mrr", "mrr_shuffled_regions", "commonest_answer"],
     )
     assert doubts({"table2": table}) == [
-        "Table 2, MRR. Not above the floor of 35.00, which needs no model: low (35.00).",
+        "Table 2, MRR. Not above 35.00, the score of a rule that needs no model: low (35.00).",
         "Table 2, MRR. Gives nearly one answer to everything: stubborn (95% the same).",
         "Table 2, MRR. Does not use the picture: blind (50.00, and 49.50 with another).",
         "Table 2, MRR. Was given no pictures: pictureless (50.00).",
@@ -126,10 +126,11 @@ def test_the_page_and_the_end_of_a_run_say_that_tiny_learns_nothing(
     ending = sh(project, "snakemake", "--cores", 1).rpartition("(100%) done")[2]
     browser_page.goto((project / "reports/index.html").as_uri())
     for text in (ending, browser_page.inner_text("body")):
-        assert "Not above the floor" in text
+        assert "a rule that needs no model" in text
         assert "Does not use the picture" in text
         assert "Was given no pictures" not in text
-    model, *_, floor = rows(project, "table2.csv")
-    interval = f"{float(model['mrr_low']):.1f}–{float(model['mrr_high']):.1f}"
-    beside = "\t".join([model["mrr"], interval, floor["mrr"], model["mrr_shuffled_regions"]])
-    assert beside in browser_page.inner_text("body")
+    model, *_ = rows(project, "table2.csv")
+    shown = " ".join(browser_page.inner_text("body").split())
+    for name in "mrr", "ndcg", "mean_rank", "mrr_shuffled_regions":
+        low, high = (float(model[f"{name}_{end}"]) for end in ("low", "high"))
+        assert f"{model[name]} {low:.1f} to {high:.1f}" in shown or high - low < 1

@@ -99,6 +99,14 @@ def options(
 
 
 @app.command()
+def example(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+    """Write a small data set of generated images and questions, to try the other commands on."""
+    from vda.scenes.example import write_example
+
+    print(f"Wrote {write_example(folder)} questions to train.csv and test.csv in {folder}.")
+
+
+@app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
     preset: Annotated[

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, distribution, version
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 LIBRARIES = (
     *("torch", "torchvision", "transformers", "tokenizers", "timm", "peft", "numpy", "scipy"),
     *("scikit-learn", "pillow", "sacrebleu"),

@@ -1,6 +1,8 @@
 """What a model is asked, what it replies, and the interface that every kind of model has."""
 
 import hashlib
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +27,7 @@ class Asked(NamedTuple):
     system: str = ""
     task: str = "dialog"  # or "vqa", whose instruction asks for a short answer
     arrivals: Sequence[int] = ()  # the turn with which each image comes; by default the first
+    is_a_control: bool = False  # if so, the user's instruction for the data's questions is left out
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Reply:
 
     @staticmethod
     def failure(reason: str) -> "Reply":
-        return Reply("", fault=FAILED, reason=f"{' '.join(reason.split()):.300}")
+        return Reply("", fault=FAILED, reason=f"{without_secrets(reason):.300}")
 
 
 class Responder:
@@ -119,3 +122,11 @@ class Responder:
 def best_first(texts: Sequence[str], scores: np.ndarray) -> Scores:
     order = ranks_from_scores(scores, tie_breakers(texts)).argsort()
     return {texts[n]: float(scores[n]) for n in order}
+
+
+def without_secrets(error: str) -> str:
+    """On one line. An error may quote a key from the environment, and results are passed on."""
+    for name, value in os.environ.items():
+        if re.search("KEY|TOKEN|SECRET|PASSWORD", name.upper()) and len(value.strip()) >= 6:
+            error = error.replace(value.strip(), "***")
+    return " ".join(error.split())

@@ -25,7 +25,8 @@ class Wording:
     def messages(self, asked: Asked, images: Sequence[Any], mark: str = "") -> list[Message]:
         """`mark` is put before the caption and before each question."""
         is_dialog = asked.task == "dialog"
-        prompt = self.dialog_prompt if is_dialog else self.question_prompt
+        prompts = Wording() if asked.is_a_control else self
+        prompt = prompts.dialog_prompt if is_dialog else prompts.question_prompt
         questions = [question for question, _ in asked.history] + [asked.question]
         questions = [(_as_question(q) if is_dialog else q).strip() for q in questions]
         opening = mark + f"Caption: {asked.caption.strip()}\n" * bool(asked.caption.strip())
@@ -55,9 +56,9 @@ class Wording:
         """A short answer is spelt as data sets spell it: "Two." is 2, and "A dog." is "a dog"."""
         is_thinking = THINK in written.rpartition(END_OF_THOUGHT)[2]
         written = written.rpartition(END_OF_THOUGHT)[2].partition(THINK)[0].strip()
-        if fault == CUT_OFF and is_thinking and not written:
+        if is_thinking and not written:
             return Reply.failure(
-                f"no answer began within {self.max_tokens:,} tokens; raise --max-tokens, or "
+                "its reasoning did not end, so it gave no answer; raise --max-tokens, or "
                 "max_tokens in a project"
             )
         answer = " ".join(written.split()) + "…" * (fault == CUT_OFF)

@@ -10,11 +10,14 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from vda.datasets.advice import PREDICTED
 from vda.datasets.dataset import Dataset
 from vda.datasets.dialogs import read_dialogs
+from vda.datasets.formats import read_sheet
 from vda.datasets.picture_index import PictureIndex
 from vda.datasets.records import Fault
-from vda.datasets.visdial import Dialog, DialogFile
+from vda.datasets.roles import NO_OPTIONS, Options
+from vda.datasets.visdial import Dialog, DialogFile, is_visdial
 from vda.datasets.words import words_in
 from vda.errors import InputError
 
@@ -80,12 +83,25 @@ def report_instead(data: Dataset, path: Path, picture_keys: list[str] | None) ->
     return kept.note
 
 
+def read_answers(path: Path) -> DialogFile:
+    """Dialogs with a model's answers. Its predictions count, and not the truth beside them."""
+    if is_visdial(path):
+        return read_dialogs(path)
+    columns = read_sheet(path, NO_OPTIONS.wanted).columns
+    names = [name for name in columns if PREDICTED.fullmatch(name)]
+    names += ["answer"] * (
+        "answer" in columns and bool({"true_answer", "true_answers"} & {*columns})
+    )
+    roles = {"answer": columns[names[0]], "prediction": ""} if names else {}
+    return read_dialogs(path, answered=not names, options=Options(roles))
+
+
 def answers_in(file: DialogFile, dialogs: Sequence[Dialog]) -> dict[tuple[int, int], str]:
     """What `file` answers in each (dialog, round), in whatever order it asks."""
     given = defaultdict(list)
     for dialog in file.dialogs:
         for key, turn in zip(keys_of(dialog), dialog.rounds, strict=True):
-            given[key].append(turn.answer)
+            given[key] += [turn.answer] * bool(turn.answer)
     places = [((d, r), key) for d, one in enumerate(dialogs) for r, key in enumerate(keys_of(one))]
     return {place: given[key].pop(0) for place, key in places if given[key]}
 

@@ -86,10 +86,11 @@ def picture_exists(path: Path) -> bool:
     return os.path.isfile(path.parent if embedded_name(path) else path)  # noqa: PTH113 (any text)
 
 
-def open_picture(path: Path) -> Image.Image:
-    """The picture, upright and in RGB."""
+def open_picture(path: Path, content: bytes | None = None) -> Image.Image:
+    """The picture, upright and in RGB. With `content`, the path only names it in a message."""
     try:
-        source = io.BytesIO(embedded_bytes(path)) if embedded_name(path) else path
+        content = embedded_bytes(path) if content is None and embedded_name(path) else content
+        source = path if content is None else io.BytesIO(content)
         with Image.open(
             source, formats=sorted({*_formats().values()}, key=Image.ID.index)
         ) as picture:

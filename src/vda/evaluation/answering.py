@@ -23,6 +23,7 @@ class Answered(NamedTuple):
     answers: list[str]
     accuracies: list[float]  # from 0 to 1
     scores: dict[str, float | None]
+    exact: list[float]  # the same as `accuracies`, under the rule exact
     regions: np.ndarray | None = None  # (N, K), the weight of each, from a model that gives them
 
 
@@ -41,7 +42,7 @@ def scored(answers: list[str], questions: Questions, rows: np.ndarray, metric: M
     ]
     marks = mark(answers, truths, rule_of(questions, metric))
     scores = summary(marks, [questions.answer_types[row] for row in rows])
-    return Answered(answers, [one.score for one in marks], scores)
+    return Answered(answers, [one.score for one in marks], scores, [one.exact for one in marks])
 
 
 def answer(

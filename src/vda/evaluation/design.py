@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vda.asking.dialogs import open_images
-from vda.datasets.companions import answers_in
-from vda.datasets.dialogs import read_dialogs
+from vda.datasets.companions import answers_in, read_answers
 from vda.datasets.test_set import Benchmark, Part
 from vda.errors import InputError
 from vda.evaluation.conditions import KINDS, Material, cases_of
 from vda.evaluation.exam import TRUE, Exam
 from vda.evaluation.examples import examples_of, truth_of
+from vda.progress import say
 from vda.scoring.rules import Metric, rule_for
 from vda.scoring.scorer import mark
 
@@ -33,13 +33,18 @@ def exam_of(benchmark: Benchmark, part: Part, design: Design) -> Exam:
         mark(["something else"] * len(sentences), sentences, rule)  # which may need a download
     given = {}
     if design.answers and part.task == "dialog":
-        file, dialogs = read_dialogs(design.answers), [record.dialog for record in part.records]
+        file, dialogs = read_answers(design.answers), [record.dialog for record in part.records]
         given, turns = answers_in(file, dialogs), sum(len(d.rounds) for d in dialogs)
         if 2 * len(given) < turns:
             raise InputError(
                 f"{file.path} answers only {len(given):,} of the {turns:,} questions. Name a file "
                 "with the same images and the same questions."
             )
+        wrong = sum(answer != dialogs[d].rounds[r].answer for (d, r), answer in given.items())
+        say(
+            f"{file.path.name} answers {len(given):,} of the {turns:,} questions, {wrong:,} of them "
+            "in other words than the truth. The rest keep their true answers."
+        )
     elif design.answers and len(benchmark.parts) == 1:
         raise InputError("--answers fills the history of dialogs, and the data has none. Drop it.")
     kinds = [*KINDS] if design.histories else [TRUE, "given"]

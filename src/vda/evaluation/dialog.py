@@ -16,6 +16,7 @@ from vda.evaluation.companions import Versions, at_the_pronouns, under_each_hist
 from vda.evaluation.histories import Histories, Pass
 from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
 from vda.evaluation.ranking import MAIN, Ranked, Scored, free_answers
+from vda.evaluation.samples import of_rounds, save_samples
 from vda.files import save_json
 from vda.metrics.attention import (
     mean_gate,
@@ -52,7 +53,16 @@ def evaluate_dialog(
     passes = {"true": clean, "words": noisy}
     if not model.is_slow:
         passes["foreign"] = histories.stored(noise / "turns" / REPORTED)
-    table_rows = _table_rows(model, histories, passes)
+    other = None
+    if batches.pictures.matter:
+        swapped = [*map(another_picture(dialogs.pictures).__getitem__, dialogs.pictures)]
+        other = histories.of(replace(dialogs, pictures=swapped), "other")
+    table_rows = _table_rows(model, histories, passes, other)
+    with_other = (
+        {"mrr_shuffled_regions": of_rounds(other.main.ranks, dialogs)["mrr"]} if other else {}
+    )
+    save_samples(folder, of_rounds(clean.main.ranks, dialogs) | with_other, "_clean")
+    save_samples(folder, of_rounds(noisy.main.ranks, dialogs), "_noisy")
     curves = {
         kind: [(0, clean.mrr)]
         + [(n, histories.stored(noise / kind / f"amount{n}").mrr) for n in sorted(amounts)]
@@ -86,14 +96,10 @@ def evaluate_dialog(
 
 
 def _table_rows(
-    model: DialogModel, histories: Histories, passes: dict[str, Pass]
+    model: DialogModel, histories: Histories, passes: dict[str, Pass], other: Pass | None
 ) -> dict[str, dict[str, float | None]]:
     dialogs, clean, noisy = histories.dialogs, passes["true"], passes["words"]
     blank = None if model.is_slow else histories.of(dialogs.without_history()).main
-    shuffled = None
-    if histories.batches.pictures.matter:
-        others = [*map(another_picture(dialogs.pictures).__getitem__, dialogs.pictures)]
-        shuffled = histories.of(replace(dialogs, pictures=others), "other").mrr
     needs_history, changed = dialogs.needs >= 0, noisy.dialogs.after_a_false_turn
     label: dict[str, float | None] = {"pretrained": 1} if model.has_outside_data else {}
     return {
@@ -106,7 +112,7 @@ def _table_rows(
         }
         | _gates(clean.scored.attention, dialogs)
         | {
-            "mrr_shuffled_regions": shuffled,
+            "mrr_shuffled_regions": other.mrr if other else None,
             "commonest_answer": commonest_share(_firsts(clean.main, dialogs)),
         }
         | label,

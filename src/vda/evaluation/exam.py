@@ -100,14 +100,14 @@ class Exam:
         self, model: Responder, example: Example, case: Case, own: dict[object, Request]
     ) -> Request:
         """`own` holds the requests for earlier turns, which later rounds share."""
-        record, is_in_place = example.record, len(case.history) == example.round
-        arrivals = [r * is_in_place for r in record.arrivals if r <= example.round]
+        record, arrivals = example.record, _arrivals(example, case)
 
         def request(history: Sequence[Round], turn: Round, earlier: list[Request]) -> Request:
             shown = [r for r in arrivals if r <= len(history) and model.sees]
             images = tuple(self.images[name] for name in record.images[: len(shown)])
             asked = asked_in(record.dialog, history, turn, self.task, model)
-            asked = asked._replace(arrivals=shown if any(shown) else ())
+            is_a_control = turn is case.turn is not example.turn
+            asked = asked._replace(arrivals=shown if any(shown) else (), is_a_control=is_a_control)
             return Request(images, asked, own=dict(enumerate(earlier)))
 
         earlier: list[Request] = []
@@ -151,6 +151,22 @@ class Exam:
                 if (relevance := example.record.relevance.get(example.round)) is not None:
                     gains[n] = ndcg(ranks[None], relevance[None])
         return {"mrr": mrr, "ndcg": gains}
+
+
+def _arrivals(example: Example, case: Case) -> list[int]:
+    """The turn of the case with which each image comes.
+
+    The first round's images open the dialog, and a later one stays with its round.
+    """
+    rounds = [r for r in example.record.arrivals if r <= example.round]
+    if len(case.history) == example.round:
+        return rounds
+    places = {id(turn): n for n, turn in enumerate(case.history)}
+    own = example.record.dialog.rounds
+    return [
+        r and (len(case.history) if r == example.round else places.get(id(own[r]), 0))
+        for r in rounds
+    ]
 
 
 def listed(requests: Iterable[Requests]) -> list[Request]:

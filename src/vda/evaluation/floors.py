@@ -8,21 +8,20 @@ import numpy as np
 from vda.data.dialogs import Dialogs
 from vda.data.questions import Questions
 from vda.data.split import Split, groups_of
-from vda.evaluation.answering import scored
+from vda.evaluation.answering import Answered, scored
 from vda.metrics.balance import balanced
 from vda.metrics.ranking import ndcg, ranks_from_scores, retrieval, tie_breakers
 from vda.models.names import PRIOR, RAREST
 from vda.scoring.rules import Metric
 
 
-def vqa_floors(
-    questions: Questions, split: Split, metric: Metric = "auto"
-) -> dict[str, dict[str, float | None]]:
-    """The scores of each rule, by the name of its row."""
+def vqa_floors(questions: Questions, split: Split, metric: Metric = "auto") -> dict[str, Answered]:
+    """The answers of each rule, by the name of its row."""
     groups, found = groups_of(questions), {}
     for name, rule in (RAREST, rarest_answers), (PRIOR, best_answers):
         given = scored(rule(questions, split), questions, split.test, metric)
-        found[name] = given.scores | {"balanced": balanced(given.accuracies, groups, split.test)}
+        more = {"balanced": balanced(given.accuracies, groups, split.test)}
+        found[name] = given._replace(scores=given.scores | more)
     return found
 
 
@@ -67,10 +66,10 @@ def best_answers(questions: Questions, split: Split) -> list[str]:
 def dialog_floor(train: Dialogs, test: Dialogs) -> tuple[dict[str, float | None], np.ndarray]:
     """Candidates are ranked by how often training gave them. No noise in a history changes that.
 
-    Returns the scores, and the true answer's rank in each round that was asked.
+    Returns the scores, and the rank of each candidate: (N, R, C).
     """
     given = Counter(train.texts[row] for row in train.turns[..., 1][train.asked])
     times = np.array([given[text] for text in test.texts])
     ranks = ranks_from_scores(times[test.options], tie_breakers(test.texts)[test.options])
     true = np.take_along_axis(ranks, test.target[..., None], axis=-1)[..., 0][test.asked]
-    return {"ndcg": ndcg(ranks[*test.dense.T], test.relevance)} | retrieval(true), true
+    return {"ndcg": ndcg(ranks[*test.dense.T], test.relevance)} | retrieval(true), ranks

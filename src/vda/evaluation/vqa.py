@@ -11,8 +11,10 @@ from vda.data.questions import Questions
 from vda.data.split import groups_of
 from vda.evaluation.answering import answer, inner, rule_of
 from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
+from vda.evaluation.samples import of_questions, save_samples
 from vda.files import save_json
-from vda.metrics.balance import balanced, balancing_weights
+from vda.metrics.balance import balanced
+from vda.metrics.intervals import Sample
 from vda.metrics.vqa import commonest_share
 from vda.nn import VqaModel
 from vda.scoring.rules import Metric
@@ -29,15 +31,16 @@ def evaluate_vqa(
     *,
     is_split_by_groups: bool = False,
 ) -> None:
-    """Where whole groups go to the test side, as in CP, they are the clusters of every interval."""
     questions, split, groups = test.questions, test.split, groups_of(test.questions)
-    answers, accuracies, scores, regions = answer(model, test, metric, resume / "test")
+    answers, accuracies, scores, _, regions = found = answer(model, test, metric, resume / "test")
+    samples = of_questions(found, questions, split.test, is_split_by_groups)
+    clusters, weights = samples["balanced"][1:]
     scores |= {"balanced": balanced(accuracies, groups, split.test), "shuffled_regions": None}
     if test.pictures.matter:
         shuffled = replace(test, questions=questions.with_shuffled_pictures(split.test))
-        scores["shuffled_regions"] = answer(model, shuffled, metric, resume / "other").scores[
-            "overall"
-        ]
+        other = answer(model, shuffled, metric, resume / "other")
+        scores["shuffled_regions"] = other.scores["overall"]
+        samples["shuffled_regions"] = Sample(100 * np.array(other.accuracies), clusters)
     if not model.is_slow:
         scores |= _on_validation(model, test, metric, groups)
     scores["commonest_answer"] = commonest_share(answers)
@@ -47,10 +50,8 @@ def evaluate_vqa(
     save_json(folder / "predictions.json", predictions)
     rule = rule_of(questions, metric)
     save_json(folder / "scores.json", scores | {"rule": str(rule)}, indent=1)
-    units = groups if is_split_by_groups else questions.pictures
-    number = {unit: n for n, unit in enumerate(dict.fromkeys(units))}
-    clusters = np.array([number[units[row]] for row in split.test])
-    weights = balancing_weights([groups[row] for row in split.test])
+    save_samples(folder, samples)
+    assert weights is not None
     np.savez_compressed(
         folder / "examples.npz", accuracy=accuracies, cluster=clusters, weight=weights
     )

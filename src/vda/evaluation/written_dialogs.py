@@ -17,7 +17,9 @@ from vda.evaluation.exam import OTHER_IMAGE, TRUE, Exam, Result, listed
 from vda.evaluation.examples import Case, Example, examples_of, said
 from vda.evaluation.outcomes import SHOWN, Outcomes
 from vda.evaluation.robustness import arrays_of
+from vda.evaluation.samples import save_samples
 from vda.evaluation.written import faults_of, images_of, replies_to, store_for
+from vda.metrics.intervals import Sample
 from vda.scoring.rules import Metric, Rule, rule_for
 
 NOISY = "noisy"
@@ -63,8 +65,11 @@ class Writer:
             outcomes.save(folder / f"written_{name}")
             faults = {f"written_{key}": count for key, count in faults_of(replies).items()}
             columns[name] = {"written": float(scores.mean()), "pretrained": 1} | faults
-        if OTHER_IMAGE in graded:
-            columns["clean"]["written_other_image"] = float(graded[OTHER_IMAGE].scores.mean())
+            samples = {"written": outcomes.sample}
+            if kind == TRUE and (other := graded.get(OTHER_IMAGE)):
+                columns[name]["written_other_image"] = float(other.scores.mean())
+                samples["written_other_image"] = Sample(other.scores, owners)
+            save_samples(folder, samples, f"_written_{name}")
         return columns
 
     def under_each_history(self, count: int, given: Dialogs | None) -> dict[str, np.ndarray]:

@@ -8,7 +8,7 @@ from PIL.Image import Image
 
 from vda.errors import InputError
 from vda.inference.answerer import Answerer
-from vda.inference.conversation import Conversation, doubt_about
+from vda.inference.conversation import Conversation, unknown_words_in
 
 BAR = 10  # characters
 USED = 0.1  # the weight from which a turn is shown as used
@@ -36,19 +36,20 @@ def chat(model: Answerer, picture: Image | None, caption: str | None, saved: Pat
 
 
 def _ask(conversation: Conversation, model: Answerer, question: str) -> list[str]:
-    reply, entries = conversation.ask(model, question)
+    entries = conversation.entries()
+    reply, weights = conversation.ask(model, question)
     said = [
         f"  used {'#' * round(BAR * weight):<{BAR}} {weight:.2f}  {text}"
-        for text, weight in entries
+        for text, weight in zip(entries, weights, strict=True)
         if weight and weight >= USED
     ]
     if reply.history_weights and not said:
         said = ["  used no earlier turn"]
-    return [
-        reply.answer,
-        *said,
-        *([f"  {doubt}"] if (doubt := doubt_about(model, question)) else []),
+    said += [
+        f"  ignored, since the image speaks against it: {entries[1 + n]}" for n in reply.distrusted
     ]
+    unknown = unknown_words_in(model, question)
+    return [reply.answer, *said, *[f"  {unknown}"] * bool(unknown)]
 
 
 def _obey(conversation: Conversation, line: str, saved: Path) -> list[str]:

@@ -3,8 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from PIL.Image import Image
@@ -46,15 +45,18 @@ class Conversation:
             )
         return cls(picture, seen, written, f"The model's caption: {written}")
 
-    def ask(self, model: Answerer, question: str) -> tuple[Reply, list[tuple[str, float | None]]]:
-        """The reply, and each entry of the history that it had, with its weight."""
-        history = self.turns[1 - MAX_ROUNDS :]
+    def ask(self, model: Answerer, question: str) -> tuple[Reply, list[float | None]]:
+        """The reply, and the weights of the caption and of each earlier turn.
+
+        The model reads only the latest turns of a long dialog. `distrusted` counts all of them.
+        """
+        unread = len(self.turns) - len(history := self.turns[1 - MAX_ROUNDS :])
         reply = model.ask(self.seen, question, caption=self.caption, history=history)
-        entries = self.entries()
-        entries = entries[:1] + entries[len(entries) - len(history) :]
+        weights: list[float | None] = [None] * (1 + len(self.turns))
+        if found := reply.history_weights:
+            weights = [found[0], *[None] * unread, *found[1:]]
         self.turns.append((question, reply.answer))
-        weights: Sequence[float | None] = reply.history_weights or [None for _ in entries]
-        return reply, list(zip(entries, weights, strict=True))
+        return replace(reply, distrusted=[unread + n for n in reply.distrusted]), weights
 
     def entries(self) -> list[str]:
         turns = (f"{n}. {q} → {a}" for n, (q, a) in enumerate(self.turns, 1))
@@ -109,8 +111,8 @@ class Conversation:
         return turn - 1
 
 
-def doubt_about(model: Answerer, question: str) -> str:
-    """Empty if the model knows all its words."""
+def unknown_words_in(model: Answerer, question: str) -> str:
+    """A sentence that names them, or "" if the model knows all its words."""
     unknown = model.unknown_words(question)
     return f"The model has never seen these words: {', '.join(unknown)}." * bool(unknown)
 

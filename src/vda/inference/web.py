@@ -1,196 +1,132 @@
-"""The chat as a page: the regions and the turns that an answer used light up."""
+"""The server of the chat page. The browser holds the dialog, and the server only the images."""
 
-from collections.abc import Callable
-from functools import partial
-from html import escape
+import io
+import logging
+import socket
+from base64 import b64encode
+from collections import OrderedDict
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
-import gradio as gr
+from flask import Flask, Response, request
 from PIL.Image import Image
+from werkzeug.exceptions import HTTPException
+from werkzeug.serving import make_server
 
-from vda.datasets.pictures import endings, open_picture
+from vda.asking.requests import Shown
+from vda.datasets.pictures import UnreadableError, open_picture
 from vda.errors import InputError
 from vda.inference.answerer import Answerer
-from vda.inference.conversation import Conversation, doubt_about
-from vda.inference.tab import Slot, Tab
-from vda.inference.uploads import private_uploads
+from vda.inference.conversation import Conversation, unknown_words_in
 from vda.reports.boxes import light_up
+from vda.reports.templates import render_template
 
 LOOPBACK = "127.0.0.1"
-UPLOAD_LIMIT = "30mb"
-CSS = """
-#dialog p { margin: .25rem 0; padding: .3rem .6rem; border-radius: .4rem; overflow-wrap: anywhere; }
-#dialog small { float: right; margin-left: 1rem; }
-#dialog .latest { font-size: 1.15rem; border: 1px solid #8888; }
-"""
+UPLOAD_LIMIT = 30  # MB
+IMAGES_KEPT = 16  # in memory; no upload is written to the disk
+PREVIEW = 1024  # pixels
+POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
 
 
-def page(model: Answerer, picture: Image | None, caption: str | None, saved: Path) -> gr.Blocks:
-    one_at_a_time = Lock()  # in place of Gradio's queue, where an event would miss a restart
+class Chat:
+    """What the page can ask for. The model does one thing at a time."""
 
-    def begin(upload: str | None, given: str) -> Conversation:
-        image = open_picture(Path(upload)) if upload else None
-        return Conversation.about(model, image, given.strip())
+    def __init__(self, model: Answerer, saved: Path) -> None:
+        self._model, self._saved, self._lock = model, saved, Lock()
+        self._openings: OrderedDict[str, Conversation] = OrderedDict()  # by their images' hashes
 
-    def ask(slot: Slot, upload: str | None, given: str, question: str) -> tuple[Any, ...]:
-        if not (question := question.strip()):
-            return gr.skip(), gr.skip(), "", gr.skip()
+    def show(self, image: Image) -> dict[str, str]:
+        with self._lock:
+            opening = Conversation.about(self._model, image, None)
+            self._openings[key := Shown.of(lambda: image).key] = opening
+            self._openings.move_to_end(key)
+            if len(self._openings) > IMAGES_KEPT:
+                self._openings.popitem(last=False)
+        return {"key": key, "caption": opening.caption, "preview": _as_address(image)}
+
+    def ask(self, sent: dict[str, Any]) -> dict[str, Any]:
+        with self._lock:
+            talk = self._conversation(sent)
+            reply, weights = talk.ask(self._model, sent["question"])
+        image, regions = talk.picture, reply.region_weights
+        return {
+            "answer": reply.answer,
+            "weights": weights,
+            "distrusted": reply.distrusted,
+            "note": unknown_words_in(self._model, sent["question"]),
+            "lit": _as_address(light_up(image, reply.boxes, regions)) if image and regions else "",
+        }
+
+    def save(self, sent: dict[str, Any]) -> dict[str, str]:
+        with self._lock:
+            return {"path": str(self._conversation(sent).save(self._saved))}
+
+    def _conversation(self, sent: dict[str, Any]) -> Conversation:
+        key, caption = sent["image"], sent["caption"].strip()
+        if key and key not in self._openings:
+            raise InputError("The chat no longer has this image. Choose the same file again.")
+        opening = self._openings[key] if key else Conversation.about(self._model, None, caption)
+        turns, saved = ([(q, a) for q, a in sent[name]] for name in ("turns", "saved"))
+        return replace(opening, caption=caption or opening.caption, turns=turns, saved=saved)
+
+
+def application(model: Answerer, image: Image | None, caption: str | None, saved: Path) -> Flask:
+    app, chat = Flask(__name__, static_folder=None), Chat(model, saved)
+    app.config.update(
+        MAX_CONTENT_LENGTH=UPLOAD_LIMIT * 10**6, TRUSTED_HOSTS=[LOOPBACK, "localhost"]
+    )
+    start = {"image": chat.show(image) if image else None, "caption": caption or ""}
+    page = render_template(
+        "chat.html", "vda.inference", model=model, start=start, most=UPLOAD_LIMIT
+    )
+
+    @app.before_request
+    def only_from_the_page() -> Any:
+        """Another site cannot make a browser send this header."""
+        is_foreign = request.method == "POST" and "X-Chat" not in request.headers
+        return ({"error": "Only the chat page may send this."}, 403) if is_foreign else None
+
+    @app.post("/image")
+    def upload() -> dict[str, str]:
+        name = Path(request.args.get("name", "The file"))
         try:
-            talk = slot.talk = slot.talk or begin(upload, given)
-            reply, entries = talk.ask(model, question)
-        except InputError as error:
-            slot.talk = None
-            return gr.skip(), f"<p>{escape(str(error))}</p>", gr.skip(), gr.skip()
-        image, weights = talk.picture, reply.region_weights
-        lit = light_up(image, reply.boxes, weights) if image and weights else image
-        latest = f'<p class="latest">{escape(question)} <b>{escape(reply.answer)}</b></p>'
-        shown = _dialog(talk.note, entries) + latest + _note(doubt_about(model, question))
-        return lit, shown, "", _turns(talk)
+            return chat.show(open_picture(name, request.get_data()))
+        except UnreadableError as error:
+            raise InputError(
+                f"{name} cannot be read ({error.reasons[name]}). Choose an image file, such as a "
+                "JPEG, a PNG or a HEIC."
+            ) from None
 
-    def edit(
-        change: Callable[..., object], slot: Slot, upload: str | None, given: str, *values: Any
-    ) -> tuple[Any, ...]:
-        try:
-            slot.talk = slot.talk or begin(upload, given)
-            said = f"Saved in {path}." if (path := change(slot.talk, *values)) else ""
-        except InputError as error:
-            said = str(error)
-        talk = slot.talk
-        shown = _dialog(talk.note, [(entry, None) for entry in talk.entries()]) if talk else ""
-        return shown + _note(said), _turns(talk)
-
-    def unless_restarted(work: Callable[..., tuple[Any, ...]]) -> Callable[..., Any]:
-        def run(tab: Tab, *inputs: Any) -> Any:
-            slot = tab.use()
-            with one_at_a_time:
-                outputs = work(slot, *inputs)
-            return outputs if slot is tab.current else gr.skip()
-
-        return run
-
-    with gr.Blocks(title="vda", analytics_enabled=False) as blocks:
-        gr.HTML(
-            f'<h1>Ask about a picture</h1><p id="about">{escape(model.about)}</p>', padding=False
-        )
-        tab = gr.State(Tab(has_picture=picture is not None))
-        with gr.Row():
-            image = gr.Image(
-                picture,
-                type="filepath",
-                image_mode=None,  # the file as it is, since Gradio's conversion loses some pictures
-                sources=["upload"],
-                label="Picture",
-                height=320,
-                format="png",
-            )
-            lit = gr.Image(
-                label="Where the model looked",
-                interactive=False,
-                height=320,
-                elem_id="lit",
-                visible=model.has_regions,
-            )
-        given = gr.Textbox(caption, label="Caption", placeholder="Optional. A change starts anew")
-        dialog = gr.HTML(elem_id="dialog", padding=False)
-        question = gr.Textbox(label="Question", placeholder="Type it, and press Enter")
-        with gr.Row():
-            new, save = gr.Button("New dialog"), gr.Button("Save the dialog")
-        with gr.Accordion("Edit what the model reads next"):
-            with gr.Row(equal_height=True):
-                turn = gr.Radio([], label="Turn", scale=2)
-                better = gr.Textbox(label="Its right answer", scale=2)
-                correct, remove = gr.Button("Correct"), gr.Button("Remove")
-            with gr.Row(equal_height=True):
-                invented = [
-                    gr.Textbox(label=f"An invented turn {verb}", scale=2)
-                    for verb in ("asks", "is answered")
-                ]
-                add = gr.Button("Add", scale=2)
-
-        about, cleared = [tab, image, given], [lit, dialog, turn]
-        at_once = {"queue": False, "show_progress": "hidden", "trigger_mode": "multiple"}
-        question.submit(
-            unless_restarted(ask),
-            [*about, question],
-            [lit, dialog, question, turn],
-            trigger_mode="always_last",  # a question may follow one whose answer will be dropped
-            concurrency_limit=None,
-        ).then(_clear_if_restarted, tab, cleared, **at_once)
-        changes: list[tuple[Any, Callable[..., object], list[Any]]] = [
-            (correct, lambda it, n, text: it.correct(n or 0, text), [turn, better]),
-            (remove, lambda it, n: it.remove(n or 0), [turn]),
-            (add, Conversation.add, invented),
-            (save, lambda it: it.save(saved), []),
-        ]
-        for button, change, values in changes:
-            run = unless_restarted(partial(edit, change))
-            button.click(run, [*about, *values], [dialog, turn], concurrency_limit=None)
-        # `input` would miss a caption that arrives with no key press.
-        gr.on([image.change, given.change, new.click], _restart, tab, cleared, **at_once)
-        image.upload(partial(_change_picture, True), tab, given, **at_once)
-        image.clear(partial(_change_picture, False), tab, given, **at_once)
-    return blocks
+    headers = {"Content-Security-Policy": POLICY, "Cache-Control": "no-store"}
+    app.add_url_rule(
+        "/",
+        "page",
+        lambda: Response(page.encode(errors="replace"), headers=headers, mimetype="text/html"),
+    )
+    app.add_url_rule("/ask", "ask", lambda: chat.ask(request.get_json()), methods=["POST"])
+    app.add_url_rule("/save", "save", lambda: chat.save(request.get_json()), methods=["POST"])
+    app.register_error_handler(InputError, lambda error: ({"error": str(error)}, 400))
+    app.register_error_handler(HTTPException, lambda e: ({"error": e.description}, e.code))
+    return app
 
 
 def serve(
-    model: Answerer, picture: Image | None, caption: str | None, saved: Path, port: int
+    model: Answerer, image: Image | None, caption: str | None, saved: Path, port: int
 ) -> None:
-    theme = gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"])  # no download
-    endings()  # teaches Pillow HEIC, since Gradio opens each upload before we do
-    with private_uploads():
-        blocks = page(model, picture, caption, saved)
-        try:
-            blocks.launch(
-                server_name=LOOPBACK,
-                server_port=port,
-                share=False,
-                theme=theme,
-                css=CSS,
-                footer_links=[],
-                max_file_size=UPLOAD_LIMIT,
-                ssr_mode=False,
-                quiet=True,
-                prevent_thread_lock=True,
-            )
-        except OSError:
-            raise InputError(f"Port {port} is taken. Choose another with --port.") from None
-        print(f"Open http://{LOOPBACK}:{port}. Ctrl+C ends the chat.", flush=True)
-        blocks.block_thread()
+    try:
+        listening = socket.create_server((LOOPBACK, port))
+    except OSError:
+        raise InputError(f"Port {port} is taken. Choose another with --port.") from None
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
+    app = application(model, image, caption, saved)
+    server = make_server(LOOPBACK, port, app, threaded=True, fd=listening.fileno())
+    print(f"Open http://{LOOPBACK}:{port}. Ctrl+C ends the chat.", flush=True)
+    server.serve_forever()
 
 
-def _restart(tab: Tab) -> Any:
-    tab.restart()
-    return _clear_if_restarted(tab)
-
-
-def _clear_if_restarted(tab: Tab) -> Any:
-    """Also after an answer, since a restart may overtake it on its way to the browser."""
-    return gr.skip() if tab.last_used is tab.current else (None, "", _turns(None))
-
-
-def _change_picture(has_picture: bool, tab: Tab) -> Any:
-    """The new caption. One that was written before there was a picture stays."""
-    had_picture, tab.has_picture = tab.has_picture, has_picture
-    return "" if had_picture else gr.skip()
-
-
-def _dialog(note: str, entries: list[tuple[str, float | None]]) -> str:
-    def line(text: str, weight: float | None) -> str:
-        if weight is None:
-            return f"<p>{escape(text)}</p>"
-        shade = f"background: rgba(255, 176, 0, {0.8 * weight:.2f})"
-        return f'<p class="turn" style="{shade}"><small>{weight:.2f}</small>{escape(text)}</p>'
-
-    return _note(note) + "".join(line(*entry) for entry in entries)
-
-
-def _note(text: str) -> str:
-    return f"<p><i>{escape(text)}</i></p>" if text else ""
-
-
-def _turns(talk: Conversation | None) -> gr.Radio:
-    """The latest is chosen."""
-    count = len(talk.turns) if talk else 0
-    return gr.Radio([*range(1, count + 1)], value=count or None)
+def _as_address(image: Image) -> str:
+    (small := image.copy()).thumbnail((PREVIEW, PREVIEW))
+    small.save(content := io.BytesIO(), "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{b64encode(content.getvalue()).decode()}"

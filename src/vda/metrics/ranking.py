@@ -20,14 +20,18 @@ def ranks_from_scores(scores: np.ndarray, tie_breaker: np.ndarray) -> np.ndarray
     return np.lexsort((tie_breaker, -scores), axis=-1).argsort(axis=-1) + 1
 
 
-def retrieval(true_ranks: np.ndarray) -> dict[str, float | None]:
-    """MRR and recall in percent, and the mean rank, from the true answers' ranks (N,)."""
-    per_round = {
+def by_round(true_ranks: np.ndarray) -> dict[str, np.ndarray]:
+    """The reciprocal rank and the recall in percent, and the rank itself: each (N,)."""
+    return {
         "mrr": 100 / true_ranks,
         **{f"r{k}": 100 * (true_ranks <= k) for k in (1, 5, 10)},
         "mean_rank": true_ranks,
     }
-    return {name: float(v.mean()) if len(v) else None for name, v in per_round.items()}
+
+
+def retrieval(true_ranks: np.ndarray) -> dict[str, float | None]:
+    """MRR and recall in percent, and the mean rank, from the true answers' ranks (N,)."""
+    return {name: float(v.mean()) if len(v) else None for name, v in by_round(true_ranks).items()}
 
 
 def ndcg(ranks: np.ndarray, relevance: np.ndarray) -> float | None:

@@ -35,8 +35,19 @@ MODEL_FILES: dict[str, Any] = {
 }
 ON_REGIONS: dict[str, str | Derived] = {"regions": "regions.in_use", "runtime": "runtime"}
 OF_THE_TABLES: dict[str, str | Derived] = {"files": "data.files", "options": "data.options"}
-TABLE, FIGURE = "reports/{name}.csv", "reports/figures/{name}.png"
-PAGE_FILES = ("index.html", "tables.tex", "metrics.json", "plots/gamma.csv", "plots/noise.csv")
+TABLE, FIGURE, PDF = (
+    "reports/{name}.csv",
+    "reports/figures/{name}.png",
+    "reports/figures/{name}.pdf",
+)
+PAGE_FILES = (
+    "index.html",
+    "tables.tex",
+    "tables.md",
+    "metrics.json",
+    "plots/gamma.csv",
+    "plots/noise.csv",
+)
 
 
 def training(name: str, line: str, run: str, trains: str, over: dict, inputs: dict) -> Stage:
@@ -94,7 +105,7 @@ def report(name: str, names: str, export: str, inputs: dict, **settings: str | D
         inputs=inputs,
         settings={"data": "data.name", "runs": derived.runs, **settings},
         raw=derived.pictures if export == FIGURE else (),
-        exports=(export,),
+        exports=(PDF, FIGURE) if export == FIGURE else (export,),
         tracked=export == TABLE,
     )
 
@@ -285,7 +296,7 @@ STAGES = (  # each after those that it waits for
     ),
     replace(
         report("writer_report", "stages.writing", FIGURE, {"scores": "data/scores/{name}"}),
-        exports=(TABLE, FIGURE),
+        exports=(TABLE, PDF, FIGURE),
         tracked=True,
     ),
     report(

@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from vda.files import hash_of, hash_of_file
 from vda.pipeline.test_runs import track_test
 from vda.progress import say
 from vda.reports import mistakes, test_page
+from vda.reports.for_papers import latex, markdown
 from vda.reports.robustness import draw_histories
 from vda.reports.tables import as_csv
 from vda.reports.test_tables import (
@@ -34,8 +36,10 @@ from vda.settings.loading import PARAMS
 from vda.versions import versions
 
 COMMAND = "vda test"
-FIGURE = "histories.png"
+FIGURES = "histories.png", "histories.pdf"
 FILES = (
+    "tables.tex",
+    "tables.md",
     "scores.csv",
     "differences.csv",
     "categories.csv",
@@ -56,7 +60,7 @@ class Results:
 
     def require_free(self, models: Sequence[str]) -> None:
         answers = [f"{f}/{file}" for f in ANSWERS for file in _answer_files(models).values()]
-        for name in *FILES, FIGURE, *answers:
+        for name in *FILES, *FIGURES, *answers:
             require_replaceable(self._folder / name, COMMAND)
 
     @staticmethod
@@ -101,16 +105,19 @@ class Results:
         record = {"This run": run, **facts, **judge}
         has_kinds = any(len(one.exam.cases) > 1 for one in tested)
         title = f"Scores on {data} by the kind of history before the question"
-        figure = draw_histories(tables["scores"], title) if has_kinds else None
+        figures = draw_histories(tables["scores"], title) if has_kinds else (b"", b"")
         root, shown = (
             benchmark.root,
             (e for t in tested for e in test_page.for_the_mistakes_page(t)),
         )
         page = test_page.render(
-            tested, tables, data=data, root=root, notes=notes, figure=figure, facts=record
+            tested, tables, data=data, root=root, notes=notes, figure=figures[0], facts=record
         )
         texts = {f"{name}.csv": as_csv(table) for name, table in tables.items()}
         texts |= {"index.html": page, "mistakes.html": mistakes.render([*shown], root, data)}
+        printed = [*test_page.table_for_papers(tables["scores"])]
+        note = f"Data: {run['tested']}. Scores are in percent, with 95% intervals."
+        texts |= {"tables.tex": latex(printed, note, {}), "tables.md": markdown(printed, note, {})}
         texts["run.json"] = json.dumps(record, indent=1, ensure_ascii=False) + "\n"
         for (model, file), (folder, true) in product(
             _answer_files([*facts]).items(), ANSWERS.items()
@@ -119,14 +126,23 @@ class Results:
             lines = (f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
             texts[f"{folder}/{file}"] = "".join(lines)
         files = {name: text.encode(errors="replace") for name, text in texts.items()}
-        for name, content in (files | {FIGURE: figure or b""}).items():
+        for name, content in (files | dict(zip(FIGURES, figures, strict=True))).items():
             if content:
                 write_sealed(self._folder / name, content, COMMAND)
             else:
                 remove_sealed(self._folder / name, COMMAND)
+        self._remove_answers_of_other_models({*files})
         if PARAMS.exists() or os.getenv("MLFLOW_TRACKING_URI"):
             track_test(tables["scores"], run, facts)
         self._print(tested, tables, notes)
+
+    def _remove_answers_of_other_models(self, written: set[str]) -> None:
+        """They would pass for this run's. The store keeps their replies, and an edited file stays."""
+        for folder in ANSWERS:
+            for path in (self._folder / folder).glob("*.jsonl"):
+                with suppress(InputError):
+                    if f"{folder}/{path.name}" not in written:
+                        remove_sealed(path, COMMAND)
 
     def _print(
         self, tested: Sequence[Tested], tables: Mapping[str, pd.DataFrame], notes: Sequence[str]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,8 +34,6 @@ def chat(
     check_history: bool,
 ) -> None:
     """In a browser if there is a `port`."""
-    if port and not find_spec("gradio"):
-        raise InputError("--web needs Gradio. In vda's checkout, run: pip install '.[web]'")
     if image and not image.exists():
         raise InputError(f"{image} is missing. Correct its path.")
     picture = open_picture(image) if image else None

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL.Image import Image
 
-from vda.files import atomic
+from vda.reports.drawing import save, styled
 
 Example = Mapping[str, Any]  # tokens (T), attention (T, S), and source (S) or boxes (S, 4)
 
@@ -17,6 +17,7 @@ SIDE = 192
 UNSEEN = 0.25  # the brightness of what gets no attention
 
 
+@styled
 def draw_alignments(examples: Sequence[Example], note: str, path: Path) -> None:
     figure = Figure((max(4.6 * len(examples), 7), 5.4), layout="constrained")
     for number, example in enumerate(examples, 1):
@@ -24,11 +25,12 @@ def draw_alignments(examples: Sequence[Example], note: str, path: Path) -> None:
         source, tokens = (_labels(example[key]) for key in ("source", "tokens"))
         if tokens:
             axes.imshow(example["attention"], cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        axes.set_xticks(range(len(source)), source, rotation=90, parse_math=False)
-        axes.set_yticks(range(len(tokens)), tokens, parse_math=False)
-    _save(figure, f"Attention to the source (across) for each token written (down)\n{note}", path)
+        axes.set_xticks(range(len(source)), source, rotation=90)
+        axes.set_yticks(range(len(tokens)), tokens)
+    save(figure, "Attention to the source (across) for each token written (down)", note, path)
 
 
+@styled
 def draw_glances(
     examples: Sequence[Example], pictures: Sequence[Image], note: str, path: Path
 ) -> None:
@@ -46,17 +48,11 @@ def draw_glances(
             axes = figure.add_subplot(len(examples), columns, row * columns + column)
             brightness = UNSEEN + (1 - UNSEEN) * light / max(light.max(), 1e-9)
             axes.imshow((pixels * brightness[..., None]).clip(0, 1))
-            axes.set_title(token, fontsize=10, parse_math=False)
+            axes.set_title(token, fontsize=10)
             axes.set_axis_off()
-    _save(figure, f"The regions attended to for each token written\n{note}", path)
+    save(figure, "The regions attended to for each token written", note, path)
 
 
 def _labels(tokens: Sequence[str]) -> list[str]:
     """A piece that goes on with the last word starts with a dot."""
     return [token[1:] if token.startswith("▁") else f"·{token}" for token in tokens]
-
-
-def _save(figure: Figure, title: str, path: Path) -> None:
-    figure.suptitle(title, fontsize=11)
-    with atomic(path) as partial:
-        figure.savefig(partial, dpi=110)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from vda.models.names import BLIND, RULES
+from vda.reports.tables import variant_of
 
 ONE_ANSWER = 90  # percent of the questions
 PICTURE_WORTH = 1  # points that a model must lose with another picture
@@ -26,7 +27,7 @@ HEADLINES = {
         Headline(
             f"{s}_overall", f"{s}_shuffled_regions", f"{s}_commonest_answer", f"{s}_lead", place
         )
-        for s, place in (("v2", "Table 1, v2"), ("cp", "Table 1, CP"))
+        for s, place in (("v2", "Table 1, ordinary split"), ("cp", "Table 1, changing priors"))
     ],
     "table2": [
         Headline("mrr", "mrr_shuffled_regions", "commonest_answer", "mrr_lead", "Table 2, MRR")
@@ -35,10 +36,6 @@ HEADLINES = {
         Headline("mrr", "mrr_shuffled_regions", "commonest_answer", "mrr_lead", "Table 3, MRR")
     ],
 }
-
-
-def label(row: pd.Series) -> str:
-    return row["model"] + ("" if pd.isna(row.get("gamma")) else f", γ = {row['gamma']}")
 
 
 def has_cp(table: pd.DataFrame) -> bool:
@@ -68,7 +65,7 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
         for doubted, verdict, figures in (
             (
                 score <= floor,
-                f"Not above the floor of {floor:.2f}, which needs no model",
+                f"Not above {floor:.2f}, the score of a rule that needs no model",
                 "{0:.2f}",
             ),
             (commonest >= ONE_ANSWER, "Gives nearly one answer to everything", "{2:.0f}% the same"),
@@ -86,9 +83,11 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
             (blind, "Was given no pictures", "{0:.2f}"),
         ):
             named = [
-                f"{label(row)} ({figures.format(*row.reindex(columns))})"
+                f"{variant_of(row)} ({figures.format(*row.reindex(columns))})"
                 for _, row in models[doubted].iterrows()
             ]
             if named:
-                place = headline.place if has_cp(table) else headline.place.removesuffix(", v2")
+                place = (
+                    headline.place if has_cp(table) else headline.place.partition(", ordinary")[0]
+                )
                 yield f"{place}. {verdict}: {'; '.join(named)}."

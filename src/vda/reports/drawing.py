@@ -1,6 +1,8 @@
 """What the figures share."""
 
+import io
 import textwrap
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,10 +10,13 @@ import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image
 
-from vda.files import atomic
+from vda.files import write_bytes
+from vda.reports.fonts import add_missing_fonts
 
 COLORS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#555555", "#8c6d31")
+EMPTY = "nothing to draw"
 RIGHT, WRONG = "#00694d", "#b23c00"
 
 # Users' text stays text: a dollar sign starts no formula.
@@ -31,16 +36,34 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure((max(width, 7), height), layout="constrained")
 
 
-def save(figure: Figure, title: str, note: str, path: Path) -> None:
-    """`note` names the data and the seeds."""
+def save(figure: Figure, title: str, note: str, path: Path, *, is_empty: bool = False) -> None:
+    """As PNG, and beside it as PDF. `note` names the data and the seeds."""
     lines = textwrap.wrap(note, int(13 * figure.get_figwidth()))
     figure.suptitle("\n".join([title, *lines]), fontsize=10)
-    with atomic(path) as partial:
-        figure.savefig(partial, dpi=120)
+    png, pdf = as_png_and_pdf(figure, {"Comment": EMPTY} if is_empty else {})
+    write_bytes(path, png)
+    write_bytes(path.with_suffix(".pdf"), pdf)
+
+
+def as_png_and_pdf(figure: Figure, notes: dict[str, str]) -> tuple[bytes, bytes]:
+    """The PDF has no date, so that equal figures are equal files, and no Type 3 font."""
+    add_missing_fonts(figure)
+    png, pdf = io.BytesIO(), io.BytesIO()
+    with warnings.catch_warnings(), mpl.rc_context({"pdf.fonttype": 42}):
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(png, format="png", dpi=120, metadata=notes)
+        figure.savefig(pdf, format="pdf", dpi=120, metadata={"CreationDate": None})
+    return png.getvalue(), pdf.getvalue()
 
 
 def save_empty(title: str, reason: str, path: Path) -> None:
-    save(new_figure(7, 1), title, reason, path)
+    """A job must write its figure even if there is nothing to draw. The page leaves it out."""
+    save(new_figure(7, 1), title, reason, path, is_empty=True)
+
+
+def is_empty(path: Path) -> bool:
+    with Image.open(path) as image:
+        return image.info.get("Comment") == EMPTY
 
 
 def short(text: str, length: int = 44) -> str:

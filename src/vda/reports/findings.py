@@ -14,7 +14,6 @@ MEANINGS = {  # of each finding, in the order in which the page tells them
     "no gain": "none is seen, and the interval excludes one of a size that matters",
     "no power": "even a change that is known to work shows too little here",
     "undecided": "the evidence does not suffice",
-    "not run": "a model, a label or the images are missing",
 }
 ZERO, MARGIN = 35, 3  # in percent of the plot's width
 
@@ -45,7 +44,7 @@ def limit_of(is_scenes: bool, is_blind: bool) -> str:
 
 def plotted(claims: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Each row, with the `place` of its numbers. All share their 0, and each has its own scale."""
-    for row in claims.to_dict("records"):
+    for row in claims[claims["finding"] != "not run"].to_dict("records"):
         known = {str(name): value for name, value in row.items() if pd.notna(value)}
         names = "effect", "low", "high", "claimed", "control", "control_low", "control_high"
         numbers = {name: known[name] for name in names if name in known}

@@ -4,6 +4,7 @@ import io
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,15 @@ from vda.reports.examples import Examples
 from vda.reports.templates import render_template
 from vda.scoring.rules import explained
 
-SIDE, SMALL_SIDE, MANY = 256, 128, 2000  # pixels of a thumbnail; with many pictures, fewer
+SIDE = 256  # pixels of a thumbnail
+SIDES = {400: 1024, 1000: 512, 2000: SIDE, inf: 128}  # on this page, for up to so many images
 
 
 def render(every: Sequence[Examples], root: Path, data: str) -> str:
     """The page holds the examples as JSON, and draws only those that are in view."""
     keys = sorted({key for examples in every for some in examples.pictures for key in some})
-    side, number = SMALL_SIDE if len(keys) > MANY else SIDE, {k: n for n, k in enumerate(keys)}
+    side = next(side for most, side in SIDES.items() if len(keys) <= most)
+    number = {key: n for n, key in enumerate(keys)}
     thumbnails = [thumbnail(root / key, side) for key in track(keys, "thumbnails", len(keys))]
     content = {"names": keys, "thumbnails": thumbnails, "tasks": [_task(e, number) for e in every]}
     return render_template("mistakes.html", data=data, content=content)

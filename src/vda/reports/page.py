@@ -8,24 +8,26 @@ import pandas as pd
 
 from vda.reports.categories import Breakdown
 from vda.reports.departures import Departure
-from vda.reports.display import CONTROLS, Display, display
+from vda.reports.display import CHECKS, Display, displays
+from vda.reports.drawing import is_empty
 from vda.reports.findings import plotted, sentences
+from vda.reports.model_names import About
 from vda.reports.quoted import QUOTED
 from vda.reports.templates import render_template
 from vda.scoring.rules import explained
 
 FIGURES = {
-    "regularizer": "What R_H changes as γ grows, from its own terms to the answers.",
-    "gates": "How many entries of the history the gates keep, and whether they are the right ones.",
-    "gamma": "What the regularizer costs in domain, and what it buys on the test side.",
-    "priors": "How far the answers to one kind of question differ between training and test.",
+    "regularizer": "What the paper's regularizer changes as its weight γ grows.",
+    "gates": "How many earlier turns the gates keep, and whether they are the right ones.",
+    "gamma": "Accuracy on held-out training questions and on the test set, as γ grows.",
+    "priors": "The answers to each type of question, in the training set and in the test set.",
     "answers": "Questions on which the regularizer changes the answer.",
-    "tsne": "The style vector of each question, for each setting of the regularizer.",
-    "attention": "Which earlier turns each round reads. A softmax must give round 1 its caption.",
+    "tsne": "A t-SNE map of each question's style vector, for each model that has one.",
+    "attention": "The earlier turns that each round of a dialog attends to.",
     "noise": "How the ranking suffers as more of the history is corrupted.",
-    "regions": "Where the model looks in each round.",
-    "captions": "Where the captioner looks.",
-    "translation": "Where the translator looks.",
+    "regions": "The image regions that the model attends to in each round.",
+    "captions": "The image regions that the captioner attends to.",
+    "translation": "The source words that the translator attends to.",
 }
 
 
@@ -47,24 +49,31 @@ def render(
     run: str = "",
     limit: str = "",
     links: Mapping[str, str] | None = None,
+    verdicts: Sequence[tuple[str, list[tuple[str, str]]]] = (),
+    models: Mapping[str, About] | None = None,
 ) -> str:
     """All of the text is escaped. The paper's figures say nothing of a user's own data.
 
-    `run` says what was run, and `limit` what its findings cannot settle.
+    `run` says what was run, and `limit` what its findings cannot settle. `links` and
+    `models` are by TASK/VARIANT.
     """
     return render_template(
         "page.html",
         data=data,
         note=note,
-        tables=[display(name, table, with_controls=True) for name, table in tables.items()]
-        + [*companions],
+        tables=[
+            *(shown for named in tables.items() for shown in displays(*named, with_checks=True)),
+            *companions,
+        ],
+        verdicts=verdicts,
+        models=models or {},
         run=run,
         limit=limit,
         links=links or {},
-        controls=CONTROLS,
+        controls=CHECKS,
         explained=explained,
         doubts=doubts,
-        quoted=[display(name, QUOTED[name]) for name in tables if name in QUOTED and not is_own],
+        quoted=[d for n in tables if n in QUOTED and not is_own for d in displays(n, QUOTED[n])],
         has_floor=any(name in QUOTED for name in tables),
         breakdowns=breakdowns,
         has_pretrained=any("yes" in {*t.get("pretrained", ())} for t in tables.values()),
@@ -73,7 +82,7 @@ def render(
         figures=[
             (text, b64encode(figures[name].read_bytes()).decode())
             for name, text in FIGURES.items()
-            if name in figures
+            if name in figures and not is_empty(figures[name])
         ],
         departures=() if is_own else departures,
         facts=facts,

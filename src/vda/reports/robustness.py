@@ -1,18 +1,16 @@
 """The figure of each model's score under each kind of history."""
 
-import io
-
 import numpy as np
 import pandas as pd
 
 from vda.evaluation.conditions import KINDS
-from vda.reports.drawing import COLORS, new_figure, styled
+from vda.reports.drawing import COLORS, as_png_and_pdf, new_figure, styled
 from vda.reports.test_page import UNITS, short_names
 
 
 @styled
-def draw_histories(scores: pd.DataFrame, title: str) -> bytes:
-    """As PNG, from the table of `vda test`. It has a panel for each task."""
+def draw_histories(scores: pd.DataFrame, title: str) -> tuple[bytes, bytes]:
+    """As PNG and as PDF, from the table of `vda test`. It has a panel for each task."""
     names, tasks = short_names([*scores["model"].unique()]), scores.groupby("task", sort=False)
     rows = [table["history"].nunique() for _, table in tasks]
     figure = new_figure(8, 1.2 + sum(rows) * max(0.38, 0.13 * len(names)) + 0.4 * len(rows))
@@ -25,16 +23,17 @@ def draw_histories(scores: pd.DataFrame, title: str) -> bytes:
             errors = np.abs([own["score"] - own["low"], own["high"] - own["score"]])
             color = COLORS[n % len(COLORS)]
             axes.errorbar(own["score"], y, xerr=errors, fmt="o", ms=4, color=color, label=label)
-            for score in own.loc[own["history"] == "true", "score"]:
-                axes.axvline(score, color=color, lw=0.7, ls=":")
+            axes.plot(own["score"] - own["change"], y, "|", ms=9, mew=1.5, color=color)
         axes.set_yticks(range(len(kinds)), [f"{kind}\n{KINDS[kind].meaning}" for kind in kinds])
         axes.tick_params("y", labelsize=8, length=0)
         axes.set(xlim=(-2, 102), ylim=(len(kinds) - 0.5, -0.5))
-        axes.set_xlabel(f"Score on the {UNITS[str(task)]} in percent, with its 95% interval")
+        axes.set_xlabel(
+            f"Score on the {UNITS[str(task)]} in percent, with its 95% interval.\n"
+            "A tick is the score on the same ones with the true history."
+        )
         for row in range(0, len(kinds), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", lw=0, zorder=0)
     handles = panels[0].get_legend_handles_labels()
     figure.legend(*handles, loc="outside lower center", ncols=min(2, len(names)))
     figure.suptitle(title, fontsize=10)
-    figure.savefig(content := io.BytesIO(), format="png", dpi=130)
-    return content.getvalue()
+    return as_png_and_pdf(figure, {})

@@ -5,8 +5,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
-def render_template(name: str, **values: Any) -> str:
-    loader = PackageLoader("vda.reports", ".")
+def render_template(name: str, package: str = "vda.reports", /, **values: Any) -> str:
+    loader = PackageLoader(package, ".")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(name).render(**values)

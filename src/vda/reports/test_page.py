@@ -17,6 +17,7 @@ from vda.evaluation.outcomes import SHOWN, Outcomes
 from vda.evaluation.robustness import arrays_of, flips
 from vda.metrics.intervals import is_within_noise
 from vda.metrics.partial import present
+from vda.reports.display import Display, with_interval
 from vda.reports.examples import Examples
 from vda.reports.mistakes import thumbnail
 from vda.reports.templates import render_template
@@ -72,9 +73,21 @@ def _score(row: Mapping[Any, Any]) -> str:
     return with_interval(row["score"], row["low"], row["high"], ".1f")
 
 
-def with_interval(value: float, low: float, high: float, form: str) -> str:
-    text = f"{value:{form}}" + (f" ({low:{form}} to {high:{form}})" if pd.notna(low) else "")
-    return text.replace("-", "−")
+def table_for_papers(scores: pd.DataFrame) -> Iterator[Display]:
+    """For each task, a row for each model and a column for each kind of history."""
+    for task, part in scores.dropna(subset="score").groupby("task", sort=False):
+        cells = {(r["model"], r["history"]): _score(r) for r in part.to_dict("records")}
+        models, kinds = ([*part[name].unique()] for name in ("model", "history"))
+        counts = part.groupby("history")["count"].max()
+        yield Display(
+            f"test-{task}",
+            f"Scores on the {UNITS[str(task)]}" + ", by the kind of history" * (len(kinds) > 1),
+            ["model", *(kinds if kinds[1:] else ["score"])],
+            [[model, *(cells.get((model, kind), "") for kind in kinds)] for model in models],
+            models,
+            part["rule"].iloc[0],
+            ["count", *(f"{counts[kind]:,}" for kind in kinds)],
+        )
 
 
 def render(

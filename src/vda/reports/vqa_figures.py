@@ -10,6 +10,7 @@ from vda.data.questions import Questions
 from vda.data.split import Split
 from vda.datasets.pictures import open_picture, picture_exists
 from vda.files import load_json
+from vda.metrics.vqa import plain
 from vda.reports import answers, mechanisms
 from vda.reports.drawing import save_empty
 from vda.reports.priors import draw_priors
@@ -40,8 +41,8 @@ class VqaFigures:
         if not shown:
             save_empty("t-SNE of the style", "This needs a model with a style vector.", path)
             return []
-        saved = {_label(run): dict(np.load(self.scores / run.name / "style.npz")) for run in shown}
-        panels, first = {label: s["style"] for label, s in saved.items()}, saved[_label(shown[0])]
+        saved = {run.variant: dict(np.load(self.scores / run.name / "style.npz")) for run in shown}
+        panels, first = {label: s["style"] for label, s in saved.items()}, saved[shown[0].variant]
         note += f": {len(first['style']):,} distinct test questions, seed {seed}"
         draw_tsne(panels, first["question_types"], first["answer_types"], note, path)
         return shown
@@ -105,13 +106,13 @@ class VqaFigures:
                 questions.texts[row],
                 test["answer"][row],
                 prior.get(test["type"][row], "none"),
-                {_label(run): (said[m, n], right[m, n]) for m, run in enumerate(swept)},
+                {run.variant: (said[m, n], right[m, n]) for m, run in enumerate(swept)},
             )
 
         gained, lost = (right[-1] & ~right[0]).sum(), (right[0] & ~right[-1]).sum()
         note += (
             f", seed {runs[0].seed}: a random sample of {len(changed):,} changes from "
-            f"{_label(swept[0])} to {_label(swept[-1])}. "
+            f"{swept[0].variant} to {swept[-1].variant}. "
             f"{gained:,} become right, and {lost:,} wrong"
         )
         sample = np.random.default_rng(0).permutation(changed)[:CHANGES]
@@ -124,7 +125,7 @@ class VqaFigures:
             Split.of_seed(self.splits / str(run.split), run.seed),
         )
         every = pd.DataFrame({"type": questions.question_types})
-        every["answer"] = [questions.answer_texts[answer] for answer in questions.consensus]
+        every["answer"] = [plain(questions.answer_texts[answer]) for answer in questions.consensus]
         sides = (every.iloc[getattr(split, side)].assign(side=side) for side in ("train", "test"))
         return pd.concat(sides), questions
 
@@ -133,7 +134,3 @@ def _swept(runs: list[Run]) -> list[Run]:
     """From no regularizer to the highest γ."""
     found = (run for run in runs if run.model in ("vda", "vda-noreg"))
     return sorted(found, key=lambda run: -1 if run.gamma is None else run.gamma)
-
-
-def _label(run: Run) -> str:
-    return run.model if run.gamma is None else f"γ = {run.gamma}"

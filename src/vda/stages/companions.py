@@ -8,8 +8,7 @@ from tokenizers import Tokenizer
 from vda.data.antecedents import Antecedents
 from vda.data.dialogs import REPORTED, Dialogs, reported_sets, tokenize_dialogs
 from vda.data.noise import with_answers
-from vda.datasets.companions import answers_in, usable
-from vda.datasets.dialogs import read_dialogs
+from vda.datasets.companions import answers_in, read_answers, usable
 from vda.datasets.vispro import Pronoun, read_vispro
 from vda.errors import InputError
 from vda.files import load_json
@@ -22,7 +21,7 @@ def run(out: Path, corpus: Path, pictures: Path, named: Companions) -> None:
         return
     tokenizer = Tokenizer.from_file(str(corpus / "tokenizer.json"))
     if named.answers:
-        file = read_dialogs(Path(named.answers))
+        file = read_answers(Path(named.answers))
         for name, dialogs in sets.items():
             found, asked = answers_in(file, dialogs.spoken()), dialogs.asked.sum()
             counts = f"{len(found):,} of the {asked:,}"

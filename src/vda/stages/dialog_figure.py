@@ -1,4 +1,4 @@
-"""The figures attention, regions and noise."""
+"""Draw a figure of the dialog models, as PNG and as PDF."""
 
 from pathlib import Path
 
@@ -7,6 +7,12 @@ from vda.runs import Run
 
 
 def run(
-    out: Path, exports: tuple[Path], root: Path, scores: Path, name: str, data: str, runs: list[Run]
+    out: Path,
+    exports: tuple[Path, ...],
+    root: Path,
+    scores: Path,
+    name: str,
+    data: str,
+    runs: list[Run],
 ) -> None:
-    getattr(DialogFigures(root, scores, out, data, runs), name)(*exports)
+    getattr(DialogFigures(root, scores, out, data, runs), name)(exports[-1])

@@ -9,12 +9,12 @@ import pandas as pd
 from vda.data.antecedents import Antecedents
 from vda.data.dialogs import REPORTED, Dialogs, reported_sets
 from vda.evaluation.floors import dialog_floor
-from vda.evaluation.outcomes import Outcomes
-from vda.files import load_json
-from vda.metrics.intervals import Sample, score_interval
-from vda.metrics.partial import UNKNOWN
+from vda.evaluation.outcomes import WRITTEN, Outcomes
+from vda.evaluation.samples import Samples, load_samples, of_rounds
+from vda.files import load_json, save_json
 from vda.models.names import BLIND, PRIOR
 from vda.reports.companions import OF_PRONOUNS, histories_table, pronouns_table
+from vda.reports.standings import Seeds, intervals, of_column, standings
 from vda.reports.tables import Result, dialog_table, save_hardware, save_table, with_leads
 from vda.runs import Run, seeds_of
 
@@ -44,7 +44,8 @@ def run(
         table = _of_the_pronouns(_saved(scores, runs, "pronouns.npz"), companions, data)
     else:
         train = Dialogs.load(corpus / "train_dialogs")
-        table = _of_the_paper(scores, runs, HISTORY[name], train, sets[REPORTED], data)
+        table, seeds = _of_the_paper(scores, runs, HISTORY[name], train, sets[REPORTED], data)
+        save_json(out / "standings.json", standings(seeds, ["mrr", "written"]))
     save_table(table, *exports)
     save_hardware((scores / run.name for run in runs), out)
 
@@ -65,32 +66,26 @@ def _of_the_pronouns(saved: Saved, companions: Path, data: str) -> pd.DataFrame:
 
 def _of_the_paper(
     scores: Path, runs: list[Run], history: str, train: Dialogs, reported: Dialogs, data: str
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, Seeds]:
     results = [
         Result(run.model, None, run.seed, load_json(scores / run.name / "scores.json")[history])
         for run in runs
     ]
     floor, ranks = dialog_floor(train, reported)
     results += [Result(PRIOR, None, seed, floor) for seed in seeds_of(runs)]
-    table, owners = dialog_table(results, data, reported.side), np.nonzero(reported.asked)[0]
-    saved = _saved(scores, runs, "examples.npz") | {PRIOR: [{history: 100 / ranks}]}
-    samples = {m: [Sample(seed[history], owners) for seed in seeds] for m, seeds in saved.items()}
-    intervals = (score_interval(samples[m]) if m in samples else UNKNOWN for m in table["model"])
-    _, low, high = zip(*intervals, strict=True)
-    count, candidates = len(reported.pictures), reported.candidates
-    table = table.assign(mrr_low=low, mrr_high=high, dialogs=count, candidates=candidates)
-    table = with_leads(table, "mrr_lead", samples, BLIND["dialog"])
-    return _with_written(table, scores, runs, f"written_{history}")
-
-
-def _with_written(table: pd.DataFrame, scores: Path, runs: list[Run], stem: str) -> pd.DataFrame:
-    """With the interval and the rule of the written answers, if some row has any."""
-    seeds = defaultdict(list)
-    for run in (run for run in runs if Outcomes.are_in(scores / run.name, stem)):
-        seeds[run.model].append(Outcomes.of(scores / run.name, stem))
-    if not seeds:
-        return table
-    found = {model: score_interval([one.sample for one in some]) for model, some in seeds.items()}
-    _, low, high = zip(*(found.get(model, UNKNOWN) for model in table["model"]), strict=True)
+    seeds = defaultdict[str, list[Samples]](list)
+    for run in runs:
+        ranked, written = (
+            load_samples(scores / run.name, f"{w}_{history}") for w in ("", "_written")
+        )
+        seeds[run.model].append(ranked | written)
+    seeds[PRIOR] = [of_rounds(ranks, reported)] * len(seeds_of(runs))
+    table = dialog_table(results, data, reported.side)
+    bounds = intervals(table, seeds)
+    table = table.join(bounds[["mrr_low", "mrr_high"]])
+    table = table.assign(dialogs=len(reported.pictures), candidates=reported.candidates)
+    table = with_leads(table, "mrr_lead", of_column(seeds, "mrr"), BLIND["dialog"])
     table = table[sorted(table, key=lambda name: name.startswith("written"))]
-    return table.assign(written_low=low, written_high=high, rule=next(iter(seeds.values()))[0].rule)
+    if writers := [run for run in runs if Outcomes.are_in(scores / run.name, WRITTEN)]:
+        table = table.assign(rule=Outcomes.of(scores / writers[0].name, WRITTEN).rule)
+    return table.join(bounds.drop(columns=["mrr_low", "mrr_high"])), seeds

@@ -1,4 +1,4 @@
-"""The page, and the same results for LaTeX and for DVC."""
+"""Write the page, and the same results as LaTeX, as Markdown and for DVC."""
 
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,16 @@ from vda.files import load_json, save_json, write_bytes
 from vda.progress import say
 from vda.reports.categories import ALL, breakdowns
 from vda.reports.departures import departures
-from vda.reports.display import TITLES, display, latex, metrics_of, of_histories, of_pronouns
+from vda.reports.display import TITLES, displays, metrics_of, of_histories, of_pronouns
 from vda.reports.doubts import doubts
 from vda.reports.findings import limit_of
+from vda.reports.for_papers import latex, markdown
+from vda.reports.model_names import About, about
 from vda.reports.page import render
 from vda.reports.provenance import facts, from_earlier_code
 from vda.reports.tables import load_table
+from vda.reports.verdicts import verdict
+from vda.runs import ModelName, Run
 
 COUNTED = {
     "questions": "questions",
@@ -45,14 +49,19 @@ def run(
     data, seeds, doubted = shown["data"]["name"], shown["sweep"]["seeds"], doubts(tables)
     categories = read["categories"]
     note = f"Data: {data}{_reported(categories)}. " + (
-        f"Mean ± standard deviation over the seeds {', '.join(map(str, seeds))}."
+        f"Each score is the mean over the seeds {', '.join(map(str, seeds))}, with its 95% "
+        "interval over examples and seeds."
         if len(seeds) > 1
-        else f"Seed {seeds[0]} alone, so small differences show nothing."
+        else f"Each score is of seed {seeds[0]} alone, so its 95% interval covers the examples "
+        "and leaves out how far trainings differ."
     )
     files = {name: corpus / f"{stem}.json" for name, stem in COUNTED.items()}
     sizes = {name: len(load_json(p)["pictures"]) for name, p in files.items() if p.exists()}
     by_task = {(key.split("/")[0], key.split("/")[1]): values for key, values in models.items()}
     is_built = any("built" in {*table.get("candidates", ())} for table in tables.values())
+    further = [d for name, show in COMPANIONS.items() if name in read for d in show(read[name])]
+    standings = {name: reports / name / "standings.json" for name in ("table1", "table2")}
+    described = _described(tables, models)
     html = render(
         data=data,
         note=note,
@@ -66,9 +75,14 @@ def run(
         params=params,
         breakdowns=breakdowns(categories),
         is_own=Layout(**shown["data"]["files"]).is_own,
-        companions=[
-            shown for name, show in COMPANIONS.items() if name in read for shown in show(read[name])
+        companions=further,
+        verdicts=[
+            verdict(name, one)
+            for name, path in standings.items()
+            if name in tables
+            for one in load_json(path)
         ],
+        models=described,
         run=_what_was_run(data, sizes, categories, seeds)
         + BUILT * is_built
         + from_earlier_code(kept),
@@ -77,9 +91,11 @@ def run(
         ),
         links=links,
     )
-    page, tex, metrics, *plots = exports
+    page, tex, md, metrics, *plots = exports
     write_bytes(page, html.encode())
-    write_bytes(tex, latex([display(*named) for named in tables.items()], note).encode())
+    printed = [*(d for named in tables.items() for d in displays(*named)), *further]
+    for path, write in (tex, latex), (md, markdown):
+        write_bytes(path, write(printed, note, {k: v.name for k, v in described.items()}).encode())
     save_json(metrics, {name: metrics_of(table) for name, table in tables.items()}, indent=1)
     for path in plots:
         plotted = reports / path.stem / "plot.csv"
@@ -90,13 +106,26 @@ def run(
         say(doubt)
 
 
+def _described(
+    tables: dict[str, pd.DataFrame], models: dict[str, dict[str, Any]]
+) -> dict[str, About]:
+    """Each row's model, by TASK/VARIANT."""
+    found = {}
+    for name, table in tables.items():
+        task = {"table1": "vqa", "table2": "dialog", "table3": "dialog"}.get(name, name)
+        for row in table.to_dict("records"):
+            gamma = None if pd.isna(row.get("gamma")) else float(row["gamma"])
+            one = Run(task, row["model"], 0, None, gamma)
+            offered = models.get(f"{task}/{ModelName.of(one.model).design}")
+            found[f"{task}/{one.variant}"] = about(one, offered)
+    return found
+
+
 def _what_was_run(
     data: str, sizes: dict[str, int], categories: pd.DataFrame, seeds: list[int]
 ) -> str:
     counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items())
-    trained = f"with {len(seeds)} seeds"
-    if len(seeds) == 1:
-        trained = f"with seed {seeds[0]} alone, so small differences show nothing"
+    trained = f"with {len(seeds)} seeds" if len(seeds) > 1 else f"once, with seed {seeds[0]}"
     return (
         f"The data is {data}{f', which has {counts}' * bool(counts)}. Every model was trained "
         f"{trained}{_reported(categories).replace(', scored', ', and scored')}."

@@ -1,4 +1,4 @@
-"""The figures tsne, gamma, answers and priors."""
+"""Draw a figure of the VQA models, as PNG and as PDF."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from vda.runs import Run
 
 def run(
     out: Path,
-    exports: tuple[Path],
+    exports: tuple[Path, ...],
     root: Path,
     corpus: Path,
     splits: Path,
@@ -20,4 +20,4 @@ def run(
     split = "cp" if any(run.split == "cp" for run in runs) else "v2"
     draw = getattr(VqaFigures(root, corpus, splits, scores, out), name)
     note = f"{data}, cp split" if split == "cp" else data
-    return draw([run for run in runs if run.split == split], note, *exports)
+    return draw([run for run in runs if run.split == split], note, exports[-1])

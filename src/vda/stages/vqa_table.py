@@ -4,14 +4,16 @@ from collections import defaultdict
 from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from vda.data.questions import Questions
 from vda.data.split import Split
 from vda.evaluation.answering import rule_of
 from vda.evaluation.floors import vqa_floors
-from vda.evaluation.outcomes import Outcomes
-from vda.files import load_json
+from vda.evaluation.samples import Samples, load_samples, of_questions
+from vda.files import load_json, save_json
 from vda.models.names import BLIND, PRIOR, RAREST
+from vda.reports.standings import intervals, of_column, standings
 from vda.reports.tables import Result, save_hardware, save_table, table1, with_leads
 from vda.runs import Run, seeds_of
 from vda.scoring.rules import Metric
@@ -37,15 +39,24 @@ def run(
     names = [*dict.fromkeys(str(run.split) for run in runs)]
     rules = [rule for rule in (RAREST, PRIOR) if rule == PRIOR or "cp" in names]
     floors = cache(lambda stem: vqa_floors(questions, Split.load(stem), metric))
+    by_seed = defaultdict[tuple[str, int], Samples](dict)
+    for run in runs:
+        by_seed[run.variant, run.seed] |= _of_split(run.split, load_samples(scores / run.name))
     for rule in (rule for rule in rules if all(run.model != rule for run in runs)):
         for name, seed in product(names, seeds_of(runs)):
-            found = floors(Split.stem_for(splits / name, seed))[rule]
-            results.append(Result(rule, None, seed, {f"{name}_{k}": v for k, v in found.items()}))
+            found = floors(stem := Split.stem_for(splits / name, seed))[rule]
+            results.append(Result(rule, None, seed, _of_split(name, found.scores)))
+            samples = of_questions(found, questions, Split.load(stem).test, name == "cp")
+            by_seed[rule, seed] |= _of_split(name, samples)
+    seeds = {model: [by_seed[model, s] for s in seeds_of(runs)] for model, _ in [*by_seed]}
     table = table1(results, data, bool(cp), questions.reported, str(rule_of(questions, metric)))
     for name in names:
-        samples = defaultdict(list)
-        for run in (run for run in runs if run.split == name):
-            samples[run.variant].append(Outcomes.of(scores / run.name).sample)
-        table = with_leads(table, f"{name}_lead", samples, BLIND["vqa"])
+        table = with_leads(table, f"{name}_lead", of_column(seeds, f"{name}_overall"), BLIND["vqa"])
+    table = table.join(intervals(table, seeds))
+    save_json(out / "standings.json", standings(seeds, ["v2_overall", "cp_balanced"]))
     save_table(table, *exports)
     save_hardware((scores / run.name for run in runs), out)
+
+
+def _of_split(split: str | None, values: dict[str, Any]) -> dict[str, Any]:
+    return {f"{split}_{name}": value for name, value in values.items()}

@@ -35,7 +35,7 @@ class Gate:
         return self.probability(evidence) > 0.5
 
 
-GATE = Gate((5.34, -1.88, -5.66, -2.3), 3.73)  # from benchmarks/cure_fitting.py
+GATE = Gate((5.37, -1.82, -5.72, -2.22), 3.76)  # from benchmarks/cure_fitting.py
 
 
 class CheckedModel(Responder):

@@ -42,7 +42,7 @@ def turns_of(request: Request) -> list[Turn]:
 
 
 def is_relevant(turn: Turn, question: str) -> bool:
-    asked, said = ({*re.findall(WORD, t.lower())} for t in (question, " ".join(turn[1:])))
+    asked, said = _words(question), _words(f"{turn.question} {turn.answer}")
     return bool(asked) and len(asked & said) >= RELEVANT * len(asked)
 
 
@@ -61,12 +61,20 @@ def evidence_on(model: LocalModel, turns: Iterable[Turn]) -> dict[Turn, Evidence
     alone = {t[:2]: Request(t.images, Asked(t.question, task="vqa")) for t in turns}
     keys = [*alone]
     own = {keys[n]: reply.written for n, reply in model.reply([*alone.values()])}
-    seeing = [
-        replace(alone[t[:2]], candidates=[model.wording.in_style(t.answer), own[t[:2]]])
-        for t in turns
-    ]
+
+    def both(turn: Turn) -> list[str]:
+        """A sentence that holds the model's own short answer counts as that answer."""
+        ours = own[turn[:2]]
+        agrees = set() < _words(ours) <= _words(turn.answer)
+        return [ours if agrees else model.wording.in_style(turn.answer), ours]
+
+    seeing = [replace(alone[turn[:2]], candidates=both(turn)) for turn in turns]
     blind = [replace(request, images=(GREY,)) for request in seeing]
     (given, ours), (given_blind, own_blind) = (
         model.log_likelihoods(requests)[0].T.tolist() for requests in (seeing, blind)
     )
     return dict(zip(turns, map(Evidence, given, given_blind, ours, own_blind), strict=True))
+
+
+def _words(text: str) -> set[str]:
+    return {*re.findall(WORD, text.lower())}

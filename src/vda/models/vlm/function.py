@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from vda.asking.requests import Reply, Request, Responder
+from vda.asking.requests import REFUSED, Reply, Request, Responder
 from vda.asking.wording import Wording
 from vda.errors import InputError
 from vda.models.own import described_fault, imported
@@ -38,7 +38,8 @@ class FunctionModel(Responder):
                 continue
             if not isinstance(text, str):
                 raise InputError(f"{self.name} returned {text!r:.60}. Make it return text.")
-            yield n, self.wording.reply(request.asked, text.encode(errors="replace").decode())
+            text, fault = text.encode(errors="replace").decode(), "" if text.strip() else REFUSED
+            yield n, self.wording.reply(request.asked, text, fault)
 
     def facts(self) -> dict[str, str]:
         return {"function": self.name} | self.wording.facts()

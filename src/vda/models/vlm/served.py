@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 import openai
 
-from vda.asking.requests import CUT_OFF, REFUSED, Reply, Request, Responder, Shown
+from vda.asking.requests import CUT_OFF, REFUSED, Reply, Request, Responder, Shown, without_secrets
 from vda.asking.wording import THINK, Message, Wording
 from vda.errors import InputError
 from vda.progress import say
@@ -36,10 +36,9 @@ class ServedModel(Responder):
     def __init__(self, name: str, wording: Wording, parallel: int = PARALLEL) -> None:
         self._model, self._address = _model_and_address(name)
         self.name, self.wording, self._parallel = name, wording, parallel
-        self._key = os.getenv(KEY, "").strip()
         self._client = openai.OpenAI(
             base_url=self._address,
-            api_key=self._key or "none",
+            api_key=os.getenv(KEY, "").strip() or "none",
             max_retries=RETRIES,
             timeout=TIMEOUT,
             http_client=openai.DefaultHttpxClient(follow_redirects=False),
@@ -83,7 +82,9 @@ class ServedModel(Responder):
 
     def facts(self) -> dict[str, str]:
         listed = {"listed as": self._listing} if self._listing else {}
-        return {"server": self._address} | listed | self.wording.facts()
+        return (
+            {"served model": self._model, "server": self._address} | listed | self.wording.facts()
+        )
 
     @cached_property
     def _listing(self) -> str:
@@ -115,17 +116,17 @@ class ServedModel(Responder):
             text, finish, refusal = _parts_of(answer)
         except (openai.APIConnectionError, openai.RateLimitError, openai.InternalServerError) as e:
             self._failures += 1
-            return Reply.failure(self._without_key(e))
+            return Reply.failure(str(e))
         except (openai.AuthenticationError, openai.NotFoundError) as error:
             cure = f"Set {KEY} to its key"
             if error.status_code == 404:
                 cure = "Check the model's name, and that the address ends as in /v1"
-            reason = self._without_key(error)
+            reason = without_secrets(str(error))
             raise InputError(f"{self.name} was refused ({reason:.200}). {cure}.") from None
         except openai.APIStatusError as error:
             if self._drop_unsupported(options, str(error)):
                 return self._ask(request)
-            return Reply.failure(self._without_key(error))
+            return Reply.failure(str(error))
         except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError):
             return Reply.failure("the server's answer is not in the form of OpenAI's chat API")
         self._failures = 0
@@ -152,10 +153,6 @@ class ServedModel(Responder):
             for part in images
         ]
         return message | {"content": [*parts, text] if parts else text["text"]}
-
-    def _without_key(self, error: Exception) -> str:
-        text = " ".join(str(error).split())
-        return text.replace(self._key, "***") if self._key else text
 
 
 def _parts_of(answer: Any) -> tuple[str, str, str]:
