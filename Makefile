@@ -1,19 +1,33 @@
 PYTHON ?= python3
 CORES ?= 8
+# TORCH=cpu installs torch without CUDA. A name such as cu128 chooses a CUDA version.
+TORCH ?=
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python $(if $(TORCH),--torch-backend $(TORCH))
 
-.PHONY: all install detectron2 test test-long test-gpu lint bench
+.PHONY: all first install dev detectron2 test test-long test-gpu lint bench
 
-all: install  ## build every report
+all: install  ## a first result, and then every report
+	-@$(MAKE) --no-print-directory first
+	@echo "Now the paper's models are trained on generated scenes: about 15 minutes on two cores."
 	$(BIN)/snakemake --cores $(CORES)
+	@echo "The report is reports/index.html."
 
-install: $(INSTALLED)
+first: install  ## how far a wrong history misleads a small pretrained model; it downloads 0.5 GB
+	test -d shapes || $(BIN)/vda example shapes
+	$(BIN)/vda test shapes/test.csv --histories --limit 8
 
-$(INSTALLED): pyproject.toml
+install: .venv/.installed
+dev: .venv/.dev  ## also the tools of the tests
+
+.venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "vda needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[dev]'
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
+	$(INSTALL) --editable '.[vlm]'
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(INSTALL) --editable '.[dev]'
 	touch $@
 
 dvc.yaml: $(wildcard src/vda/pipeline/*.py) | install  ## from the table of stages
@@ -25,20 +39,20 @@ detectron2: .conda/detectron2/.created  ## its own environment; needs micromamba
 	micromamba create --yes --quiet --prefix ./$(@D) --file $<
 	touch $@
 
-test: install
+test: dev
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
-test-long: install  ## learning thresholds, real data, installing, crashes and SLURM
+test-long: dev  ## learning thresholds, real data, installing, crashes and SLURM
 	$(BIN)/pytest -m long --numprocesses 2 --dist loadfile
 
 # It installs nothing, since a machine with a GPU may have its own torch and no network.
 test-gpu:  ## extraction, every model and resume, on a GPU if there is one
-	HF_HUB_OFFLINE=1 PYTHONPATH=src:benchmarks $(if $(wildcard $(INSTALLED)),$(BIN)/python,$(PYTHON)) -u tests/gpu/main.py
+	HF_HUB_OFFLINE=1 PYTHONPATH=src:benchmarks $(if $(wildcard .venv/.installed),$(BIN)/python,$(PYTHON)) -u tests/gpu/main.py
 
 bench: install  ## speed beside a plain reference; DATA names the real samples
 	$(BIN)/python benchmarks/speed.py $(DATA)
 
-lint: install
+lint: dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -9,8 +9,10 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
+from threading import Thread
 
 import torch
 
@@ -41,6 +43,21 @@ def sh(folder, *command, status=0, **environment):
     )
     assert done.returncode == status, done.stdout[-4000:]
     return done.stdout
+
+
+@contextmanager
+def serving(model, image, saved):
+    """The address of the chat page, which this process serves."""
+    from werkzeug.serving import make_server  # here, since the GPU tests run without it
+
+    from vda.inference.web import application
+
+    server = make_server("127.0.0.1", 0, application(model, image, None, saved), threaded=True)
+    Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{server.port}"
+    finally:
+        server.shutdown()
 
 
 def assert_refused(result, text):

@@ -136,17 +136,19 @@ def test_the_three_files_reach_their_tables(world, own_scenes, vda, tmp_path, mo
     table2, histories = rows(project, "table2.csv")[1], rows(project, "histories.csv")
     assert (table2["dialogs"], table2["candidates"], table2["ndcg"]) == ("17", "built", "")
     assert [
-        (r["history"], r["dialogs"], r["candidates"]) for r in histories if r["model"] == "vda"
+        (r["history"], r["dialogs"], r["candidates"])
+        for r in histories
+        if r["model"] == "vda" and r["mrr"]
     ] == [
         (history, *of_the_set)
         for of_the_set in (("17", "built"), ("12", "given"))
-        for history in ("true", "words", "turns", "own", "given")
+        for history in ("true", "own", "words", "foreign", "given")
     ]
     assert next(r["mrr"] for r in histories if r["model"] == "vda") == table2["mrr"]
     assert all(r["ndcg"] for r in histories if r["candidates"] == "given")
     by_rule = {r["model"]: r["heaviest"] for r in rows(project, "pronouns.csv")}
     assert [by_rule[rule] for rule in ("the last turn", "the caption", "chance")] == ["50.00"] * 3
-    assert "given answers" in (project / "reports/index.html").read_text()
+    assert "the answers of another file" in (project / "reports/index.html").read_text()
 
     (tmp_path / "other.json").write_text(as_chatir(backwards, "a circle"))
     said = run_in_process(vda)

@@ -77,6 +77,33 @@ def test_own_and_given_answers_take_the_place_of_the_true_ones(vda, rows):
     assert "given" in {record["history_kind"] for record in answers("results/histories")[0]}
 
 
+@pytest.mark.parametrize("file", ["theirs.csv", "theirs/answers/made.py-guesses.jsonl"])
+def test_given_answers_may_be_the_output_of_predict_or_of_test(vda, rows, file):
+    data, guesses = write_sharegpt(rows), ("--model", "made.py:guesses")
+    command = ("predict", "theirs.csv") if file.endswith("csv") else ("test", "theirs")
+    assert vda(command[0], data, *guesses, "--output", command[1])[0] == 0
+    status, _, said = vda("test", data, *MODELS[:2], "--answers", file)
+    assert status == 0 and "24 of the 24 questions, 23 of them in other words" in said
+    assert [["assistant", "Red."]] * 2 in [call[1::2] for call in calls()]
+
+
+def test_a_later_image_stays_with_its_round_and_a_control_keeps_the_usual_prompt(vda):
+    turns = [("<image>What colour?", "red"), ("<image>What colour is this one?", "green")]
+    messages = [
+        {"role": role, "content": text}
+        for turn in turns
+        for role, text in zip(("user", "assistant"), turn, strict=True)
+    ]
+    lines = [{"images": [f"{n}.png", f"{n + 1}.png"], "messages": messages} for n in (0, 2)]
+    Path("set/two.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert vda("test", "set/two.jsonl", *MODELS[:2], "--histories", "--prompt", "Letters!")[0] == 0
+    asked = calls()
+    second = [call[-1] for call in asked if call[-1][-1].endswith("this one?")]
+    assert len(second) > 10 and all(isinstance(message[1], int) for message in second)
+    facts = [call for call in asked if call[-1][-1] in conditions.FACTS]
+    assert facts and not any("Letters!" in call[0][-1] for call in facts)
+
+
 def test_a_false_answer_is_of_the_questions_kind_and_is_seeded():
     for example, case in cases("set", "false"):
         true, false = example.turn.answer, case.planted

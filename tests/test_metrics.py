@@ -85,3 +85,19 @@ def test_a_metric_that_the_data_cannot_give_is_none():
     }
     assert set(retrieval(np.array([])).values()) == {None}
     assert ndcg(np.zeros((0, 100)), np.zeros((0, 100))) is None
+
+
+def test_the_interval_of_bleu_is_as_wide_as_a_bootstraps():
+    from vda.metrics.bleu import bleu, bleu_sample
+    from vda.metrics.intervals import estimate
+
+    random, errors = np.random.default_rng(0), []
+    true = random.integers(50, size=(200, 8))
+    said = np.where(random.random(true.shape) < random.random((200, 1)), 99, true)
+    written, references = ([" ".join(map(str, row)) for row in rows] for rows in (said, true))
+    for _ in range(30):
+        rows = random.integers(200, size=200)
+        errors.append(bleu([written[n] for n in rows], [[references[n]] for n in rows]))
+    found = estimate([bleu_sample(written, references := [[text] for text in references])])
+    assert found.effect == pytest.approx(bleu(written, references))
+    assert found.error == pytest.approx(np.std(errors), rel=0.5)

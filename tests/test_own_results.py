@@ -140,9 +140,44 @@ def test_the_mistakes_are_filtered_in_a_browser(finished, browser_page):
     expect(page.locator("article h2")).to_have_text([f"What colour {MARKUP}?"] * 6)
     expect(page.locator("article .box").first).to_be_visible()
     assert page.locator("article img").first.evaluate("image => image.naturalWidth") == 40
-    page.select_option("#task", "dialog")
+    page.locator("article .frame").first.click()
+    assert page.locator("dialog img").bounding_box()["width"] > 600
+    page.keyboard.press("Escape")
+    page.select_option("#task", "dialogs")
     expect(page.locator("article").first.locator("li")).to_have_text([re.compile(r"\d\.\d\d")] * 3)
     assert not faults
+
+
+def test_the_address_holds_the_filters_and_search_reads_history_and_file(tmp_path, browser_page):
+    from playwright.sync_api import expect
+
+    n, page = np.arange(200), browser_page
+    models = {"m": [Outcomes(n, n, 100.0 * (n % 4 > 0), ["a"] * len(n), None)]}
+    files, turns = [[f"scans/file{k}x.png"] for k in n], [["", f"turn{k}x"] for k in n]
+    found = Examples("vqa", "val", [{}], models, files, ["q"] * 200, [["b"]] * 200, turns, "all")
+    (tmp_path / "mistakes.html").write_text(render([found], tmp_path, "many"))
+    (tmp_path / "index.html").write_text("The tables")
+
+    def lists(outcome, count):
+        expect(page.locator("#outcome")).to_have_value(outcome)
+        expect(page.locator("#count")).to_have_text(f"{count} of 200")
+
+    page.goto((tmp_path / "mistakes.html").as_uri())
+    page.locator("#more").scroll_into_view_if_needed()
+    page.select_option("#outcome", "right")
+    assert page.evaluate("scrollY") == 0
+    page.click("text=Back to the tables")
+    page.go_back()
+    lists("right", 150)
+    page.reload()
+    lists("right", 150)
+    for text in "turn7x", "FILE9X":
+        page.fill("#search", text)
+        lists("right", 1)
+    page.go_back()
+    lists("right", 150)
+    page.go_back()
+    lists("wrong", 50)
 
 
 def test_the_page_draws_few_of_ten_thousand_rows(tmp_path, browser_page):
@@ -154,7 +189,15 @@ def test_the_page_draws_few_of_ten_thousand_rows(tmp_path, browser_page):
         Outcomes(n, n, 100.0 * (n % 4 > 0), ["a"] * len(n), None),
     )
     examples = Examples(
-        "vqa", "val", [{}], {"m": [outcomes]}, texts, texts, [["b"]] * len(n), [[]] * len(n)
+        "vqa",
+        "val",
+        [{}],
+        {"m": [outcomes]},
+        [[]] * len(n),
+        texts,
+        [["b"]] * len(n),
+        [[]] * len(n),
+        "all",
     )
     (tmp_path / "m.html").write_text(render([examples], tmp_path, "many"))
     browser_page.goto((tmp_path / "m.html").as_uri())

@@ -153,6 +153,13 @@ def test_failures_are_retried_counted_left_out_and_asked_again(mock, vda):
     assert (vda("test", "set", "--model", mock.name)[0], len(mock.asked)) == (0, 8 + 24)
 
 
+def test_two_models_on_one_server_share_no_replies(mock, vda):
+    mock.respond = lambda body, _: fine("No." if body["model"] == "m" else "Maybe.")
+    assert vda("test", "set", "--model", mock.name)[0] == 0
+    assert vda("test", "set", "--model", f"other-{mock.name}")[0] == 0
+    assert (len(mock.asked), table()[0]["score"], len(answers())) == (48, "0.00", 1)
+
+
 def test_a_refusal_and_a_cut_answer_are_shown_and_asked_again(mock, vda):
     replies = {"What": fine(None, refusal="I cannot."), "How": fine("It is", "length")}
     mock.respond = lambda _, question: replies.get(

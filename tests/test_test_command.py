@@ -104,6 +104,17 @@ def test_a_function_that_raises_is_not_scored_as_wrong(vda):
     assert (vda("test", "set", *LOOKS)[0], len(calls())) == (1, 3)
 
 
+def test_a_functions_silence_is_counted_and_its_errors_hold_no_key(vda, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "not-a-real-key")
+    replies = "{'What': '', 'How': '<think> so', 'Is': 'no'}[parts(messages, 'text')[0].split()[0]]"
+    failing = "assert parts(messages, 'image')[0].width > 2, 'at ?key=not-a-real-key'"
+    rewrite("made.py", 'return "red"', f"{failing}\n    return {replies}")
+    assert vda("test", "set", *GUESSES)[0] == 1
+    assert [table()[0][key] for key in ("refused", "failed")] == ["7", "10"]
+    assert "?key=***" in (page := Path("results/index.html").read_text())
+    assert "not-a-real-key" not in page
+
+
 def test_every_turn_of_a_conversation_is_scored_after_the_true_ones(vda, rows):
     assert vda("test", write_sharegpt(rows), *LOOKS, "--prompt", "Be brief.")[0] == 0
     assert [(r["task"], r["score"], r["count"]) for r in table()] == [("dialog", "100.00", "24")]

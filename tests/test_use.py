@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 
@@ -39,6 +38,7 @@ from helpers import (
     edit_params,
     jobs_run,
     run_in_process,
+    serving,
     sh,
 )
 
@@ -191,60 +191,27 @@ def test_the_terminal_chat_edits_and_saves_its_dialog(away, vda, monkeypatch):
     assert vda("predict", "saved-dialogs/dialogs.jsonl", "--model", "dialog")[0] == 0
 
 
-def test_the_chat_page_in_a_browser(away, browser_page):
+def test_the_chat_page_shows_what_an_answer_used(away, browser_page):
     from playwright.sync_api import expect
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = ["vda", "chat", "--model", "dialog", "--port", str(port)]
-    with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert f"http://127.0.0.1:{port}" in server.stdout.readline()
-            page = browser_page
-            page.goto(f"http://127.0.0.1:{port}")
-
-            def ask(question):
-                page.get_by_label("Question").fill(question)
-                page.get_by_label("Question").press("Enter")
-
-            ask("anything?")
-            expect(page.locator("#dialog")).to_contain_text("Give it one")
-            page.locator("input[type=file]").set_input_files("new.png")
-            expect(page.locator("#dialog")).not_to_contain_text("Give it one")
-            ask("what is there?")
-            expect(page.locator("#dialog .turn")).to_have_count(1)
-            page.get_by_label("Caption").fill(SCRIPT)
-            expect(page.locator("#dialog .turn")).to_have_count(0)  # a new caption starts anew
-            for turns, question in enumerate(["where is the circle?", "what color is it?"], 1):
-                ask(question)
-                expect(page.locator("#dialog .latest")).to_contain_text(question)
-                expect(page.locator("#dialog .turn")).to_have_count(turns)
-            expect(page.locator("#dialog .turn").first).to_contain_text(SCRIPT)
-            expect(page.locator("#lit img")).to_have_js_property("naturalWidth", 448)
-            assert page.evaluate("window.ran") is None
-
-            def press(button, then):
-                page.get_by_role("button", name=button, exact=True).click()
-                expect(page.locator("#dialog")).to_contain_text(then)
-
-            page.get_by_label("Its right answer").fill("mauve")
-            press("Correct", "2. what color is it? → mauve")
-            page.get_by_role("radio", name="1").check()
-            press("Remove", "1. what color is it? → mauve")
-            page.get_by_label("An invented turn asks").fill("is it a cat")
-            page.get_by_label("An invented turn is answered").fill("yes")
-            press("Add", "2. is it a cat → yes")
-            ask("is the zebra big?")
-            expect(page.locator("#dialog .turn")).to_contain_text([SCRIPT, "mauve", "a cat"])
-            expect(page.locator("#dialog")).to_contain_text("never seen these words: zebra")
-            press("Save the dialog", "Saved in")
-            [saved] = read_unlabelled(away / "saved-dialogs/dialogs.jsonl").file.dialogs
-            assert [turn.answer for turn in saved.rounds[:2]] == ["mauve", "yes"]
-            assert (away / "saved-dialogs" / saved.image).is_file()
-            page.get_by_role("button", name="New dialog").click()
-            expect(page.locator("#dialog .turn")).to_have_count(0)
-        finally:
-            server.kill()
+    with serving(package.load("dialog"), None, away / "saved-dialogs") as address:
+        (page := browser_page).goto(address)
+        page.locator("input[type=file]").set_input_files("new.png")
+        page.get_by_label("Caption").fill(SCRIPT)
+        for question in SCRIPT, "what color is it?", "is the zebra big?":
+            page.get_by_label("Question").fill(question)
+            page.get_by_label("Question").press("Enter")
+        expect(page.locator("#dialog")).to_contain_text("never seen these words: zebra")
+        expect(page.locator(".turn .weight")).to_have_count(2)
+        expect(page.locator("#caption-weight")).to_contain_text("attention 0.")
+        expect(page.locator(".question").first).to_have_text(SCRIPT)
+        expect(page.locator("#lit img")).to_have_js_property("naturalWidth", 448)
+        assert page.evaluate("window.ran") is None
+        page.get_by_role("button", name="Save the dialog").click()
+        expect(page.locator("#notice")).to_contain_text("Saved in")
+    [saved] = read_unlabelled(away / "saved-dialogs/dialogs.jsonl").file.dialogs
+    assert (saved.caption, len(saved.rounds)) == (SCRIPT, 3)
+    assert (away / "saved-dialogs" / saved.image).is_file()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The entry of the `vda` command. It imports little, since a warm process may do the work."""
 
-import atexit
 import gc
 import os
 import sys
@@ -17,7 +16,6 @@ def main() -> None:
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     # Searching torch's and MLflow's modules for garbage would take a third of a short job's time.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     try:
         from vda.commands import app
 

@@ -98,7 +98,7 @@ def read_answers(path: Path) -> DialogFile:
 
 def answers_in(file: DialogFile, dialogs: Sequence[Dialog]) -> dict[tuple[int, int], str]:
     """What `file` answers in each (dialog, round), in whatever order it asks."""
-    given = defaultdict(list)
+    given = defaultdict[Key, list[str]](list)
     for dialog in file.dialogs:
         for key, turn in zip(keys_of(dialog), dialog.rounds, strict=True):
             given[key] += [turn.answer] * bool(turn.answer)

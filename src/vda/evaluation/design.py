@@ -42,8 +42,8 @@ def exam_of(benchmark: Benchmark, part: Part, design: Design) -> Exam:
             )
         wrong = sum(answer != dialogs[d].rounds[r].answer for (d, r), answer in given.items())
         say(
-            f"{file.path.name} answers {len(given):,} of the {turns:,} questions, {wrong:,} of them "
-            "in other words than the truth. The rest keep their true answers."
+            f"{file.path.name} answers {len(given):,} of the {turns:,} questions, {wrong:,} of "
+            "them in other words than the truth. The rest keep their true answers."
         )
     elif design.answers and len(benchmark.parts) == 1:
         raise InputError("--answers fills the history of dialogs, and the data has none. Drop it.")

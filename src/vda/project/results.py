@@ -137,7 +137,7 @@ class Results:
         self._print(tested, tables, notes)
 
     def _remove_answers_of_other_models(self, written: set[str]) -> None:
-        """They would pass for this run's. The store keeps their replies, and an edited file stays."""
+        """They would pass for this run's. The store keeps their replies. An edited file stays."""
         for folder in ANSWERS:
             for path in (self._folder / folder).glob("*.jsonl"):
                 with suppress(InputError):
