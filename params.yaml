@@ -4,7 +4,7 @@ version: 1
 data:
   name: scenes              # labels every table row and MLflow run
   root: data/scenes
-  images: [images]          # folders under the root; [] for data with no pictures
+  images: [images]          # folders under the root; [] for data with no images
   columns: {}               # of your tables, where their names are unusual, such as {image: scan}
   test_where: null          # the rows of your tables that are the test set, such as fold=test*
   files:                    # under the root; null for what the data lacks; tables may be a list
@@ -111,7 +111,7 @@ split:
   seed: 0
   versions: 10              # of a rebuilt CP split, which the seeds take in turn
   crossover: 0.02           # the share of each CP group that changes sides; 0 is the strict split
-  held_out: 0.05            # the share of training pictures on which checkpoints are chosen
+  held_out: 0.05            # the share of training images on which checkpoints are chosen
   shifted: 0.2              # whole groups of CP that are set aside to choose γ, as a share of the test side's size
   min_answer_count: 1
 
@@ -149,7 +149,7 @@ pretrain:
   beta: 1.0
   beta_ramp: 0.5            # the share of min_steps, or else of the ceiling, over which β rises from a tenth of its value
   reading: entropy          # of Eq. 6; also cross-entropy, fixed-head or shared-head
-  by_picture: true          # a picture's questions share a batch
+  by_picture: true          # an image's questions share a batch
 
 transfer:
   from: cp/vda-0.5          # SPLIT/MODEL, or SPLIT/vda-γ

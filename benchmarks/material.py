@@ -22,7 +22,7 @@ from vda.datasets.dialogs import read_dialogs
 from vda.datasets.discovery import discover
 from vda.datasets.layout import Layout
 from vda.datasets.pictures import list_pictures
-from vda.datasets.sides import Sides
+from vda.datasets.splits import Splits
 from vda.datasets.visdial import Dialog, DialogFile, Round
 from vda.datasets.vqa import Annotation, Question, QuestionFile, read_questions
 from vda.extractors.store import write_shard
@@ -50,7 +50,7 @@ FULL = Scale()
 class Material:
     train: Dialogs
     val: Dialogs
-    questions: Questions  # with all the questions of each picture
+    questions: Questions  # with all the questions of each image
     split: Split
     store: Path
     photos: list[Path]
@@ -69,7 +69,7 @@ def prepare_material(data: Path | None, folder: Path, scale: Scale = FULL) -> Ma
     _, picture = np.unique([question.image for question in asked.questions], return_inverse=True)
     both = Dataset(
         Layout(),
-        sides={"questions": Sides(asked.questions, [], [])},
+        sides={"questions": Splits(asked.questions, [], [])},
         questions={"train": asked, "val": asked._replace(questions=[])},
         pictures={("questions", "train"): [*map(str, picture)], ("questions", "val"): []},
     )

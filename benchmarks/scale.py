@@ -121,7 +121,7 @@ def text(folder: Path) -> bool:
 
 
 def with_a_store(folder: Path, pictures: int, records: int) -> dict[str, Cost]:
-    """`records` questions and dialogs, spread over 36 × 2,048 features a picture; `tiny` models."""
+    """`records` questions and dialogs, spread over 36 × 2,048 features an image; `tiny` models."""
     root, project, images = folder / "data", folder / "project", range(pictures)
     used = images[:: pictures // records]
     for side, part in ("train", used[records // 10 :]), ("val", used[: records // 10]):

@@ -50,7 +50,7 @@ def measure(material: Material, data: Path | None) -> Iterator[dict[str, Any]]:
         best = tuned[0].seconds if tuned else None
         return _compared(work, target, "s", ours.seconds, plain.seconds, best) | {
             "share_of_matmul_rate": ours.flops / ours.seconds / rates[precision],
-            # Only there does every picture of every step come from the disk.
+            # Only there does every image of every step come from the disk.
             "share_waiting_for_data": ours.waiting if work == "updn_train_shuffled" else None,
             "precision": precision,
         }

@@ -129,7 +129,7 @@ def reference_evaluation(material: Material, encoding: str) -> Measured:
 
 
 def extraction(material: Material) -> tuple[Measured, Measured]:
-    """DETR alone on pictures that are ready, and from the files to a store. They take turns."""
+    """DETR alone on images that are ready, and from the files to a store. They take turns."""
     from vda.extractors.detr import DetrExtractor, pretrained_detr
 
     prepare("auto", THREADS)

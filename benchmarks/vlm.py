@@ -100,7 +100,7 @@ def _one_dialog(model: LocalModel, requests: list[Request]) -> tuple[Tensor, flo
 
 
 def cached_prefix(model: Any, opening: Any, prompts: list[Any], answers: list[list[Any]]) -> Tensor:
-    """The picture and each turn run once. A round's candidates are one padded batch."""
+    """The image and each turn run once. A round's candidates are one padded batch."""
     cache, done, found = model(**opening, use_cache=True, logits_to_keep=1).cache, 0, []
     tensor = opening["input_ids"].new_tensor
     for prompt, some in zip(prompts, answers, strict=True):

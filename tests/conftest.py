@@ -87,7 +87,7 @@ def own_scenes(scenes, tmp_path):
 
 @pytest.fixture(scope="session")
 def world(scenes, tmp_path_factory):
-    """The scenes as arrays, with random regions: 1 to 5 for each picture."""
+    """The scenes as arrays, with random regions: 1 to 5 for each image."""
     keys = list_pictures(scenes, ["images"])
     data = read_dataset(scenes, discover(scenes), keys)
     data.require_sound()

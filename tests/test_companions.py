@@ -8,12 +8,12 @@ import pytest
 
 from vda.data.antecedents import Antecedents
 from vda.data.noise import garble_history
-from vda.datasets.companions import answers_in, picture_id, usable
 from vda.datasets.dialogs import read_dialogs
+from vda.datasets.extra_files import answers_in, picture_id, usable
 from vda.datasets.vispro import Pronoun, read_vispro
 from vda.evaluation.histories import Histories
 from vda.models import dialog
-from vda.reports.companions import pronouns_table
+from vda.reports.history_tables import pronouns_table
 
 from helpers import assert_refused, build, rows, run_in_process
 

@@ -1,4 +1,4 @@
-"""A model in one file that reads strings and pictures, prepares them once, and is not trained."""
+"""A model in one file that reads strings and images, prepares them once, and is not trained."""
 
 import csv
 import json
@@ -70,7 +70,7 @@ def test_it_is_in_the_tables_and_answers_in_predict_and_chat(
 
     clean, noisy, looks = (rows(project, f"table{n}.csv")[0] for n in (2, 3, 1))
     assert (clean["model"], noisy["model"], clean["mrr_sd"]) == ("palette", "palette", "0.00")
-    assert float(clean["mrr"]) > float(clean["mrr_shuffled_regions"]) + 1  # it uses the picture
+    assert float(clean["mrr"]) > float(clean["mrr_shuffled_regions"]) + 1  # it uses the image
     assert (looks["model"], bool(looks["v2_shuffled_regions"])) == ("looks", True)
     times = Counter(Path("prepared.log").read_text().splitlines())
     assert sum(name.lstrip("-").isdigit() for name in times) == 120 + 30 + 1
@@ -109,7 +109,7 @@ def test_it_is_refused_where_there_are_no_picture_files(own_scenes, vda, tmp_pat
     monkeypatch.chdir(tmp_path / "p")
     Path("models/palette.py").write_text(PALETTE)
     edit_params(Path(), {"sweep.from_scratch": ["palette"]})
-    assert_refused(vda("recipes"), "models/palette.py asks for pictures")
+    assert_refused(vda("recipes"), "models/palette.py asks for images")
 
 
 def test_strings_say_what_the_tokens_say(world, scenes):

@@ -7,8 +7,8 @@ from vda.data.antecedents import Antecedents
 from vda.datasets.vispro import Pronoun
 from vda.evaluation import histories, ranking
 from vda.evaluation.answering import inner
-from vda.evaluation.companions import at_the_pronouns
 from vda.evaluation.histories import Histories
+from vda.evaluation.history_scores import at_the_pronouns
 from vda.evaluation.outcomes import Outcomes, heaviest
 from vda.evaluation.vqa import evaluate_vqa
 from vda.models import dialog, vqa

@@ -100,7 +100,7 @@ def test_a_vqa_model(world, name, tmp_path):
 @pytest.mark.parametrize("name", [*dialog.MODELS, "control-gate", "vda-gen"])
 def test_a_dialog_model(world, name, tmp_path):
     model = build(dialog.find(name, tmp_path), world)
-    check_dialog(model, short_dialogs(world, Extras(told=model.is_told)))
+    check_dialog(model, short_dialogs(world, Extras(told=model.reads_turn_labels)))
 
 
 @pytest.mark.parametrize("fine_tune", [False, True])

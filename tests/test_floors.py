@@ -13,7 +13,7 @@ from vda.evaluation.floors import dialog_floor, rarest_answers, vqa_floors
 from vda.metrics.balance import balanced
 from vda.metrics.intervals import Sample
 from vda.metrics.vqa import accuracy
-from vda.reports.doubts import doubts
+from vda.reports.sanity_checks import sanity_warnings
 from vda.reports.tables import with_leads
 
 from helpers import copy_project, rows, sh
@@ -70,7 +70,7 @@ def test_a_model_is_doubted_unless_it_leads_the_blind_one_beyond_the_noise():
     table = with_leads(table, "mrr_lead", samples, "lf-blind")
     expected = ttest_rel(scores["lucky"], blind).confidence_interval()
     assert table.iloc[2, 2:].tolist() == pytest.approx([1, *expected])
-    [doubt] = doubts({"table2": table})
+    [doubt] = sanity_warnings({"table2": table})
     assert "does not lead the blind model beyond the noise: lucky (+1.00, from -" in doubt
 
 
@@ -98,11 +98,11 @@ def test_each_doubt_names_its_models_and_a_sound_model_has_none():
         ],
         columns=["model", "mrr", "mrr_shuffled_regions", "commonest_answer"],
     )
-    assert doubts({"table2": table}) == [
+    assert sanity_warnings({"table2": table}) == [
         "Table 2, MRR. Not above 35.00, the score of a rule that needs no model: low (35.00).",
         "Table 2, MRR. Gives nearly one answer to everything: stubborn (95% the same).",
-        "Table 2, MRR. Does not use the picture: blind (50.00, and 49.50 with another).",
-        "Table 2, MRR. Was given no pictures: pictureless (50.00).",
+        "Table 2, MRR. Does not use the image: blind (50.00, and 49.50 with another).",
+        "Table 2, MRR. Was given no images: pictureless (50.00).",
     ]
 
 
@@ -127,8 +127,8 @@ def test_the_page_and_the_end_of_a_run_say_that_tiny_learns_nothing(
     browser_page.goto((project / "reports/index.html").as_uri())
     for text in (ending, browser_page.inner_text("body")):
         assert "a rule that needs no model" in text
-        assert "Does not use the picture" in text
-        assert "Was given no pictures" not in text
+        assert "Does not use the image" in text
+        assert "Was given no images" not in text
     model, *_ = rows(project, "table2.csv")
     shown = " ".join(browser_page.inner_text("body").split())
     for name in "mrr", "ndcg", "mean_rank", "mrr_shuffled_regions":

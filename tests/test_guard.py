@@ -16,7 +16,7 @@ def write_data(root, pictures="pictures"):
     (root / "vqa").mkdir()
     for n in range(6):
         Image.new("RGB", (8, 8), (40 * n, 0, 0)).save(root / pictures / f"p{n}.png")
-    lines = [f"p{n}.png,what is in picture {n},{'yes' if n % 2 else 'no'}\n" for n in range(6)]
+    lines = [f"p{n}.png,what is in image {n},{'yes' if n % 2 else 'no'}\n" for n in range(6)]
     (root / "vqa/train.csv").write_text("".join(["image,question,answer\n", *lines]))
     return root
 

@@ -122,7 +122,7 @@ def test_each_layout_gives_the_same_regions(project, vda, tmp_path, write):
 
 def test_real_bottom_up_files(project, vda, real_data):
     assert (
-        "3 pictures, with up to 36 regions of 2,048"
+        "3 images, with up to 36 regions of 2,048"
         in vda("import-features", real_data / "bottom-up")[1]
     )
     store = open_store("bottom-up")
@@ -142,7 +142,7 @@ def test_two_detectors_are_never_mixed_silently(project, vda, tmp_path):
     with pytest.raises(InputError, match="another extractor"):
         open_store("a", "b")
     assert len(open_store("a-labelled", "b-labelled").keys) == 6
-    with pytest.raises(InputError, match="hold picture 42"):
+    with pytest.raises(InputError, match="hold image 42"):
         open_store("a-labelled", "c-labelled")
     assert_refused(vda("import-features", tmp_path / "a.h5"), "exists already")
 
@@ -216,7 +216,7 @@ def test_an_id_map_runs_no_code(project, vda, tmp_path):
 
 
 def test_visdials_published_features_serve_a_whole_run(own_scenes, vda, tmp_path, monkeypatch):
-    """The train file covers VQA's pictures too. The val file repeats some of its ids."""
+    """The train file covers VQA's images too. The val file repeats some of its ids."""
     ids = sorted(int(path.stem[-12:]) for path in own_scenes.glob("images/*/*"))
     shutil.rmtree(own_scenes / "images")
     val = own_scenes / "visdial/visdial_1.0_val.json"

@@ -47,7 +47,7 @@ FAULTS = {
     "truncated": (lambda root: truncate(root / DIALOGS), "train.json, line 1, column"),
     "absent image": (in_question(image_id=999), "question 1000: image 999 is absent"),
     "gt_index": (in_round(gt_index=100), 'dialog 2: in round 3 of image 2, "gt_index" is 100'),
-    "truncated picture": (lambda root: truncate(root / PICTURE), "0003.png cannot be read"),
+    "truncated image": (lambda root: truncate(root / PICTURE), "0003.png cannot be read"),
 }
 RECORD_FAULTS = {
     "negative gt_index": (in_round(gt_index=-1), "Use 0 to 99"),
@@ -96,7 +96,7 @@ def test_check_counts_and_lists_every_problem(own_scenes, vda):
     assert status == 0
     assert "train dialogs: 40 with 400 rounds" in out
     assert "pictures: 12 in images/val2014" in out
-    for fault in ("absent image", "gt_index", "truncated picture"):
+    for fault in ("absent image", "gt_index", "truncated image"):
         FAULTS[fault][0](own_scenes)
     assert len(vda("check", own_scenes)[2].splitlines()) == 3
 

@@ -50,7 +50,7 @@ def read(vda, tmp_path):
         )
         [sides] = survey(
             root, discover(root, (), options), Choices((), options)
-        ).data.sides.values()
+        ).data.splits.values()
 
         def turns(record):
             if hasattr(record, "rounds"):
@@ -171,7 +171,7 @@ DIALOGS = {
             "image": image,
         }
     ),
-    "a picture twice": each(
+    "an image twice": each(
         lambda image, **first: {"dialog": rounds(**first), "images": [image, image]}
     ),
     "another name": each(lambda image, **first: {"qas": rounds(**first), "image": image}),
@@ -268,7 +268,7 @@ def test_one_sides_folder_cannot_serve_the_other(tmp_path, vda):
     files = {f"{side}/{n % 6}.png": square(n) for n, side in enumerate(SIDES)}
     rows = with_column("image", [n % 6 for n in range(10)])
     write(tmp_path, files | {"train/q.csv": rows[:6], "test/q.csv": rows[6:]}, None)
-    assert_refused(vda("check", tmp_path, "--images", "train"), "would get the training picture")
+    assert_refused(vda("check", tmp_path, "--images", "train"), "would get the training image")
 
 
 @pytest.mark.parametrize("name", ["t.tsv", "t.jsonl", "t.xlsx", "t.parquet", "messages.json"])
@@ -367,7 +367,7 @@ def test_check_lists_what_it_did_not_use_and_counts_what_has_no_picture(tmp_path
         ({"t.csv": by_rows("round", [1, 1])}, "has the rounds '1', '1'"),
         ({"t.csv": by_rows("round", ["first", "second"])}, "a number of its own"),
         ({"vqa/train.csv": by_rows("round", [1, 2])}, "holds dialogs"),
-        ({"t.json": with_column("image", [["0.png", "1.png"]] * 10)}, "it has 2 pictures"),
+        ({"t.json": with_column("image", [["0.png", "1.png"]] * 10)}, "it has 2 images"),
     ],
 )
 def test_what_is_unclear_is_refused(tmp_path, vda, files, text):
@@ -479,7 +479,7 @@ def test_a_resized_copy_under_another_name_is_a_leak(tmp_path, vda):
 
 
 def test_a_training_dialog_about_a_test_picture_is_a_leak(tmp_path, vda):
-    train = DIALOGS["a picture twice"]
+    train = DIALOGS["an image twice"]
     test = [{"image": name, "dialog": [{"question": "New?", "answer": "no"}]} for name in COPIES]
     files = PHOTOS | COPIES | {"train.json": train, "test.json": test}
     assert_refused(vda("check", write(tmp_path, files, None)), "10 of the 10 test dialogs")

@@ -119,7 +119,7 @@ def test_cocos_captions_come_first_and_no_test_picture_is_trained_on(
     own_scenes, vda, tmp_path, monkeypatch
 ):
     for side, images in ("train", range(1, 21)), ("val", [20, 41, 41]):
-        notes = [{"image_id": image, "caption": f"Picture {image}.\n"} for image in images]
+        notes = [{"image_id": image, "caption": f"Image {image}.\n"} for image in images]
         (own_scenes / f"captions_{side}2014.json").write_text(json.dumps({"annotations": notes}))
     for old in own_scenes.glob("images/train2014/*020.png"):
         (own_scenes / "images/val2014" / old.name.replace("train", "val")).hardlink_to(old)
@@ -128,7 +128,7 @@ def test_cocos_captions_come_first_and_no_test_picture_is_trained_on(
     edit_params(tmp_path / "p", {"stages.writing": ["captions"], "data.files.train_captions": None})
     assert vda("index")[0] == vda("pair", "captions")[0] == 0
     train, test = (Pairs.load(tmp_path / f"p/data/pairs/captions/{s}") for s in ("train", "test"))
-    assert test.references == [["Picture 20."], ["Picture 41."] * 2]
+    assert test.references == [["Image 20."], ["Image 41."] * 2]
     assert train.references[0][0].startswith("a picture of some shapes")
     assert not set(train.sources) & set(test.sources)
 

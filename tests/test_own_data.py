@@ -1,4 +1,4 @@
-"""A folder of pictures and a spreadsheet, as people save them."""
+"""A folder of images and a spreadsheet, as people save them."""
 
 import csv
 import gzip

@@ -118,7 +118,7 @@ def test_an_attention_that_forgets_the_mask_still_sees_no_later_turn(world, tmp_
         (SOFTMAX + "    def __init__(self, club_weight=1): ...\n", "'club_weight' has a default"),
         (BAG.replace("width: int)", "width: int, beta=3)"), "would be given its value, 0.5"),
         (BAG + "    asks_for = ['pixels']\n", "asks_for is ['pixels']. List some of"),
-        (BAG + "    def prepare_picture(self, picture): ...\n", 'Add "pictures" to its asks_for'),
+        (BAG + "    def prepare_picture(self, image): ...\n", 'Add "pictures" to its asks_for'),
     ],
 )
 def test_a_faulty_file_stops_the_first_job(vda, tmp_path, monkeypatch, code, message):

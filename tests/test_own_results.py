@@ -26,7 +26,7 @@ UPDN = "data/models/vqa/v2/updn/seed0"
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, small_detr):
-    """Questions and dialogs about coloured squares, with a test set that shares their pictures."""
+    """Questions and dialogs about coloured squares, with a test set that shares their images."""
     (root := (base := tmp_path_factory.mktemp("own")) / "clinic").mkdir()
     asked, talks = [], []
     for n in range(24):

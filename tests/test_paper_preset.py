@@ -82,7 +82,7 @@ def test_the_preset_departs_in_its_detector_and_its_sampled_candidates_alone(pro
         ("model.overrides.mca-i-h", {"blocks": 1}, "blocks of mca-i-h (dialog)"),
         ("transfer.kl_weight", None, "kl_weight of vda (dialog)"),
         ("pretrain.max_steps", 2, "pretrain.max_steps"),
-        ("regions.least", 10, "Regions of a picture"),
+        ("regions.least", 10, "Regions of an image"),
         ("noise.max_words", 3, "noise.max_words"),
         ("sweep.gammas", [0.5], "sweep.gammas"),
     ],

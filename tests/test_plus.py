@@ -112,7 +112,7 @@ def test_the_vqa_penalty_is_on_the_true_answer_about_another_picture(world):
 
 
 def test_under_that_penalty_the_best_answer_is_the_one_that_the_picture_makes_likelier():
-    """For a picture in which yes has the chance t, the closed form is p = (t + 1 − prior) / 2."""
+    """For an image in which yes has the chance t, the closed form is p = (t + 1 − prior) / 2."""
     t = torch.tensor([0.99, 0.9, 0.6])
     truth, logits = torch.stack([t, 1 - t], dim=-1), torch.zeros(3, 2, requires_grad=True)
     prior, optimizer = truth.mean(dim=0).expand(3, 2), torch.optim.SGD([logits], lr=1)

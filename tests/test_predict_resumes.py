@@ -17,7 +17,7 @@ JOURNAL = Path(".out.jsonl.vda-replies")
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    """Ten dialogs of two rounds about one picture: batches of 8, 2, 8 and 2 questions."""
+    """Ten dialogs of two rounds about one image: batches of 8, 2, 8 and 2 questions."""
     monkeypatch.chdir(tmp_path)
     Image.new("RGB", (40, 30), "white").save("a.png")
     with Path("asked.jsonl").open("w") as file:

@@ -101,7 +101,7 @@ def test_the_first_sentences_say_whether_a_lead_is_more_than_noise():
     [found] = standings({m: [{"mrr": Sample(v, n)}] for m, v in scores.items()}, ["mrr", "written"])
     best, leads = verdict("table2", found)
     low, high = ttest_rel(base, scores["next"]).confidence_interval()
-    assert best.startswith("best has the highest mean reciprocal rank") and "on 200" in best
+    assert "(MRR), the best model is best: " in best and "on 200" in best
     assert leads == [
         (f"It leads the next model, next, by 1.0 (−{-low:.1f} to {high:.1f})", "within the noise"),
         (
@@ -131,7 +131,7 @@ def test_the_tables_for_a_paper_have_real_names_and_compile(by_snakemake, tmp_pa
 def test_text_on_the_page_stays_text():
     bad, table = "<script>alert(1)</script>", pd.DataFrame({"model": ["a"], "mrr": [1.0]})
     options = {
-        "doubts": [bad],
+        "warnings": [bad],
         "claims": None,
         "figures": {},
         "facts": {"Data": bad},

@@ -1,4 +1,4 @@
-"""How a root is understood: its tables, its sides and its pictures."""
+"""How a root is understood: its tables, its sides and its images."""
 
 import io
 import json
@@ -100,7 +100,7 @@ def read(root):
     ids=["anywhere", "json", "xlsx", "two", "imagefolder", "address", "case", "relative", "ids"],
 )
 def test_each_question_finds_its_own_picture(tmp_path, files):
-    [sides] = read(write(tmp_path, files)).sides.values()
+    [sides] = read(write(tmp_path, files)).splits.values()
     found = {
         (e.picture, e.record.text, e.record.annotation.consensus) for e in sides.train + sides.val
     }
@@ -112,7 +112,7 @@ def test_pictures_inside_a_parquet_table(tmp_path):
     rows = [{"mask": square(9)} | row for row in rows]
     [sides] = read(
         write(tmp_path, {"data/train-00000-of-00001.parquet": rows}, None)
-    ).sides.values()
+    ).splits.values()
     assert len({example.picture for example in sides.train + sides.val}) == 5
     for example in sides.train + sides.val:
         assert (

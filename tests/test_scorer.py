@@ -107,7 +107,7 @@ def test_a_short_text():
         "What animal is on the sofa?",
         right="Dog. | a dog | It is a dog. | It's a small brown dog. | The animal is a dog."
         " | There is a dog on the sofa. | A dog is lying on the sofa. | A dog, not a cat."
-        " | It is not a cat, but a dog. | In the picture, a dog sits on it. | **dog**"
+        " | It is not a cat, but a dog. | In the image, a dog sits on it. | **dog**"
         " | A dog with no collar. | I see a dog and it is asleep.",
         wrong="cat | Not a dog | It isn't a dog. | a dog or a cat | a cat and a dog"
         " | dog, cat, bird"

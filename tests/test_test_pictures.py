@@ -1,4 +1,4 @@
-"""A model that may be transferred never meets a picture that the dialog tables report."""
+"""A model that may be transferred never meets an image that the dialog tables report."""
 
 import shutil
 from pathlib import Path
@@ -26,7 +26,7 @@ def prepare(vda, tmp_path, monkeypatch):
 
 
 def assert_unseen(vda, root):
-    """Pictures are told apart by their bytes, and by their ids where there are no files."""
+    """Images are told apart by their bytes, and by their ids where there are no files."""
 
     def identities(keys):
         return {(root / key).read_bytes() if (root / key).is_file() else key for key in keys}
@@ -63,7 +63,7 @@ def test_with_the_official_cp_files_whose_test_set_stays_whole(own_scenes, prepa
 
 
 def write_tables(root, asked, validated=None):
-    """Pictures 0 to 19, of which 19 is a copy of 0."""
+    """Images 0 to 19, of which 19 is a copy of 0."""
     for folder in ("images", "vqa", "visdial"):
         (root / folder).mkdir(parents=True)
     for n in range(20):
@@ -87,4 +87,4 @@ def test_on_own_tables(tmp_path, prepare, vda, validated):
 
 def test_with_no_other_picture_to_pretrain_on_the_split_is_refused(tmp_path, prepare, vda):
     prepare(write_tables(tmp_path / "own", range(5), range(5)))
-    assert_refused(vda("split", "cp"), "Add questions about other pictures")
+    assert_refused(vda("split", "cp"), "Add questions about other images")

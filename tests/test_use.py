@@ -48,7 +48,7 @@ SCRIPT = "<script>window.ran = true</script><img src=x onerror='window.ran = tru
 
 @pytest.fixture
 def away(by_snakemake, tmp_path, monkeypatch):
-    """A folder with copies of two models and a picture, and no project."""
+    """A folder with copies of two models and an image, and no project."""
     for name, model in ("dialog", DIALOG), ("vqa", VQA):
         shutil.copytree(by_snakemake / "data/models" / model, tmp_path / name)
     with Image.open(next((by_snakemake / "data/scenes/images").rglob("*.*"))) as picture:
@@ -247,7 +247,7 @@ def test_predict_continues_a_dialog_and_keeps_formulas_as_text(away, vda, table)
         ("predict new.png --model dialog", "Save it as one of .csv"),
         ("predict options.csv --model dialog", 'line 2: "answer_options" is read only in'),
         ("predict asked.csv --model dialog", "name its folder with --images"),
-        ("chat asked.csv --model dialog", "not a picture"),
+        ("chat asked.csv --model dialog", "not an image"),
         ("predict asked.csv --model dialog", "asked.csv, line 2: image lost.png is absent"),
         ("predict asked.csv --model dialog --output asked.csv", "is the input"),
         ("predict asked.csv --model dialog --output a.xlsx", "ends in .csv"),

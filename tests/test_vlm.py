@@ -350,9 +350,9 @@ def test_the_rows_reach_the_tables_and_work_elsewhere(project, own_scenes, vda, 
     assert [row["pretrained"] for row in rows(project, "table1.csv")] == ["yes", "yes", "no"]
     marked = {r["model"] for r in rows(project, "categories.csv") if r["pretrained"] == "yes"}
     assert marked == {"vlm", "vlm-tuned", "vlm-gated"}
-    assert "may include these very pictures" in (project / "reports/index.html").read_text()
+    assert "may include these very images" in (project / "reports/index.html").read_text()
     encoded = [*project.glob("data/tmp/prepared/*/*/*.safetensors")]
-    assert 10 < len(encoded) < 30  # of 52 pictures, for five rows
+    assert 10 < len(encoded) < 30  # of 52 images, for five rows
     for name in "vqa/v2/vlm-tuned", "dialog/vlm-tuned", "dialog/vlm-gated":
         curves = json.loads(Path("data/models", name, "seed0/curves.json").read_text())
         assert curves["loss/answer"][-1][1] < curves["loss/answer"][0][1]
@@ -495,7 +495,7 @@ def test_a_pretrained_row_is_shown_them_too(vlms, vda, shown, tmp_path, monkeypa
 def test_what_cannot_be_loaded_gets_one_message(vlms, small_detr, vda, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     PICTURE.save("a.png")
-    assert_refused(vda("chat", "a.png", "--model", small_detr), "does not answer about pictures")
+    assert_refused(vda("chat", "a.png", "--model", small_detr), "does not answer about images")
     (damaged := shutil.copytree(vlms["llava"], tmp_path / "m")).joinpath(
         "model.safetensors"
     ).write_text("x")

@@ -68,7 +68,7 @@ TestWhere = Annotated[
     str | None, Option(metavar="COLUMN=PATTERN", help="The test rows. * stands for any text.")
 ]
 Folders = Annotated[
-    list[str] | None, Option("--images", metavar="FOLDER", help="Read only its pictures.")
+    list[str] | None, Option("--images", metavar="FOLDER", help="Read only its images.")
 ]
 Annotations = Annotated[
     Path | None,
@@ -209,7 +209,7 @@ def import_features(
     ] = None,
     collection: Annotated[
         Literal["coco", "val2018", "test2018"] | None,
-        Option(help="Whose pictures the ids mean. VisDial's published files say so themselves."),
+        Option(help="Whose images the ids mean. VisDial's published files say so themselves."),
     ] = None,
     ids: Annotated[
         Path | None, Option(help="The imgid2idx pickle, if it is not beside the file.")
@@ -224,9 +224,7 @@ def import_features(
 
 @app.command()
 def chat(
-    image: Annotated[
-        Path | None, Argument(help="A picture. With --web you can upload one.")
-    ] = None,
+    image: Annotated[Path | None, Argument(help="An image. With --web you can upload one.")] = None,
     model: Trained = None,
     caption: Annotated[str | None, Option(help="By default the model writes one.")] = None,
     web: Annotated[bool, Option("--web", help="In a browser, on this machine alone.")] = False,
@@ -239,7 +237,7 @@ def chat(
     tiles: Tiled = None,
     check_history: Checked = False,
 ) -> None:
-    """Talk with a trained model about a picture, and see which turns each answer used."""
+    """Talk with a trained model about an image, and see which turns each answer used."""
     from vda.project.use import chat
 
     chat(model, image, caption, save, port or (7860 if web else None), tiles, check_history)
@@ -250,7 +248,7 @@ def predict(
     file: Annotated[Path, Argument(help="Questions or dialogs: a table, or an official file.")],
     model: Trained = None,
     images: Annotated[
-        Path | None, Option(help="The pictures' folder. By default the data root, or the file's.")
+        Path | None, Option(help="The images' folder. By default the data root, or the file's.")
     ] = None,
     output: Annotated[
         Path, Option(help="A .csv or .jsonl file: a new one, or an earlier output.")

@@ -176,7 +176,7 @@ def extract(rig, extractor, name):
 
 
 def extraction(rig, kind, precision):
-    """A stored region must be one that the CPU finds in that picture, at whatever rank."""
+    """A stored region must be one that the CPU finds in that image, at whatever rank."""
     extractor, reference = kind(rig, rig.device, precision), kind(rig, CPU, "float32")
     extract(rig, extractor, f"warm-{kind.__name__}-{precision}.h5")
     start = now()
@@ -190,7 +190,7 @@ def extraction(rig, kind, precision):
         return torch.cat([torch.cdist(x[m], y).amin(dim=1) / x[m].norm(dim=1) for x, m, y in each])
 
     own, others = errors(expected), errors(expected[1:] + expected[:1])
-    assert own.median() < others.median(), "its regions are no nearer to their own picture's"
+    assert own.median() < others.median(), "its regions are no nearer to their own image's"
     return [f"{speed:,.0f} pictures/s", require_agreement(own, precision)]
 
 
@@ -368,6 +368,6 @@ def resumed_extraction(rig):
     keys, whole = extract(rig, extractor, "whole.h5")
     extractor.model.backbone.register_forward_pre_hook(lambda _, given: pictures.extend(given[0]))
     _, resumed = extract(rig, extractor, "killed.h5")
-    assert len(pictures) == len(keys) - BLOCK, f"it extracted {len(pictures)} pictures again"
+    assert len(pictures) == len(keys) - BLOCK, f"it extracted {len(pictures)} images again"
     assert resumed.read_bytes() == whole.read_bytes(), "its store differs"
     return ["the same bytes"]

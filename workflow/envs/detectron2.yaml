@@ -8,7 +8,7 @@ dependencies:
   - detectron2=0.6
   - pytorch=2.10  # each build of detectron2 is tied to one minor version
   - setuptools<81  # its model zoo imports pkg_resources
-  - beautifulsoup4  # for pictures inside a table
+  - beautifulsoup4  # for images inside a table
   - filelock
   - h5py
   - rich

@@ -43,7 +43,7 @@ class SentenceTable:
 
 
 class PictureTable:
-    """Each example's picture, from which any array of rows makes `Regions` and `Pictures`."""
+    """Each example's image, from which any array of rows makes `Regions` and `Pictures`."""
 
     def __init__(self, keys: Sequence[str], store: RegionSource, extras: Extras) -> None:
         self._keys, self._store, self._source = keys, store, extras.pictures
@@ -122,7 +122,7 @@ class QuestionBatches(Batches[QuestionBatch]):
     split: Split
     store: RegionSource
     extras: Extras = NO_EXTRAS
-    by_picture: bool = False  # in training, a picture's questions share a batch, and so its work
+    by_picture: bool = False  # in training, an image's questions share a batch, and so its work
 
     def __post_init__(self) -> None:
         self.pictures = PictureTable(self.questions.pictures, self.store, self.extras)

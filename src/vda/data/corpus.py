@@ -42,7 +42,7 @@ def save_questions(
 
 
 def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -> None:
-    train, sides = data.dialogs["train"], data.sides["dialogs"]
+    train, splits = data.dialogs["train"], data.splits["dialogs"]
     for side, file in data.dialogs.items():
         complete = with_candidates(file, train, seed)
         pictures, relevance = data.pictures["dialogs", side], data.relevance.get(side, {})
@@ -53,10 +53,10 @@ def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -
         dialogs = replace(dialogs, candidates="given" if complete is file else "built")
         if side == "train":
             dialogs = replace(
-                dialogs, side=side, chosen_on=np.arange(len(pictures)) >= len(sides.train)
+                dialogs, side=side, chosen_on=np.arange(len(pictures)) >= len(splits.train)
             )
         else:
-            dialogs = replace(dialogs, side=sides.name)
+            dialogs = replace(dialogs, side=splits.name)
         _keep(dialogs, folder / f"{side}_dialogs")
 
 

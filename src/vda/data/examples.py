@@ -7,7 +7,7 @@ from vda.datasets.dataset import Dataset
 
 
 class Example(NamedTuple):
-    source: str  # a sentence, or a picture's key
+    source: str  # a sentence, or an image's key
     references: list[str]  # the first is the one to learn
 
 
@@ -23,7 +23,7 @@ def translations(data: Dataset) -> dict[str, list[Example]]:
 
 
 def captions(data: Dataset) -> dict[str, list[Example]]:
-    """Of each side, COCO's captions, or else its dialogs' own. No test picture is trained on."""
+    """Of each side, COCO's captions, or else its dialogs' own. No test image is trained on."""
     found: dict[str, dict[str, list[str]]] = {"train": defaultdict(list), "val": defaultdict(list)}
     for side, by_picture in found.items():
         if file := data.captions.get(side):

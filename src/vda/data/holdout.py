@@ -10,13 +10,13 @@ from vda.errors import InputError
 def hold_out(
     pictures: Sequence[str], share: float, seed: int = 0, given: np.ndarray | None = None
 ) -> np.ndarray:
-    """Which examples are held out: those `given` by the data, or else those of some pictures."""
+    """Which examples are held out: those `given` by the data, or else those of some images."""
     if given is not None and given.any() and not given.all():
         return given
     distinct, picture = np.unique(pictures, return_inverse=True)
     if len(distinct) < 2:
         raise InputError(
-            f"The training side has examples of {len(distinct)} pictures, which leaves none to "
+            f"The training side has examples of {len(distinct)} images, which leaves none to "
             "hold out. Add more data."
         )
     held = np.clip(round(share * len(distinct)), 1, len(distinct) - 1)
@@ -24,7 +24,7 @@ def hold_out(
 
 
 def at_most(most: int | None, rows: np.ndarray, pictures: Sequence[str]) -> np.ndarray:
-    """A fixed sample of `rows`, by whole pictures, since a picture is what costs the most."""
+    """A fixed sample of `rows`, by whole images, since an image is what costs the most."""
     if most is None or len(rows) <= most:
         return rows
     _, picture = np.unique([pictures[row] for row in rows], return_inverse=True)

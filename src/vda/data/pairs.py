@@ -1,4 +1,4 @@
-"""Sentences to write, each with what it is written from: another sentence, or a picture."""
+"""Sentences to write, each with what it is written from: another sentence, or an image."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ SOURCES_AT_ONCE = 64  # in evaluation
 class Pairs(Stored):
     sources: list[str]
     references: list[list[str]]
-    source_tokens: np.ndarray  # (N, S); S is 0 for pictures
+    source_tokens: np.ndarray  # (N, S); S is 0 for images
     target_tokens: np.ndarray  # (N, T)
 
 

@@ -1,4 +1,4 @@
-"""What a model gets beside token ids and regions: strings, pictures, and what it prepared of them.
+"""What a model gets beside token ids and regions: strings, images, and what it prepared of them.
 
 Prepared values are cached on disk, so each is computed once for all jobs.
 """
@@ -103,7 +103,9 @@ def cached_extras(
     if folder := cache() if model.responder else None:
         model.use_cache(folder)
     strings = "strings" in model.asks_for
-    return Extras(strings, sentences, pictures, model.is_told, model.reads_options, folder)
+    return Extras(
+        strings, sentences, pictures, model.reads_turn_labels, model.reads_options, folder
+    )
 
 
 class SentenceCache:
@@ -125,7 +127,7 @@ class SentenceCache:
 
 
 class PictureFiles:
-    """The pictures under `root`. In the cache, each is known by its file's contents."""
+    """The images under `root`. In the cache, each is known by its file's contents."""
 
     def __init__(self, root: Path, cached: tuple[Prepare, Path] | None) -> None:
         self._root, self._cached = root, cached
@@ -139,7 +141,7 @@ class PictureFiles:
         def compute(file: Path) -> np.ndarray:
             return prepare(open_picture(file))
 
-        for key in track(new, "prepare the pictures", len(new)):
+        for key in track(new, "prepare the images", len(new)):
             file = self._root / key
             digest = hash_of(inside) if (inside := embedded_name(file)) else hash_of_file(file)
             self._paths[key] = _once(folder, digest, partial(compute, file))

@@ -31,7 +31,7 @@ class Questions(Stored):
     in_cp_test: np.ndarray  # (N,), by the official VQA-CP; all False without it
     consensus: np.ndarray  # (N,), rows of `answer_texts`
     answers: np.ndarray  # (N, people), rows of `answer_texts`; −1 where fewer people answered
-    in_dialog_test: np.ndarray  # (N,), whether the dialog tables report its picture
+    in_dialog_test: np.ndarray  # (N,), whether the dialog tables report its image
     official: bool = True  # whether VQA's own normalization holds for the answers
     reported: str = "val"  # the data's name for the questions that are not `in_train_file`
     chosen_on: np.ndarray | None = None  # (N,), where the data says on which an epoch is chosen
@@ -53,7 +53,7 @@ class Questions(Stored):
         return [self.answer_texts[answer] for answer in self.answers[row] if answer >= 0]
 
     def with_shuffled_pictures(self, rows: np.ndarray) -> Self:
-        """A control: each picture that `rows` ask about gives way to another of them."""
+        """A control: each image that `rows` ask about gives way to another of them."""
         other = another_picture(self.pictures[row] for row in rows)
         return replace(self, pictures=[other.get(picture, picture) for picture in self.pictures])
 
@@ -68,7 +68,7 @@ def another_picture(pictures: Iterable[str]) -> dict[str, str]:
 def tokenize_questions(
     data: Dataset, tokenizer: Tokenizer, reported: Container[str] = ()
 ) -> Questions:
-    """`reported` are the pictures on which dialog models are tested."""
+    """`reported` are the images on which dialog models are tested."""
     train, val = data.questions["train"], data.questions["val"]
     questions = train.questions + val.questions
     pictures = data.pictures["questions", "train"] + data.pictures["questions", "val"]
@@ -78,7 +78,7 @@ def tokenize_questions(
     answers = np.full((len(notes), max(len(note.answers) for note in notes)), -1, np.int32)
     for row, note in zip(answers, notes, strict=True):
         row[: len(note.answers)] = [row_of[text] for text in note.answers]
-    sides, rows = data.sides["questions"], np.arange(len(questions))
+    splits, rows = data.splits["questions"], np.arange(len(questions))
     in_tables = not data.layout.train_annotations
     return Questions(
         ids=[question.id for question in questions],
@@ -94,8 +94,8 @@ def tokenize_questions(
         consensus=np.array([row_of[note.consensus] for note in notes], np.int32),
         answers=answers,
         official=not in_tables and by_ten_people(notes),
-        reported=sides.name,
-        chosen_on=(len(sides.train) <= rows) & (rows < len(train.questions)),
+        reported=splits.name,
+        chosen_on=(len(splits.train) <= rows) & (rows < len(train.questions)),
         images=[question.image for question in questions] if in_tables else None,
         categories=by_column([question.row.categories for question in questions]),
         names=[q.row.id for q in questions] if in_tables else None,

@@ -15,7 +15,7 @@ from vda.nn.model import Model
 class Sources(NamedTuple):
     corpus: Path
     stores: list[Path]  # of regions; none for a blind run
-    root: Path  # of the picture files
+    root: Path  # of the image files
     cache: Callable[[], Path]  # of what models prepare; it depends on what they have opened
 
     def tokenizer(self) -> Tokenizer:

@@ -19,7 +19,7 @@ from vda.metrics.vqa import credit
 class Split(Stored):
     """Its four parts are rows of the questions, and no row is in two.
 
-    Only `test` has questions on the pictures that the dialog tables report, so that any model
+    Only `test` has questions on the images that the dialog tables report, so that any model
     that is trained or chosen here may be transferred.
     """
 
@@ -80,8 +80,8 @@ def make_split(
     free, moved = ~questions.in_dialog_test, np.zeros(len(groups), bool)
     if not (free & ~in_test).any():
         raise InputError(
-            f"Every training question of the {name} split is about a picture of the validation "
-            "dialogs, so pretraining would see their pictures. Add questions about other pictures, "
+            f"Every training question of the {name} split is about an image of the validation "
+            "dialogs, so pretraining would see their images. Add questions about other images, "
             "or validate the dialogs on others."
         )
     if name == "cp":  # the official test set is reported whole

@@ -131,7 +131,7 @@ def _tagged(paths: list[str], found: Leaves) -> list[str]:
 
 def _by_elimination(role: str, found: Leaves) -> list[str]:
     """In a row with no names, the only text that is left is the answer, and the only number the id
-    of the picture."""
+    of the image."""
     kind = {"answer": str, "image": int}.get(role)
     paths = [p for p, values in found.items() if type(values[0]) is kind]
     paths = [path for path in paths if not _PICTURE.search(str(found[path][0]))]

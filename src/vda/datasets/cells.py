@@ -1,4 +1,4 @@
-"""What one cell holds: text, a list or a picture."""
+"""What one cell holds: text, a list or an image."""
 
 import ast
 import hashlib
@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 from vda.datasets.records import Fault, require_whole
 
-# A picture inside a table gives way to this and its hash, so rows that repeat one share it.
+# An image inside a table gives way to this and its hash, so rows that repeat one share it.
 EMBEDDED = re.compile("embedded:[0-9a-f]{16}")
 # How a data address starts, or PNG, JPEG, GIF, WebP, TIFF, BMP, HEIC or AVIF in base64.
 ENCODED = (
@@ -94,7 +94,7 @@ def name_for(picture: bytes) -> str:
 
 
 def without_pictures(cell: Any, found: dict[str, bytes]) -> Any:
-    """With its name in place of each picture in base64, at any depth. They are added to `found`."""
+    """With its name in place of each image in base64, at any depth. They are added to `found`."""
 
     def take(match: re.Match[str]) -> str:
         try:

@@ -115,7 +115,7 @@ class Columns:
             fits = any(role.partition("_")[0] in table.roles for table in tables)
             if name and role != "rows" and not fits:
                 raise self.refusal(f"has no column {name!r}", role)
-        if not (where := self.options.test_where) or any("test" in t.sides() for t in tables):
+        if not (where := self.options.test_where) or any("test" in t.splits() for t in tables):
             return
         if not (having := next((table for table in tables if table.tested), None)):
             listed, name = ", ".join(self.sheet.columns.values()), where.partition("=")[0]
@@ -143,24 +143,24 @@ class Columns:
         self.used_as_categories = [*found]
         return found
 
-    def sides(self) -> list[str]:
+    def splits(self) -> list[str]:
         """Each record's: train, val or test, or "" where the table does not say."""
-        sides = [""] * len(self.sheet.records)
+        splits = [""] * len(self.sheet.records)
         if name := self.roles.get("split"):
             known = SIDES | (BY_NUMBER if "split" in self.options.columns else {})
-            sides = [known.get(v.lower().removesuffix(".0"), "") for v in self.values(name)]
+            splits = [known.get(v.lower().removesuffix(".0"), "") for v in self.values(name)]
         if self.tested:
             pattern = (self.options.test_where or "").partition("=")[2].strip().lower()
             values = self.values(self.tested)
             tested = {value for value in {*values} if fnmatchcase(value.lower(), pattern)}
             is_split = self.tested == name  # its other test rows are then still not trained on
-            others = ["val" if is_split and side == "test" else side for side in sides]
-            sides = ["test" if v in tested else s for v, s in zip(values, others, strict=True)]
-        return sides
+            others = ["val" if is_split and side == "test" else side for side in splits]
+            splits = ["test" if v in tested else s for v, s in zip(values, others, strict=True)]
+        return splits
 
     @cached_property
     def unused(self) -> list[str]:
-        """The columns, and the fields within them, that hold text or pictures and are not read."""
+        """The columns, and the fields within them, that hold text or images and are not read."""
         paths = [
             self.sheet.columns[name] for name in self.roles.values() if name not in self.written
         ]
@@ -269,6 +269,6 @@ class Columns:
         """Under any name, a column is the split if it holds train and another side alone."""
         if self._is_rare(name) or self.is_nested(name) or name in self._reached():
             return False
-        sides = {SIDES.get(value.lower()) for value in {*self.values(name)} if value}
+        splits = {SIDES.get(value.lower()) for value in {*self.values(name)} if value}
         is_likely = name in ("partition", "subset", "set")
-        return bool(sides) and None not in sides and (is_likely or {"train"} < sides)
+        return bool(splits) and None not in splits and (is_likely or {"train"} < splits)

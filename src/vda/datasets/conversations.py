@@ -12,7 +12,7 @@ SPEAKERS = {
     **dict.fromkeys(["human", "user"], "question"),
     **dict.fromkeys(["gpt", "assistant", "model", "bot", "chatgpt"], "answer"),
 }
-BROUGHT = "pictures brought"  # the key, in a round, of their number
+BROUGHT = "images brought"  # the key, in a round, of their number
 _PICTURE_KEYS = "image", "image_url", "url", "path", "source"
 
 
@@ -22,10 +22,10 @@ class Conversation:
     pictures: list[str] = field(default_factory=list)
     caption: str = ""
     system: str = ""
-    brought: int = 0  # the number of pictures in the last message
+    brought: int = 0  # the number of images in the last message
 
     def text_of(self, content: Any) -> str:
-        """Of a message, whose pictures are noted."""
+        """Of a message, whose images are noted."""
         texts, parts = [], content if isinstance(content, list) else [content]
         is_marked = any(map(_has_placeholder, parts))
         for part in parts:
@@ -34,7 +34,7 @@ class Conversation:
                 cells = [*map(part.get, _PICTURE_KEYS), value if "image" in kind else None]
                 self.pictures += map(picture_named, cells)
                 if not ("image" in kind or "text" in kind):
-                    raise Fault(f"a message holds {kind!r:.40}. Keep only text and pictures")
+                    raise Fault(f"a message holds {kind!r:.40}. Keep only text and images")
                 part = part.get("text") or (value if "text" in kind else None)
                 part = part or "<image>" * ("image" in kind and not is_marked)
             texts.append(cell_text("content", part))

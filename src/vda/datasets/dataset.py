@@ -20,7 +20,7 @@ from vda.datasets.picture_index import Naming, PictureIndex
 from vda.datasets.records import Problems
 from vda.datasets.roles import NO_OPTIONS, Options
 from vda.datasets.rounds import Place, read_references, read_relevance
-from vda.datasets.sides import Example, Sides, arrange
+from vda.datasets.splits import Example, Splits, arrange
 from vda.datasets.tables import open_table
 from vda.datasets.visdial import DialogFile, is_visdial, joined, read_visdial
 from vda.datasets.vqa import QuestionFile, questions_in, read_question_ids, read_questions
@@ -35,15 +35,17 @@ class Dataset:
     layout: Layout
     questions: dict[str, QuestionFile] = field(default_factory=dict)
     dialogs: dict[str, DialogFile] = field(default_factory=dict)
-    sides: dict[str, Sides] = field(default_factory=dict)  # of those two kinds, by their own names
+    splits: dict[str, Splits] = field(
+        default_factory=dict
+    )  # of those two kinds, by their own names
     captions: dict[str, CaptionFile] = field(default_factory=dict)
     parallel: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     relevance: dict[str, dict[Place, np.ndarray]] = field(default_factory=dict)
     references: dict[str, dict[Place, int]] = field(default_factory=dict)
     cp_test: set[int] = field(default_factory=set)  # the official VQA-CP's test questions
-    # Each record's picture, by kind and side, such as ("dialogs", "val").
+    # Each record's image, by kind and side, such as ("dialogs", "val").
     pictures: dict[tuple[str, str], list[str]] = field(default_factory=dict)
-    originals: dict[str, str] = field(default_factory=dict)  # one key for all copies of a picture
+    originals: dict[str, str] = field(default_factory=dict)  # one key for all copies of an image
     without_picture: int = 0  # questions and dialogs that are left out for that
     tables: list[Columns] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -75,8 +77,8 @@ class _Locator:
         return self.index.locate(path, collection, beside, records, self.problems)
 
 
-MANY = 20_000  # pictures; in a benchmark's own files, only equal bytes are then looked for
-ABSENT = "Add its picture under the root, within the folders of data.images, or remove this record"
+MANY = 20_000  # images; in a benchmark's own files, only equal bytes are then looked for
+ABSENT = "Add its image under the root, within the folders of data.images, or remove this record"
 
 
 def read_dataset(
@@ -131,9 +133,9 @@ def read_dataset(
     data.originals = {key: key for key in keys}
     if picture_keys and not data.problems:
         data.originals = originals(root, keys, edited=layout.is_own or len(keys) <= MANY)
-    data.sides = arrange(examples, data.originals)
-    for kind, sides in data.sides.items():
-        for side, chosen in ("train", sides.train + sides.chosen_on), ("val", sides.reported):
+    data.splits = arrange(examples, data.originals)
+    for kind, splits in data.splits.items():
+        for side, chosen in ("train", splits.train + splits.chosen_on), ("val", splits.reported):
             first = next(
                 (f for f in files[kind] if chosen and f.path == chosen[0].path), files[kind][0]
             )
@@ -141,10 +143,10 @@ def read_dataset(
             data.pictures[kind, side] = [example.picture for example in chosen]
         if not locate.problems.first:
             with data.gathering_problems():
-                data.warnings += sides.check(kind)
-                data.warnings += repeats(sides, kind, data.originals, picture_keys is not None)
+                data.warnings += splits.check(kind)
+                data.warnings += repeats(splits, kind, data.originals, picture_keys is not None)
     if layout.is_own and picture_keys:
-        data.warnings += across_kinds(data.sides, data.originals)
+        data.warnings += across_kinds(data.splits, data.originals)
     said = (line for table in data.tables for line in (*table.sheet.warnings, *table.warnings))
     data.warnings += dict.fromkeys(said)
     _read_extras(root, data)
@@ -180,20 +182,20 @@ def read_files(
 def _with_pictures(file: Any, kind: str, table: Columns, data: Dataset) -> Any:
     """Without the questions or dialogs that name none, which are counted."""
     if not (kept := [record for record in getattr(file, kind) if record.image is not None]):
-        raise table.refusal("names no picture, and the root has some", "image")
+        raise table.refusal("names no image, and the root has some", "image")
     if places := [record.place for record in getattr(file, kind) if record.image is None]:
         data.without_picture += len(places)
         column = table.sheet.columns.get(table.roles.get("image", ""), "image")
         table.warnings.append(
-            f"{file.path}: {len(places):,} {kind} have no picture, and are left out, first "
-            f"{places[0]}. If a blank cell stands for the picture above it, add "
+            f"{file.path}: {len(places):,} {kind} have no image, and are left out, first "
+            f"{places[0]}. If a blank cell stands for the image above it, add "
             f"{flag('image', f'down({column})')}."
         )
     return file._replace(**{kind: kept})
 
 
 def _read_extras(root: Path, data: Dataset) -> None:
-    """The files that name no pictures."""
+    """The files that name no images."""
     layout = data.layout
     for side, relevance in (("train", layout.train_relevance), ("val", layout.val_relevance)):
         with data.gathering_problems():

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from vda.datasets.ambiguities import order_of, require_order, require_splits
 from vda.datasets.answers import answers_in
 from vda.datasets.cells import cell_text, picture_named
 from vda.datasets.columns import Columns
 from vda.datasets.conversations import BROUGHT, conversation_in
-from vda.datasets.doubts import order_of, require_order, require_sides
 from vda.datasets.records import Fault, field, numbered, parse_each, text_list
 from vda.datasets.roles import NO_OPTIONS, Options, usual
 from vda.datasets.tables import Row, open_table, require_columns, require_filled, rows_of
@@ -44,7 +44,7 @@ def dialogs_in(table: Columns, answered: bool = True) -> DialogFile:
 def as_dialogs(table: Columns, rows: list[Row], answered: bool) -> DialogFile:
     is_whole = {"conversation", "history"} & {*table.roles}
     file = _whole(table, rows, answered) if is_whole else _by_rounds(table, rows)
-    require_sides(table, file.dialogs)
+    require_splits(table, file.dialogs)
     return joined([file])
 
 
@@ -58,9 +58,9 @@ def _by_rounds(table: Columns, rows: list[Row]) -> DialogFile:
         first, own = rows[group[0]], require_few([rows[n] for n in group])
         if len(captions := {row.caption for row in own} - {""}) > 1:
             raise Fault(f"dialog {first.dialog} has {len(captions)} captions. Keep one")
-        if len(sides := {row.side for row in own} - {""}) > 1:
+        if len(splits := {row.side for row in own} - {""}) > 1:
             raise Fault(
-                f"dialog {first.dialog} is in {' and '.join(sorted(sides))}. Keep it in one"
+                f"dialog {first.dialog} is in {' and '.join(sorted(splits))}. Keep it in one"
             )
         if table.sheet.records[group[0]][1].get("answer_options") and not first.answers:
             raise Fault(
@@ -77,7 +77,7 @@ def _by_rounds(table: Columns, rows: list[Row]) -> DialogFile:
             row._replace(system="") if row.system == own[0].system else row for row in own[1:]
         ]
         rounds = [Round(row.question, row.consensus, None, None, row) for row in own]
-        label, side = first.dialog or first.id, "".join(sides)
+        label, side = first.dialog or first.id, "".join(splits)
         return Dialog(first.image or None, "".join(captions), rounds, first.place, label, side)
 
     records = ((rows[group[0]].place, group) for group in groups)
@@ -85,14 +85,14 @@ def _by_rounds(table: Columns, rows: list[Row]) -> DialogFile:
 
 
 def _grouped(rows: list[Row]) -> list[list[int]]:
-    """Rows with one `dialog` id and one picture form a dialog. Any other row stands alone.
+    """Rows with one `dialog` id and one image form a dialog. Any other row stands alone.
 
-    As merged cells are saved, a row may leave out the id or the picture of the dialog above it.
-    With rounds and no id, a picture's rounds form one, or else as many as have rising numbers.
+    As merged cells are saved, a row may leave out the id or the image of the dialog above it.
+    With rounds and no id, an image's rounds form one, or else as many as have rising numbers.
     """
     rounds = {(row.image, row.round) for row in rows if row.image and row.round and not row.dialog}
     groups: dict[tuple[str | int, str], list[int]] = {}
-    latest: dict[str | int, str] = {}  # each dialog's picture
+    latest: dict[str | int, str] = {}  # each dialog's image
     name: str | int = -1
     above = None
     for n, row in enumerate(rows):
@@ -150,9 +150,9 @@ def _whole(table: Columns, rows: list[Row], answered: bool) -> DialogFile:
             items.append({"question": row.question})
         if not require_few(items):
             raise Fault(f'"{columns[-1]}" is missing or empty. Give it a round, or remove it')
-        is_told = row.answers and {"answer", "prediction"} & {*table.options.columns}
+        is_named = row.answers and {"answer", "prediction"} & {*table.options.columns}
         is_open = (row.answers or "history" in table.roles) and not items[-1].get("answer")
-        is_own = bool(is_told or is_open)
+        is_own = bool(is_named or is_open)
         earlier = Row(row.place, categories=row.categories, is_context=is_own)
         own = [earlier] * (len(items) - 1) + [row._replace(system="", round="")]
         own[0] = own[0]._replace(system=row.system or talk.system)

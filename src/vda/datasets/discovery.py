@@ -269,7 +269,7 @@ def _one_or_all(paths: list[str]) -> Any:
 
 
 def discover_unlabelled(root: Path) -> dict[str, Any]:
-    """The challenges' test splits and the folders of their pictures, by their official names."""
+    """The challenges' test splits and the folders of their images, by their official names."""
     every = [path.relative_to(root) for path in files_under(root)]
 
     def named(name: str) -> str | None:

@@ -1,7 +1,7 @@
-"""The pictures that lie inside a table.
+"""The images that lie inside a table.
 
-Such a picture's path is TABLE/GROUP-ROW-HASH, as if the table were a folder. The bytes in a Parquet
-table are read by their group of rows. Pictures in base64 are all in one group, ENCODED.
+Such an image's path is TABLE/GROUP-ROW-HASH, as if the table were a folder. The bytes in a Parquet
+table are read by their group of rows. Images in base64 are all in one group, ENCODED.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Region features that other tools have written, read one picture at a time."""
+"""Region features that other tools have written, read one image at a time."""
 
 import base64
 import re
@@ -21,12 +21,12 @@ from vda.datasets.records import Fault, open_text
 from vda.errors import InputError
 
 MAX_REGIONS = 1000
-MAX_BYTES = 2**26  # of one picture
+MAX_BYTES = 2**26  # of one image
 MOST_DAMAGED = 100  # lines more than whole ones, past which a file is not read to its end
 
 
 class Found(NamedTuple):
-    image: int | str  # an id, or a picture's name without its ending
+    image: int | str  # an id, or an image's name without its ending
     features: np.ndarray  # (K, D)
     boxes: np.ndarray | None  # (K, 4) from 0 to 1; None unless the file gives them and their scale
 
@@ -36,7 +36,7 @@ def read_features(
 ) -> Iterator[Found]:
     """`ids` is the pickle that maps ids to rows, if it does not lie beside the file.
 
-    A damaged line of a TSV file is noted in `skipped`, if another line has its picture whole.
+    A damaged line of a TSV file is noted in `skipped`, if another line has its image whole.
     """
     endings = [ending.lower() for ending in path.suffixes]
     if not path.exists():
@@ -53,7 +53,7 @@ def read_features(
 
 
 def collection_of(path: Path) -> str:
-    """VisDial's own pictures have ids that COCO has too. Its files say which they hold."""
+    """VisDial's own images have ids that COCO has too. Its files say which they hold."""
     if year := re.search(r"(train|val|test)201[4578]", path.name.lower()):
         return year[0] if year[0] in VISDIALS_OWN else "coco"
     split = re.search(r"^features_.*_(val|test)\.h5$|^(val|test)_btmup_f", path.name.lower())
@@ -107,7 +107,7 @@ def _npz(path: Path) -> Found:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise Fault(f"a picture's arrays hold at most {MAX_BYTES:,} bytes")
+                raise Fault(f"an image's arrays hold at most {MAX_BYTES:,} bytes")
         with np.load(path, allow_pickle=False) as file:
             features, boxes = file["x"], file["bbox" if "bbox" in file else "boxes"]
             features = features if len(features) == len(boxes) else features.T
@@ -145,13 +145,13 @@ def _hdf5(path: Path, ids: Path | None) -> Iterator[Found]:
             else:
                 images = _by_row(path, ids)
             if len(images) != (rows := len(features if spans is None else spans)):
-                raise Fault(f"it has {rows:,} pictures, and {len(images):,} ids")
+                raise Fault(f"it has {rows:,} images, and {len(images):,} ids")
             for row, image in enumerate(images):
                 place = f"{path}, row {row}"
                 at = row if spans is None else slice(*spans[row])
                 regions = features.shape[1] if spans is None else spans[row, 1] - spans[row, 0]
                 if 4 * regions * features.shape[-1] > MAX_BYTES:
-                    raise Fault(f"a picture's features hold at most {MAX_BYTES:,} bytes")
+                    raise Fault(f"an image's features hold at most {MAX_BYTES:,} bytes")
                 boxes = None if spatial is None else spatial[at][:, :4]
                 yield _found(image, features[at], boxes, None if spatial is None else (1, 1))
     except (Fault, LookupError, TypeError, ValueError, OSError) as error:
@@ -182,7 +182,7 @@ def _found(
     if boxes is None or scale is None:
         return Found(_image(image), features, None)
     if not min(scale) > 0 or not np.isfinite(boxes).all():
-        raise Fault("a picture of no size, or a box that is not finite")
+        raise Fault("an image of no size, or a box that is not finite")
     boxes = boxes.reshape(len(features), 4) / np.tile(scale, 2)
     return Found(_image(image), features, boxes.clip(0, 1))
 

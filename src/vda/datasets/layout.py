@@ -78,5 +78,5 @@ class Layout:
 
     @property
     def has_captions(self) -> bool:
-        """On both sides, from COCO or from the dialogs."""
+        """On both splits, from COCO or from the dialogs."""
         return bool(self.train_dialogs or (self.train_captions and self.val_captions))

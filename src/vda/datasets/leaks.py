@@ -1,25 +1,25 @@
-"""Reported examples that are also trained on. Pictures count by their contents."""
+"""Reported examples that are also trained on. Images count by their contents."""
 
 from collections.abc import Hashable, Iterator, Mapping
 
-from vda.datasets.sides import Example, Sides
+from vda.datasets.splits import Example, Splits
 from vda.errors import InputError
 
 MOST_REPEATS = 0.05  # the share of the reported examples that may also be trained on
 
-Originals = Mapping[str, str]  # one key for all the copies of a picture
+Originals = Mapping[str, str]  # one key for all the copies of an image
 
 
-def repeats(sides: Sides, kind: str, original: Originals, has_pictures: bool) -> list[str]:
+def repeats(splits: Splits, kind: str, original: Originals, has_pictures: bool) -> list[str]:
     """Refuses many of them, and returns a warning for a few.
 
-    A question is repeated if it is asked about the same picture. A dialog of several rounds tells
-    much about its picture, so any such training dialog about a reported picture counts.
+    A question is repeated if it is asked about the same image. A dialog of several rounds tells
+    much about its image, so any such training dialog about a reported image counts.
     """
 
     def keys(example: Example) -> Iterator[Hashable]:
         record, asked = example.record, [*map(_letters, example.questions)]
-        if record.image is None and kind == "dialogs":  # all that it says stands in for a picture
+        if record.image is None and kind == "dialogs":  # all that it says stands in for an image
             yield record.caption, *asked, *(turn.answer for turn in record.rounds)
         elif record.image is None:
             yield *asked, record.annotation.consensus, record.row.options
@@ -28,41 +28,41 @@ def repeats(sides: Sides, kind: str, original: Originals, has_pictures: bool) ->
         else:  # ids repeat between collections
             yield example.picture, *asked
 
-    trained = [] if sides.held_out else sides.chosen_on + sides.train
+    trained = [] if splits.held_out else splits.chosen_on + splits.train
     seen: dict[Hashable, Example] = {key: e for e in trained for key in keys(e)}
     about = {original[e.picture]: e for e in trained if has_pictures}
     seen |= {original[e.picture]: e for e in trained if has_pictures and e.questions[1:]}
-    pairs = ((e, seen.get(k)) for e in sides.reported for k in (*keys(e), original[e.picture]))
+    pairs = ((e, seen.get(k)) for e in splits.reported for k in (*keys(e), original[e.picture]))
     found = {id(example): (example, other) for example, other in pairs if other}
     if not found:
-        shared = [e for e in sides.reported if kind == "dialogs" and original[e.picture] in about]
-        return _shared(shared, sides, kind)
+        shared = [e for e in splits.reported if kind == "dialogs" and original[e.picture] in about]
+        return _shared(shared, splits, kind)
     example, other = next(iter(found.values()))
     same = f"; {example.picture} is a copy of {other.picture}"
     said = (
-        f"{example.path}: {len(found):,} of the {len(sides.reported):,} {sides.name} {kind} are "
-        + ("also trained on" if kind == "questions" else "also trained on, or their pictures are")
+        f"{example.path}: {len(found):,} of the {len(splits.reported):,} {splits.name} {kind} are "
+        + ("also trained on" if kind == "questions" else "also trained on, or their images are")
         + f", in {other.path}{same * (has_pictures and example.picture != other.picture)}"
     )
-    if len(found) > MOST_REPEATS * len(sides.reported):
+    if len(found) > MOST_REPEATS * len(splits.reported):
         raise InputError(f"{said}. That leak would raise their scores. Remove them from one side.")
     return [f"{said}. They count in the scores."]
 
 
-def across_kinds(sides: Mapping[str, Sides], original: Originals) -> list[str]:
+def across_kinds(splits: Mapping[str, Splits], original: Originals) -> list[str]:
     """No table scores a dialog model on the questions, but `vda predict` can."""
-    if len(sides) < 2:
+    if len(splits) < 2:
         return []
-    trained = {original[example.picture] for example in sides["dialogs"].train}
-    shared = [e for e in sides["questions"].reported if original[e.picture] in trained]
-    return _shared(shared, sides["questions"], "questions")
+    trained = {original[example.picture] for example in splits["dialogs"].train}
+    shared = [e for e in splits["questions"].reported if original[e.picture] in trained]
+    return _shared(shared, splits["questions"], "questions")
 
 
-def _shared(examples: list[Example], sides: Sides, kind: str) -> list[str]:
+def _shared(examples: list[Example], splits: Splits, kind: str) -> list[str]:
     return [
-        f"{first.path}: {len(examples):,} of the {len(sides.reported):,} {sides.name} {kind} are "
-        f"about pictures of the training dialogs, first {first.picture}. The dialog models have "
-        "seen those pictures."
+        f"{first.path}: {len(examples):,} of the {len(splits.reported):,} {splits.name} {kind} are "
+        f"about images of the training dialogs, first {first.picture}. The dialog models have "
+        "seen those images."
         for first in examples[:1]
     ]
 

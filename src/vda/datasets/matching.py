@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 
-from vda.datasets.doubts import order_of
+from vda.datasets.ambiguities import order_of
 from vda.datasets.records import Fault, parse_each
 from vda.datasets.tables import Row
 from vda.errors import InputError
@@ -84,7 +84,7 @@ def _ways(every: list[Row], said: list[Row]) -> Iterator[tuple[str, ...]]:
     about = [shared("image", "question"), shared("file", "question")]
     yield from (one + other for one in ids for other in about)
     yield from ids
-    if "question" in about[0] or not ids:  # a picture alone is enough in VizWiz
+    if "question" in about[0] or not ids:  # an image alone is enough in VizWiz
         yield from (one + shared("round") for one in about if one)
         yield from filter(None, about)
 
@@ -100,7 +100,7 @@ def _fits(fields: tuple[str, ...], every: list[Row], said: list[Row]) -> bool:
 
 
 def _may_show_one_picture(one: Row, other: Row) -> bool:
-    """An id or a picture inside a table cannot be compared with a file's name."""
+    """An id or an image inside a table cannot be compared with a file's name."""
     names = [str(FIELDS["file"](row)) for row in (one, other)]
     if all(map(str.isdigit, names)):
         return len({name.lstrip("0") for name in names}) == 1

@@ -1,4 +1,4 @@
-"""Which picture a question or a dialog means."""
+"""Which image a question or a dialog means."""
 
 import posixpath
 import re
@@ -18,8 +18,8 @@ _TRAILING_NUMBER = re.compile(r"\d+$")
 _LEADING_NUMBER = re.compile(r"\d+(?=[ _-])")
 VISDIALS_OWN = ("val2018", "test2018")
 _ADDRESS = re.compile(r"[a-z][a-z0-9]+://[^?#]*", re.IGNORECASE)
-FEW = 10  # pictures; more that are found alike are a kind of their own, such as a class
-ADD_IT = "Add its picture, or remove this record"
+FEW = 10  # images; more that are found alike are a kind of their own, such as a class
+ADD_IT = "Add its image, or remove this record"
 
 
 def _is_id(text: str) -> bool:
@@ -27,7 +27,7 @@ def _is_id(text: str) -> bool:
 
 
 def _strays(found: Mapping[int | str, str], beside: str) -> Iterator[tuple[int | str, Fault]]:
-    """Of a table's pictures, those that were found by a loose match, and unlike most others.
+    """Of a table's images, those that were found by a loose match, and unlike most others.
 
     So a missing scan does not become a mask with its number, or another folder's file.
     """
@@ -48,7 +48,7 @@ def _strays(found: Mapping[int | str, str], beside: str) -> Iterator[tuple[int |
         is_apart = posixpath.dirname(key) != posixpath.dirname(example)
         if is_rare and is_apart and key != image and "/" not in str(image):
             fault = f"image {image} would be {key}, where the others are like {example}"
-            yield image, Fault(f"{fault}. Add its own picture, or write its whole path")
+            yield image, Fault(f"{fault}. Add its own image, or write its whole path")
 
 
 def sides_of(key: str) -> set[str]:
@@ -57,7 +57,7 @@ def sides_of(key: str) -> set[str]:
 
 
 def _choice_between(one: str, other: str) -> str:
-    """The outermost folders in which they differ, so that all their pictures share one cure."""
+    """The outermost folders in which they differ, so that all their images share one cure."""
     if posixpath.dirname(one) == posixpath.dirname(other):
         return "Remove or rename one of them"
     depth = len(PurePosixPath(posixpath.commonpath([one, other])).parts) + 1
@@ -65,13 +65,13 @@ def _choice_between(one: str, other: str) -> str:
         PurePosixPath(*PurePosixPath(key).parent.parts[:depth]) for key in (one, other)
     )
     return (
-        f"If one folder has the pictures of every row, choose between {first} and {second} with "
+        f"If one folder has the images of every row, choose between {first} and {second} with "
         "--images or in data.images; otherwise write each row's folder in the table"
     )
 
 
 class Naming(NamedTuple):
-    """A record that names a picture. Its id and its side tell pictures of one name apart."""
+    """A record that names an image. Its id and its side tell images of one name apart."""
 
     place: str
     image: int | str | None
@@ -80,11 +80,11 @@ class Naming(NamedTuple):
 
 
 class PictureIndex:
-    """Looks pictures up by path, by the end of their path, or by the number that ends their name.
+    """Looks images up by path, by the end of their path, or by the number that ends their name.
 
-    Numbers repeat between collections: COCO's picture 42 is not VisDial val2018's. So a number
-    means a picture of the file's own collection wherever that is present, and otherwise any
-    picture outside VisDial's own collections. An imported store has to say which it holds.
+    Numbers repeat between collections: COCO's image 42 is not VisDial val2018's. So a number
+    means an image of the file's own collection wherever that is present, and otherwise any
+    image outside VisDial's own collections. An imported store has to say which it holds.
     """
 
     def __init__(self, keys: Iterable[str], cure: str = ADD_IT) -> None:
@@ -96,7 +96,7 @@ class PictureIndex:
         self._collections = set()
         self._folder_of: dict[str, str] = {}  # in which a longer path or an address had it
         self._meant_by: dict[str, str] = {}
-        self._asked_in: dict[str, str] = {}  # an imported picture, and a collection that meant it
+        self._asked_in: dict[str, str] = {}  # an imported image, and a collection that meant it
         for spelling, key in sorted(self._keys.items()):
             path = PurePosixPath(spelling)
             if inside := embedded_name(path):
@@ -122,7 +122,7 @@ class PictureIndex:
         records: Iterable[Naming],
         problems: Problems,
     ) -> list[str]:
-        """The picture of each record of a file. Where there is none, `problems` is told why."""
+        """The image of each record of a file. Where there is none, `problems` is told why."""
         known: dict[tuple[object, ...], str | Fault] = {}
         found, named_side = [], side_of(path.name) or ""
         for place, image, id_, side in records:
@@ -150,11 +150,9 @@ class PictureIndex:
         Of several that fit, those below it count, and then those in a folder named after `side`.
         """
         if image is None:
-            raise Fault('it names no picture. Add "image" or "image_id"')
+            raise Fault('it names no image. Add "image" or "image_id"')
         if "\n" in str(image):
-            raise Fault(
-                f"it has {len(str(image).splitlines())} pictures. Give it one, or remove it"
-            )
+            raise Fault(f"it has {len(str(image).splitlines())} images. Give it one, or remove it")
         if isinstance(image, int):
             scope = collection if collection in self._collections else None
             matches = self._by_number.get((scope, image), [])
@@ -176,7 +174,7 @@ class PictureIndex:
         return matches[0]
 
     def _by_path(self, name: str, beside: str) -> list[str]:
-        """Folders that a path names must agree with the picture's, unless it leads elsewhere."""
+        """Folders that a path names must agree with the image's, unless it leads elsewhere."""
         if address := _ADDRESS.match(name):
             path = unquote(address[0])
             found = self._within(path) or self._by_path(posixpath.basename(path), ".")
@@ -196,36 +194,36 @@ class PictureIndex:
         return self._imported(key) or self._by_stem.get(key.lower(), [])
 
     def _within(self, path: str) -> list[str]:
-        """The picture whose whole key ends `path`, or else those that share its longest ending."""
+        """The image whose whole key ends `path`, or else those that share its longest ending."""
         parts = path.split("/")
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
         if whole := [self._keys[ending] for ending in endings if ending in self._keys]:
             return whole[:1]
         found = next(filter(None, (self._by_ending.get(end.lower()) for end in endings)), [])
-        sides = sides_of(path)
-        return [key for key in found if not (sides and (own := sides_of(key))) or sides & own]
+        splits = sides_of(path)
+        return [key for key in found if not (splits and (own := sides_of(key))) or splits & own]
 
     def _meant_once(self, found: list[str], name: str) -> list[str]:
         folder = posixpath.dirname(name).partition("://")[2] or posixpath.dirname(name)
         if found and (other := self._folder_of.setdefault(found[0], folder)) != folder:
             raise Fault(
-                f"{found[0]} would stand for a picture of {folder} and for one of {other}. Give "
-                "each picture a name of its own, and write it one way"
+                f"{found[0]} would stand for an image of {folder} and for one of {other}. Give "
+                "each image a name of its own, and write it one way"
             )
         return found
 
     def _require_no_collision(self, key: str, image: int, collection: str) -> None:
-        """A bare id counts as COCO's, and no imported picture is both COCO's and VisDial's own."""
+        """A bare id counts as COCO's, and no imported image is both COCO's and VisDial's own."""
         both = collection, "coco" if _is_id(key) else self._asked_in.setdefault(key, collection)
         if len(own := [name for name in both if name in VISDIALS_OWN]) == 1:
             raise Fault(
-                f"image {image} of VisDial's {own[0]} would get the regions of COCO's picture "
-                f"{key}. Import the features of VisDial's pictures with --collection {own[0]}, "
+                f"image {image} of VisDial's {own[0]} would get the regions of COCO's image "
+                f"{key}. Import the features of VisDial's images with --collection {own[0]}, "
                 "and list that store in regions.stores, in place of any earlier import of them"
             )
 
     def _imported(self, key: str) -> list[str]:
-        """An imported store knows a picture by its name without the ending, or by its number."""
+        """An imported store knows an image by its name without the ending, or by its number."""
         stem = PurePosixPath(key).stem
         number = re.fullmatch(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)", stem.lower())
         names = stem, number[1] if number else stem
@@ -233,6 +231,6 @@ class PictureIndex:
         if found and (other := self._meant_by.setdefault(found[0], key)) != key:
             raise Fault(
                 f"images {key} and {other} would both be {found[0]} of the imported store. Give "
-                "each picture a name of its own, and write it one way"
+                "each image a name of its own, and write it one way"
             )
         return found

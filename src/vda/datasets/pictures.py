@@ -1,4 +1,4 @@
-"""Finding and opening picture files. A picture's key is its path under the data root."""
+"""Finding and opening image files. An image's key is its path under the data root."""
 
 import io
 import os
@@ -58,7 +58,7 @@ def endings() -> frozenset[str]:
 
 
 def picture_files(root: Path, folders: Iterable[str]) -> list[str]:
-    """Those that are pictures, or tables with pictures inside."""
+    """Those that are images, or tables with images inside."""
     found, known = set(), endings()
     for folder in folders:
         if not (root / folder).is_dir():
@@ -71,7 +71,7 @@ def picture_files(root: Path, folders: Iterable[str]) -> list[str]:
 
 
 def list_pictures(root: Path, folders: Iterable[str]) -> list[str]:
-    """A picture that tables hold several times is listed once."""
+    """An image that tables hold several times is listed once."""
     keys: dict[str, str] = {}
     for name in picture_files(root, folders):
         if Path(name).suffix.lower() not in endings():
@@ -87,7 +87,7 @@ def picture_exists(path: Path) -> bool:
 
 
 def open_picture(path: Path, content: bytes | None = None) -> Image.Image:
-    """The picture, upright and in RGB. With `content`, the path only names it in a message."""
+    """The image, upright and in RGB. With `content`, the path only names it in a message."""
     try:
         content = embedded_bytes(path) if content is None and embedded_name(path) else content
         source = path if content is None else io.BytesIO(content)
@@ -96,12 +96,12 @@ def open_picture(path: Path, content: bytes | None = None) -> Image.Image:
         ) as picture:
             return upright_rgb(picture)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        reason = "not a picture" if isinstance(error, UnidentifiedImageError) else str(error)
+        reason = "not an image" if isinstance(error, UnidentifiedImageError) else str(error)
         raise UnreadableError({path: reason}) from None
 
 
 def require_readable(paths: Iterable[Path]) -> None:
-    """One message names every picture that is not."""
+    """One message names every image that is not."""
     reasons: dict[Path, str] = {}
     for path in paths:
         try:
@@ -134,4 +134,4 @@ def _in_8_bits(grey: np.ndarray) -> Image.Image:
 
 
 def require_readable_under(root: Path, keys: list[str]) -> None:
-    require_readable(track((root / key for key in keys), "check the pictures", len(keys)))
+    require_readable(track((root / key for key in keys), "check the images", len(keys)))

@@ -7,9 +7,9 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from vda.datasets.advice import PREDICTED
+from vda.datasets.ambiguities import require_splits
 from vda.datasets.columns import Columns
 from vda.datasets.dialogs import as_dialogs
-from vda.datasets.doubts import require_sides
 from vda.datasets.formats import read_sheet
 from vda.datasets.matching import matched
 from vda.datasets.options import are_numbers, are_spelt_out, place_of
@@ -35,7 +35,7 @@ class Answered(NamedTuple):
     rows: list[Row]  # those that are scored, each with its prediction
     side: str = ""  # the one that is reported, where the truth has others
     official: bool = False  # whether the truth is in VQA's own layout
-    doubt: InputError | None = None  # that the predictions were read from a copy of the truth
+    suspicion: InputError | None = None  # that the predictions were read from a copy of the truth
     notes: tuple[str, ...] = ()  # which columns were read, and warnings
 
 
@@ -68,8 +68,8 @@ def read_answered(predictions: Path, annotations: Path | None, options: Options)
     require_records(predictions, sheet.records, "predictions")
     scored = _reported(truth)
     rows = matched(annotations, truth.rows, scored.rows, predictions, rows_of(said))
-    doubt = None if "prediction" in options.columns else _doubt(said, true_table)
-    return _with_letters(scored._replace(rows=rows, doubt=doubt), said, true_table)
+    suspicion = None if "prediction" in options.columns else _suspicion(said, true_table)
+    return _with_letters(scored._replace(rows=rows, suspicion=suspicion), said, true_table)
 
 
 def _unguarded(path: Path, options: Options) -> Sheet:
@@ -145,7 +145,7 @@ def _rows(table: Columns, *, in_order: bool) -> list[Row]:
             return found
         places = {row.place: row for row in found}  # a row's prediction is for its last round
         return [*places.values()]
-    require_sides(table, rows)
+    require_splits(table, rows)
     return rows
 
 
@@ -173,9 +173,9 @@ def _reported(truth: Answered) -> Answered:
         if not row.answers:
             raise Fault("it has no true answer. Fill one in, or choose the rows with --test-where")
 
-    sides = [side for side in ("test", "val") if any(row.side == side for row in truth.rows)]
-    answered = [side for side in sides if any(r.side == side and r.answers for r in truth.rows)]
-    side = next(iter(answered or sides), "")
+    splits = [side for side in ("test", "val") if any(row.side == side for row in truth.rows)]
+    answered = [side for side in splits if any(r.side == side and r.answers for r in truth.rows)]
+    side = next(iter(answered or splits), "")
     rows = [row for row in truth.rows if side in ("", row.side)]
     parse_each(truth.path, ((row.place, row) for row in rows), check)
     return truth._replace(rows=rows, side=side * (len(rows) < len(truth.rows)))
@@ -221,7 +221,7 @@ def _with_letters(found: Answered, table: Columns, truth: Columns | None) -> Ans
     return found._replace(rows=[*map(lettered, found.rows)])
 
 
-def _doubt(said: Columns, truth: Columns | None) -> InputError | None:
+def _suspicion(said: Columns, truth: Columns | None) -> InputError | None:
     """Where the predictions were taken from "answer", and another column might hold them."""
     known = {*truth.sheet.columns} if truth else set()
     others = [name for name in said.free if name not in known and not _ABOUT_A_RUN.search(name)]

@@ -54,8 +54,8 @@ def usual(role: str, names: list[str]) -> list[str]:
 def side_of(name: str) -> str | None:
     """As in train-00000.parquet, valset.json or test-dev2.csv. Train must stand alone."""
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    sides = {SIDES[word] for word in (word.removesuffix("set") for word in words) if word in SIDES}
-    return min(sides) if len(sides) == 1 or sides == {"test", "val"} else None
+    splits = {SIDES[word] for word in (word.removesuffix("set") for word in words) if word in SIDES}
+    return min(splits) if len(splits) == 1 or splits == {"test", "val"} else None
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
+from vda.datasets.ambiguities import require_settled
 from vda.datasets.answers import WITHHELD, AnswerReader, one_answer
 from vda.datasets.cells import EMBEDDED, cell_text, picture_named
 from vda.datasets.columns import Columns
-from vda.datasets.doubts import require_settled
 from vda.datasets.formats import read_sheet
 from vda.datasets.once import once
 from vda.datasets.options import Choices
@@ -19,7 +19,7 @@ from vda.datasets.records import Fault, parse_each, require_records
 from vda.datasets.roles import NO_OPTIONS, Options
 
 Categories = Mapping[str, str]  # a row's value in each column that is one
-# Where a picture stands in a text. Some of these also name it.
+# Where an image stands in a text. Some of these also name it.
 PLACEHOLDER = re.compile(
     r"<\|?image(?:[ _]?\d+)?\|?>|(?:Picture \d+: *)?<img>(.*?)</img>"
     rf"|(?:!\[[^\]]*\]\()?({EMBEDDED.pattern})\)?"
@@ -45,7 +45,7 @@ class Row(NamedTuple):
     options: Choices = ()
     prediction: str = ""
     is_context: bool = False  # a turn of the history that comes with a question
-    images: int = 0  # how many pictures its message in a conversation brings
+    images: int = 0  # how many images its message in a conversation brings
 
     @property
     def consensus(self) -> str:
@@ -97,11 +97,11 @@ def rows_of(table: Columns) -> list[Row]:
     """Whoever needs a question or an answer in each of them checks that."""
     read_answers = AnswerReader(table)
     require_settled(table)
-    sides, categories, roles = table.sides(), table.categories(), table.roles
+    splits, categories, roles = table.splits(), table.categories(), table.roles
     others = "caption", "dialog", "round", "id", "hint", "system"
     written = table.values(roles.get("answer", ""))
-    withheld = {*sides} - {
-        s for s, text in zip(sides, written, strict=True) if text not in WITHHELD
+    withheld = {*splits} - {
+        s for s, text in zip(splits, written, strict=True) if text not in WITHHELD
     }
 
     def parse(n: int) -> Row:
@@ -113,7 +113,7 @@ def rows_of(table: Columns) -> list[Row]:
         }
         asked = "\n".join(filter(None, (texts.pop(role, "") for role in ("question", "input"))))
         question, named = without_placeholders(asked)
-        is_withheld = sides[n] in withheld
+        is_withheld = splits[n] in withheld
         answers, options = read_answers(record | {roles["answer"]: None} if is_withheld else record)
         if (said := roles.get("prediction")) and said not in record:
             raise Fault(f'"{said}" is missing. Add it')
@@ -122,7 +122,7 @@ def rows_of(table: Columns) -> list[Row]:
             question,
             answers,
             picture_named(record.get(roles.get("image", ""))) or picture_named(named),
-            side=sides[n],
+            side=splits[n],
             categories={name: values[n] for name, values in categories.items()},
             options=options,
             prediction=one_answer(said, record[said]) if said else "",
@@ -156,7 +156,7 @@ def require_filled(table: Columns, rows: list[Row], *, answered: bool) -> None:
 
 
 def without_placeholders(text: str) -> tuple[str, list[str]]:
-    """And the pictures that they name. Several that stand among the words become [image 1] and
+    """And the images that they name. Several that stand among the words become [image 1] and
     so on, since the text refers to them."""
     if not (found := [*PLACEHOLDER.finditer(text)]):
         return text, []

@@ -96,12 +96,12 @@ def read_test_set(
 def is_test_set_alone(root: Path, tables: Sequence[Columns]) -> bool:
     """Whether every row is marked as a test row, by its table or by its file's name."""
 
-    def sides(table: Columns) -> Iterator[str | None]:
+    def splits(table: Columns) -> Iterator[str | None]:
         parts = table.sheet.path.relative_to(root).parts
         named = next(filter(None, map(side_of, reversed(parts))), None)
-        return (side or named for side in table.sides())
+        return (side or named for side in table.splits())
 
-    return {side for table in tables for side in sides(table)} == {"test"}
+    return {side for table in tables for side in splits(table)} == {"test"}
 
 
 def _of_file(path: Path, options: Options) -> Layout:
@@ -117,8 +117,8 @@ def _of_file(path: Path, options: Options) -> Layout:
 
 
 def _part(kind: str, files: list[tuple[str, Any]], data: Dataset, locator: "_Locator") -> Part:
-    sides = {record.side or side for side, file in files for record in getattr(file, kind)}
-    tested = next(side for side in ("test", "val", "train") if side in sides)
+    splits = {record.side or side for side, file in files for record in getattr(file, kind)}
+    tested = next(side for side in ("test", "val", "train") if side in splits)
     records, paths, notes = [], [], []
     for side, file in files:
         every = getattr(file, kind)
@@ -139,7 +139,7 @@ def _part(kind: str, files: list[tuple[str, Any]], data: Dataset, locator: "_Loc
         ]
         paths.append(file.path)
     is_official = bool(notes and data.layout.val_annotations and by_ten_people(notes))
-    is_named = len(sides) > 1 or tested != "train"
+    is_named = len(splits) > 1 or tested != "train"
     return Part(
         "vqa" if kind == "questions" else "dialog", records, tested * is_named, paths, is_official
     )
@@ -185,7 +185,7 @@ class _Locator:
         if self._is_blind or not blank or not table:
             return
         if len(blank) == len(names) and self._keys and "image" not in table.roles:
-            raise table.refusal("names no picture, and the root has some", "image")
+            raise table.refusal("names no image, and the root has some", "image")
         column = table.sheet.columns.get(table.roles.get("image", ""))
         said = f"{len(blank):,} rows name no image, and are asked without one"
         cure = flag("image", f"down({column})")

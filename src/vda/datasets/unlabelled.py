@@ -40,14 +40,14 @@ def read_unlabelled(path: Path, options: Options = NO_OPTIONS, side: str = "") -
 
 
 def _is_vqas(path: Path) -> bool:
-    """Questions with their numbers and their pictures' numbers, and with nothing else to use."""
+    """Questions with their numbers and their images' numbers, and with nothing else to use."""
     numbered_as = r'(?=.*"question_id"\s*:\s*\d)(?=.*"image_id"\s*:\s*\d)(?=.*"question"\s*:)'
     more = r'(?!.*"(\w*answers?|options|choices|hint|split|image)"\s*:)'
     return starts_with(path, rf'(?s)^(?=\s*\[|.*"questions"){numbered_as}{more}', 2**16)
 
 
 def locate(asked: Unlabelled, index: PictureIndex, beside: str = ".") -> list[str]:
-    """The key of each one's picture."""
+    """The key of each one's image."""
     file, problems = asked.file, Problems()
     records = (
         Naming(dialog.place or place, dialog.image, dialog.rounds[-1].row.id, dialog.side)

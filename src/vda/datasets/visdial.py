@@ -38,7 +38,7 @@ class Round(NamedTuple):
 
 
 class Dialog(NamedTuple):
-    image: int | str | None  # an id or a file's name; None in data with no pictures
+    image: int | str | None  # an id or a file's name; None in data with no images
     caption: str
     rounds: list[Round]
     place: str = ""  # where it starts, in a table
@@ -48,7 +48,7 @@ class Dialog(NamedTuple):
 
 class DialogFile(NamedTuple):
     path: Path
-    collection: str  # of its pictures, such as "val2018"; empty if the file names none
+    collection: str  # of its images, such as "val2018"; empty if the file names none
     answers: list[str]
     dialogs: list[Dialog]
 

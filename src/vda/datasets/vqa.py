@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vda.datasets.ambiguities import require_splits
 from vda.datasets.columns import Columns
-from vda.datasets.doubts import require_sides
 from vda.datasets.records import (
     Fault,
     field,
@@ -37,7 +37,7 @@ class Annotation(NamedTuple):
 
 class Question(NamedTuple):
     id: int
-    image: int | str | None  # an id or a file's name; None in data with no pictures
+    image: int | str | None  # an id or a file's name; None in data with no images
     text: str
     annotation: Annotation
     row: Row = Row()  # what else a table says about it
@@ -57,7 +57,7 @@ class Question(NamedTuple):
 
 class QuestionFile(NamedTuple):
     path: Path
-    collection: str  # of its pictures, such as "train2014"; empty if the file names none
+    collection: str  # of its images, such as "train2014"; empty if the file names none
     questions: list[Question]
 
 
@@ -134,7 +134,7 @@ def questions_in(table: Columns, first_id: int = 1) -> QuestionFile:
         )
     require_columns(table)
     require_filled(table, rows := rows_of(table), answered=True)
-    require_sides(table, rows)
+    require_splits(table, rows)
     places = ((row.place, (n, row)) for n, row in enumerate(rows, first_id))
     return QuestionFile(path, "", parse_each(path, places, parse))
 

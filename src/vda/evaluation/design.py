@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vda.asking.dialogs import open_images
-from vda.datasets.companions import answers_in, read_answers
+from vda.datasets.extra_files import answers_in, read_answers
 from vda.datasets.test_set import Benchmark, Part
 from vda.errors import InputError
 from vda.evaluation.conditions import KINDS, Material, cases_of

@@ -12,8 +12,8 @@ from vda.data.batches import DialogBatches
 from vda.data.dialogs import NOT_KNOWN, REPORTED, Dialogs
 from vda.data.questions import another_picture
 from vda.datasets.rounds import CONTEXT_FREE
-from vda.evaluation.companions import Versions, at_the_pronouns, under_each_history
 from vda.evaluation.histories import Histories, Pass
+from vda.evaluation.history_scores import Versions, at_the_pronouns, under_each_history
 from vda.evaluation.outcomes import SHOWN, Outcomes, heaviest
 from vda.evaluation.ranking import MAIN, Ranked, Scored, free_answers
 from vda.evaluation.samples import of_rounds, save_samples

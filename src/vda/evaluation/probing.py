@@ -13,7 +13,7 @@ SAMPLE = 1500  # questions on each side
 def probes(model: VqaModel, train: QuestionBatches, held_out: QuestionBatches) -> dict[str, float]:
     """How often a probe of zc, and of zs, is right about a held-out question's answer and type.
 
-    A code sees no picture, so an answer that can be read from it is the wording's prior.
+    A code sees no image, so an answer that can be read from it is the wording's prior.
     """
     rows = [np.random.default_rng(0).permutation(side.rows)[:SAMPLE] for side in (train, held_out)]
     labels = {"answer": train.questions.consensus, "type": train.question_type}

@@ -90,7 +90,7 @@ def _on_validation(
 
 
 def _named(questions: Questions, row: int) -> dict[str, object]:
-    """A table's question goes by its own id if it has one, and by its picture and its text."""
+    """A table's question goes by its own id if it has one, and by its image and its text."""
     name = questions.names[row] if questions.names else ""
     named: dict[str, object] = {"question_id": name or questions.ids[row]}
     if questions.images:

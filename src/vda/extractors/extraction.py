@@ -1,4 +1,4 @@
-"""Running an extractor over picture files, into a shard that a later call can finish."""
+"""Running an extractor over image files, into a shard that a later call can finish."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -42,7 +42,7 @@ def extract_shard(
 ) -> None:
     def detections(done: int) -> Iterator[Detections]:
         if done:
-            say(f"{label}: resuming after {done:,} of {len(keys):,} pictures")
+            say(f"{label}: resuming after {done:,} of {len(keys):,} images")
         paths = [root / key for key in keys[done:]]
         decoded = read_ahead(open_picture, paths, ahead=AHEAD, threads=DECODERS)
         pictures = track(decoded, label, len(paths))
@@ -65,7 +65,7 @@ def extract_regions(
 ) -> None:
     """Fill or finish the shard at `path`, as the settings `regions` and `runtime` say.
 
-    If a picture is unreadable, one message names all such among `every`.
+    If an image is unreadable, one message names all such among `every`.
     """
     machine = {key: runtime[key] for key in ("device", "threads")}
     try:

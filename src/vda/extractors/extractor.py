@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 
 class Detections(NamedTuple):
-    """One picture's regions, the most confident first."""
+    """One image's regions, the most confident first."""
 
     features: Tensor  # (K, D)
-    boxes: Tensor  # (K, 4): x1, y1, x2, y2, as shares of the picture's width and height
+    boxes: Tensor  # (K, 4): x1, y1, x2, y2, as shares of the image's width and height
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Extractor(Protocol):
 def by_size(
     detect: Callable[[list[Image]], list[Detections]], pictures: Sequence[Image]
 ) -> list[Detections]:
-    """Only pictures of one size share a pass, since padding would change their regions."""
+    """Only images of one size share a pass, since padding would change their regions."""
     found: dict[int, Detections] = {}
     for size in {picture.size for picture in pictures}:
         members = [n for n, picture in enumerate(pictures) if picture.size == size]

@@ -25,7 +25,7 @@ from vda.files import write_bytes
 from vda.network import is_out_of_reach
 
 NMS_IOU = 0.3
-THINNEST = 32  # a picture's length over its breadth
+THINNEST = 32  # an image's length over its breadth
 COCO_FILE = "coco.safetensors"
 
 
@@ -73,7 +73,7 @@ def bottom_up_confidence(boxes: Tensor, scores: Tensor) -> Tensor:
 
 
 def _stout(picture: Image) -> Image:
-    """A thinner picture could be scaled to no height at all."""
+    """A thinner image could be scaled to no height at all."""
     least = max(picture.size) // THINNEST
     return picture.resize((max(picture.width, least), max(picture.height, least)))
 

@@ -43,7 +43,7 @@ def pretrained_tower(name: str) -> tuple[Any, Any]:
 
 
 class GridExtractor:
-    """A picture has the largest square number of regions within `regions.most`."""
+    """An image has the largest square number of regions within `regions.most`."""
 
     def __init__(
         self, model: Any, processor: Any, most: int, device: torch.device, dtype: torch.dtype

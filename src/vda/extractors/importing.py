@@ -37,7 +37,7 @@ class Contents:
 def import_features(
     source: Path, store: Path, *, ids: Path | None, collection: str, detector: str | None
 ) -> tuple[Contents, str]:
-    """Reads `source` twice, a picture at a time. Also returns the store's fingerprint."""
+    """Reads `source` twice, an image at a time. Also returns the store's fingerprint."""
     contents = _survey(source, ids)
     family = (name for pattern, name in FAMILIES.items() if re.fullmatch(pattern, source.name))
     own = hashlib.sha256(b"".join(contents.kept.values())).hexdigest()[:16]
@@ -88,7 +88,7 @@ def _survey(source: Path, ids: Path | None) -> Contents:
 
 
 def _key(image: int | str, collection: str) -> str:
-    """A name by which `PictureIndex` knows the picture."""
+    """A name by which `PictureIndex` knows the image."""
     if isinstance(image, int) and collection != "coco":
         return f"VisualDialog_{collection}_{image:012d}"
     return str(image)

@@ -11,7 +11,7 @@ from vda.ops.host_copies import send
 from vda.progress import track
 
 AT_MOST = 0.4  # of the GPU's free memory; the rest is for training
-AT_ONCE = 1024  # pictures
+AT_ONCE = 1024  # images
 
 
 class ResidentStore:

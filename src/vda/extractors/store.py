@@ -1,8 +1,8 @@
 """The region store: HDF5 shards, memory-mapped so that they never have to fit in RAM.
 
-A shard of N pictures with at most K regions each holds
+A shard of N images with at most K regions each holds
     keys (N,) text; count (N,) int32; features (N, K, D) float16; boxes (N, K, 4) float16
-with zeros past each picture's count, and the attributes `version` and `extractor`.
+with zeros past each image's count, and the attributes `version` and `extractor`.
 """
 
 import os
@@ -22,7 +22,7 @@ from vda.nn.batches import Regions
 
 VERSION = 1
 SHARD_FILE = "regions.h5"
-BLOCK = 64  # pictures that are written together
+BLOCK = 64  # images that are written together
 
 Found = Iterable[tuple[Tensor, Tensor]]  # features and boxes
 
@@ -105,7 +105,7 @@ class RegionSource(Protocol):
     def extractor(self) -> str: ...
 
     def rows(self, keys: Iterable[str]) -> np.ndarray:
-        """The row of each picture."""
+        """The row of each image."""
 
     def read(self, rows: np.ndarray) -> Regions: ...
 
@@ -135,8 +135,8 @@ class RegionStore:
         if len(self._row_of) < len(self.keys):
             twice = next(key for row, key in enumerate(self.keys) if self._row_of[key] != row)
             raise InputError(
-                f"Two of regions.stores hold picture {twice}. Keep one, or import VisDial's own "
-                "pictures with --collection val2018 or test2018."
+                f"Two of regions.stores hold image {twice}. Keep one, or import VisDial's own "
+                "images with --collection val2018 or test2018."
             )
         self._starts = np.cumsum([0, *map(len, counts)])
         self._counts = np.concatenate(counts)
@@ -155,13 +155,13 @@ class RegionStore:
             here = shard_of == shard
             for out, stored in zip((features, boxes), self._shards[shard], strict=True):
                 out[here, : stored.shape[1]] = stored[rows[here] - self._starts[shard]]
-        # A picture with no detection keeps one empty region, so that attention has a place to go.
+        # An image with no detection keeps one empty region, so that attention has a place to go.
         mask = np.arange(self._most) < self._counts[rows, None].clip(min=1)
         return Regions(*map(torch.from_numpy, (features, boxes, mask)))
 
 
 class Blind:
-    """Stands in for a store when there are no pictures: all have the same single, empty region."""
+    """Stands in for a store when there are no images: all have the same single, empty region."""
 
     width = 0
     extractor = "none"

@@ -33,16 +33,16 @@ class Answerer:
         return self.model.unknown_words(_whole(text, "The text"))
 
     def look(self, picture: Picture) -> Shown | None:
-        """The picture as the model reads it. Pass this in its place, and no work is repeated."""
+        """The image as the model reads it. Pass this in its place, and no work is repeated."""
         if not self.sees:
             return None
         if picture is None:
-            raise InputError("This model answers questions about a picture. Give it one.")
+            raise InputError("This model answers questions about an image. Give it one.")
         if isinstance(picture, Shown):
             return self.model.look(picture)
         if not isinstance(picture, Image | str | PathLike):
             raise InputError(
-                f"The picture is a {type(picture).__name__}. Pass a path or a PIL image."
+                f"The image is a {type(picture).__name__}. Pass a path or a PIL image."
             )
         image = upright_rgb(picture) if isinstance(picture, Image) else open_picture(Path(picture))
         return self.model.look(Shown.of(image.copy))

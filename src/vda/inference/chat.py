@@ -18,7 +18,7 @@ COMMANDS = "/fix TURN ANSWER, /remove TURN, /add QUESTION = ANSWER and /save"
 def chat(model: Answerer, picture: Image | None, caption: str | None, saved: Path) -> None:
     conversation = Conversation.about(model, picture, caption)
     if not model.sees:
-        _show("This model was trained without pictures, so it does not look at yours.")
+        _show("This model was trained without images, so it does not look at yours.")
     _show(conversation.note)
     _show(model.about)
     _show(f"Ask a question. An empty line ends the chat. There are also {COMMANDS}.")

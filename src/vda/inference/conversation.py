@@ -1,4 +1,4 @@
-"""A conversation about one picture, which the user may edit and save."""
+"""A conversation about one image, which the user may edit and save."""
 
 import hashlib
 import io

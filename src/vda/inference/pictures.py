@@ -1,4 +1,4 @@
-"""A new picture, as a model's batches would have had it in the pipeline."""
+"""A new image, as a model's batches would have had it in the pipeline."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from vda.training.model_folder import EXTRACTOR, Card
 
 @dataclass(frozen=True, eq=False)
 class Seen(Shown):
-    """A picture, with what a trained model reads of it."""
+    """An image, with what a trained model reads of it."""
 
     regions: Regions
     extractor: str
@@ -41,7 +41,7 @@ UNSEEN = Seen("", Image, Blind().read(np.zeros(1)), "none")  # what a blind mode
 
 
 class SeenRegions:
-    """To the batches, a store in which a picture's key is its number."""
+    """To the batches, a store in which an image's key is its number."""
 
     def __init__(self, seen: Sequence[Seen]) -> None:
         self._seen, self.width, self.extractor = seen, seen[0].width, seen[0].extractor
@@ -56,7 +56,7 @@ class SeenRegions:
 
 
 class SeenPictures:
-    """The same for the pictures themselves."""
+    """The same for the images themselves."""
 
     def __init__(self, seen: Sequence[Seen]) -> None:
         self._pictures = [one.picture for one in seen if one.picture]
@@ -82,7 +82,7 @@ class PictureReader:
     def __call__(self, picture: Shown) -> Seen:
         if isinstance(picture, Seen):
             if (picture.extractor, picture.prepared_by) != (self._fingerprint, self._asking):
-                raise InputError("These regions come from another extractor. Pass the picture.")
+                raise InputError("These regions come from another extractor. Pass the image.")
             return picture
         parts = self._regions(image := picture.open()), self._fingerprint, self._itself(image)
         return Seen(picture.key, picture.open, *parts, self._asking)

@@ -61,9 +61,9 @@ def predict(answerer: Answerer, store: Store, asked: Unlabelled, images: Path, o
 
 
 def _image_keys(asked: Unlabelled, images: Path) -> list[str]:
-    """Each dialog's picture, by its path from `images`."""
+    """Each dialog's image, by its path from `images`."""
     if not images.is_dir():
-        raise InputError(f"{images} is no folder. Name that of the pictures with --images.")
+        raise InputError(f"{images} is no folder. Name that of the images with --images.")
     named = {Path(dialog.image) for dialog in asked.file.dialogs if isinstance(dialog.image, str)}
     outside = (path for path in named if path.is_absolute() or ".." in path.parts)
     found = [path.as_posix() for path in outside if (images / path).is_file()]
@@ -98,7 +98,7 @@ def _requests(
 def _records(asked: Unlabelled, replies: dict[Place, Reply]) -> list[Record]:
     """With all that `vda score` needs of the file, in the columns that some row fills."""
     found: list[tuple[Record, Record]] = []
-    has_sides = any(dialog.side for dialog in asked.file.dialogs)
+    has_splits = any(dialog.side for dialog in asked.file.dialogs)
     has_several = any(t.row.answers[1:] for d in asked.file.dialogs for t in d.rounds)
     for (number, r), reply in replies.items():
         dialog = asked.file.dialogs[number]
@@ -111,7 +111,7 @@ def _records(asked: Unlabelled, replies: dict[Place, Reply]) -> list[Record]:
             "true_answers": [*row.answers] if has_several else [],
             "options": [*row.options],
             "question_id": row.id,
-            "split": (dialog.side or "train") * has_sides,
+            "split": (dialog.side or "train") * has_splits,
             "answer_type": row.categories.get("answer_type", ""),
         }
         score = round(reply.scores[reply.answer], 4) if reply.scores else None

@@ -47,7 +47,7 @@ class TrainedModel(Responder):
         tokenizer: Tokenizer,
         read: Callable[[Shown], Seen] | None,
     ) -> None:
-        """`read` is None where the requests hold what the model reads of their pictures."""
+        """`read` is None where the requests hold what the model reads of their images."""
         self.name, self.folder, self.model, self.tokenizer = str(folder), folder, model, tokenizer
         self.answers = answers = card.answers or []
         self._read = read

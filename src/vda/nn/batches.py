@@ -77,12 +77,12 @@ class Text(Tensors):
 class Regions(Tensors):
     features: Tensor  # (B, K, D)
     boxes: Tensor  # (B, K, 4): x1, y1, x2, y2, from 0 to 1
-    mask: Tensor  # (B, K), False on padding; every picture has at least one region
+    mask: Tensor  # (B, K), False on padding; every image has at least one region
 
 
 @dataclass(frozen=True)
 class Pictures(Tensors):
-    """The pictures themselves, one for each row of the batch's `regions`."""
+    """The images themselves, one for each row of the batch's `regions`."""
 
     openers: tuple[Callable[[], Image], ...]
     prepared: Tensor | None = None  # (B, *), what the model's `prepare_picture` gave
@@ -96,7 +96,7 @@ class Pictures(Tensors):
 @dataclass(frozen=True)
 class QuestionBatch(Tensors):
     question: Text  # (B, T)
-    regions: Regions  # of the batch's distinct pictures
+    regions: Regions  # of the batch's distinct images
     picture: Tensor  # (B,), each question's row in `regions`
     question_type: Tensor  # (B,), a number for its first words, such as "how many"
     targets: Tensor  # (B, A), the accuracy that each answer would earn

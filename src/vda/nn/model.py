@@ -36,10 +36,10 @@ class Model(nn.Module, Generic[Batch]):
     asks_for: Collection[str] = ("tokens", "regions")  # of INPUTS; a batch always has the tokens
     depends_on: Collection[str] = ()  # outside files or folders; a change runs its jobs again
     has_core = False  # whether it holds the paper's `core`, and so can take part in transfer
-    has_outside_data = False  # whether it has learnt from other pictures and questions
+    has_outside_data = False  # whether it has learnt from other images and questions
     is_slow = False  # if so it runs fewer controls, and its evaluation resumes after a kill
     reads_options = False  # if so a question's string has its system prompt, hint and options
-    is_told = False  # if so it is a control, whose batches say which turns to read
+    reads_turn_labels = False  # if so it is a control, whose batches say which turns to read
     runs_in_float16 = False  # if so it does, on a GPU that lacks bfloat16
     precision = torch.float32  # of its matrix products, when the pipeline runs it
 
@@ -60,7 +60,7 @@ class Model(nn.Module, Generic[Batch]):
         return None
 
     def prepare_picture(self, picture: Image) -> Tensor | None:
-        """The same for one picture. All its results have one shape."""
+        """The same for one image. All its results have one shape."""
         return None
 
     def pretrained_fingerprint(self) -> str | None:
@@ -86,7 +86,7 @@ class Model(nn.Module, Generic[Batch]):
 class Answers(NamedTuple):
     logits: Tensor  # (B, A)
     style: Tensor | None = None  # zs, (B, D), from a model that has one
-    regions: Tensor | None = None  # (B, K), the weight of each region of a question's picture
+    regions: Tensor | None = None  # (B, K), the weight of each region of a question's image
     content: Tensor | None = None  # zc, (B, D)
 
 

@@ -1,4 +1,4 @@
-"""Attention over a picture's regions."""
+"""Attention over an image's regions."""
 
 import torch
 from torch import Tensor, nn

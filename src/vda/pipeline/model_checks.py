@@ -110,7 +110,7 @@ def _check_inputs(name: str, blueprint: Blueprint, has_pictures: bool) -> None:
         raise InputError(f'{own} defines prepare_picture. Add "pictures" to its asks_for.')
     if "pictures" in asked and not has_pictures:
         raise InputError(
-            f"{own} asks for pictures, and this run reads no picture files. In params.yaml, name "
+            f"{own} asks for images, and this run reads no image files. In params.yaml, name "
             "their folders in data.images, and use no imported regions."
         )
 

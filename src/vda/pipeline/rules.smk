@@ -159,10 +159,10 @@ onstart:
 
 
 onsuccess:
-    from vda.reports.doubts import doubts
+    from vda.reports.sanity_checks import sanity_warnings
     from vda.reports.tables import load_table
 
     left = stale_jobs(PLAN)
     done = [job for job in PLAN.jobs if job.stage.name.endswith("_table") and job not in left]
-    for doubt in doubts({job.folder.name: load_table(*job.exports) for job in done}):
-        say(doubt)
+    for warning in sanity_warnings({job.folder.name: load_table(*job.exports) for job in done}):
+        say(warning)

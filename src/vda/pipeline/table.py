@@ -25,7 +25,7 @@ from vda.settings.schema import Settings
 SEEDS = {"seed": "sweep.seeds"}
 METRIC = {"metric": "scoring.metric"}
 FIRST = {"first": "scoring.first_dialogs"}
-# A model may read the pictures themselves, or imported regions. The index has the hash of both.
+# A model may read the images themselves, or imported regions. The index has the hash of both.
 SEEN = {"stores": REGIONS, "pictures": PICTURES}
 MODEL_INPUTS = {"corpus": CORPUS, **SEEN}
 MODEL_FILES: dict[str, Any] = {

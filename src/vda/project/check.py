@@ -11,7 +11,7 @@ from vda.datasets.discovery import discover, find_files, table_files
 from vda.datasets.layout import KINDS, SIDES
 from vda.datasets.once import reading_once
 from vda.datasets.pictures import require_readable_under
-from vda.datasets.sides import Example
+from vda.datasets.splits import Example
 from vda.datasets.tables import open_table
 from vda.datasets.test_set import is_test_set_alone, read_test_set
 from vda.errors import InputError
@@ -32,8 +32,8 @@ def check(root: Path, choices: Choices) -> tuple[list[str], dict[str, Any]]:
         return [], summary | {"pictures": 0, "problems": [*error.problems], "warnings": []}
     with (data := found.data).gathering_problems():
         require_readable_under(root, found.pictures)
-    for kind, sides in data.sides.items():
-        summary[kind] = {side: len(getattr(sides, side)) for side in SIDES}
+    for kind, splits in data.splits.items():
+        summary[kind] = {side: len(getattr(splits, side)) for side in SIDES}
     summary |= {"pictures": len(found.pictures), "problems": data.problems}
     lines = [*describe(found), *_samples(found)]
     unused = {t.sheet.path.relative_to(root).as_posix(): t.unused for t in data.tables}
@@ -82,14 +82,14 @@ def describe(found: Survey) -> Iterator[str]:
     if others := _other_tables(found):
         more = f" and {len(others) - FILES:,} more" if others[FILES:] else ""
         yield f"not read: {', '.join(others[:FILES])}{more}"
-    for kind, sides in data.sides.items():
-        for side in (side for side in SIDES if getattr(sides, side)):
-            examples = getattr(sides, side)
+    for kind, splits in data.splits.items():
+        for side in (side for side in SIDES if getattr(splits, side)):
+            examples = getattr(splits, side)
             paths = [
                 str(path.relative_to(root)) for path in dict.fromkeys(e.path for e in examples)
             ]
-            place = "held out of" if sides.held_out and side == "val" else "in"
-            use = "; these are reported" if side == sides.name else "; these choose the epoch"
+            place = "held out of" if splits.held_out and side == "val" else "in"
+            use = "; these are reported" if side == splits.name else "; these choose the epoch"
             counts = f"{side} {kind}: {len(examples):,} {_sizes(kind, examples)}"
             yield f"{counts}, {place} {', '.join(paths[:FILES])}{use * (side != 'train')}"
     if data.cp_test:
@@ -130,9 +130,9 @@ def _sizes(kind: str, examples: list[Example]) -> str:
 
 def _samples(found: Survey) -> Iterator[str]:
     """Quoted, so that no cell can steer the terminal."""
-    for kind, sides in found.data.sides.items():
+    for kind, splits in found.data.splits.items():
         yield f"the first {kind}:"
-        for example in sides.train[:ROWS]:
+        for example in splits.train[:ROWS]:
             record = example.record
             answer = record.annotation.consensus if kind == "questions" else record.rounds[0].answer
             question = (record if kind == "questions" else record.rounds[0]).posed

@@ -36,16 +36,16 @@ def import_store(
         source, store, ids=ids, collection=collection, detector=detector
     )
     yield (
-        f"{store}: {len(found.kept):,} pictures, with up to {found.most} regions of "
+        f"{store}: {len(found.kept):,} images, with up to {found.most} regions of "
         f"{found.width:,} features, from {fingerprint}"
     )
     if collection != "coco":
-        yield f"Its ids mean VisDial's {collection} pictures. If not, use --collection coco."
+        yield f"Its ids mean VisDial's {collection} images. If not, use --collection coco."
     if not found.has_boxes:
-        yield "The file lacks the boxes or the pictures' sizes, so models get no positions."
+        yield "The file lacks the boxes or the images' sizes, so models get no positions."
     if found.skipped:
         lines = ", ".join(f"line {number}" for number in found.skipped[:20])
-        yield f"Skipped as damaged, since other lines have the same pictures whole: {lines}"
+        yield f"Skipped as damaged, since other lines have the same images whole: {lines}"
     if found.failed:
         names = ", ".join(map(str, found.failed))
         yield f"Left out, since their features are all zero: {names}"

@@ -127,7 +127,7 @@ def _leave_out(entries: list[str], name: str) -> None:
 
 def _usual_length(data: Dataset) -> int:
     """Of 99% of the training questions. Where each character is a token, they are long."""
-    texts = [t for sides in data.sides.values() for e in sides.train[:FEW] for t in e.questions]
+    texts = [t for splits in data.splits.values() for e in splits.train[:FEW] for t in e.questions]
     return min(LONGEST, round(np.quantile([len(words_in(text)) + 1 for text in texts], 0.99)))
 
 

@@ -34,8 +34,8 @@ def mark_file(path: Path, annotations: Path | None, options: Options, metric: Me
     rule = rule_for(metric, (row.answers for row in rows), answered.official)
     truths = [Truth(row.answers, row.question, row.options) for row in rows]
     marks = mark([row.prediction for row in rows], truths, rule)
-    if answered.doubt and all(one.exact for one in marks):
-        raise answered.doubt
+    if answered.suspicion and all(one.exact for one in marks):
+        raise answered.suspicion
     return Marked(answered, rule, marks)
 
 

@@ -1,4 +1,4 @@
-"""What lies under a data root: its text, and the pictures that the text is about."""
+"""What lies under a data root: its text, and the images that the text is about."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ from vda.datasets.pictures import (
 from vda.datasets.roles import NO_OPTIONS, Options, side_of
 from vda.errors import InputError
 
-MOST_UNUSED = 0.25  # of a root's pictures; with more, only the folders in use are extracted
+MOST_UNUSED = 0.25  # of a root's images; with more, only the folders in use are extracted
 FEW = 3
 
 
@@ -48,14 +48,14 @@ def survey(root: Path, layout: Layout, choices: Choices) -> Survey:
     is_blind = choices.options.columns.get("image") == ""
     keys = [] if is_blind else list_pictures(root, named or ["."])
     if named and not (keys or is_blind):
-        raise InputError(f"{root / named[0]} holds no pictures. Correct --images.")
+        raise InputError(f"{root / named[0]} holds no images. Correct --images.")
     data = read_dataset(root, layout, keys or None, choices.options)
     used = set(chain(*data.pictures.values()))
     if not is_blind and (data.problems or not keys):
         _require_a_known_format(root, used - {*keys})
     data.warnings += [] if choices.tables else [*_unread_sides(root, layout)][:FEW]
     if data.pictures and not keys:
-        data.warnings.append(f"No picture under {root} is read, so the models train blind.")
+        data.warnings.append(f"No image under {root} is read, so the models train blind.")
     if named and keys:
         _require_own_pictures(root, data, {*keys})
     if named or not keys:
@@ -68,17 +68,17 @@ def survey(root: Path, layout: Layout, choices: Choices) -> Survey:
 
 
 def _require_own_pictures(root: Path, data: Dataset, keys: set[str]) -> None:
-    """--images must not give the reported rows the training pictures that have their names."""
+    """--images must not give the reported rows the training images that have their names."""
     left_out = defaultdict(list)
     for key in sorted({*list_pictures(root, ["."])} - keys):
         left_out[PurePosixPath(key).name].append(key)
-    for sides in data.sides.values():
-        trained = {example.picture for example in sides.train}
-        for example in (example for example in sides.reported if example.picture in trained):
+    for splits in data.splits.values():
+        trained = {example.picture for example in splits.train}
+        for example in (example for example in splits.reported if example.picture in trained):
             for key in left_out[PurePosixPath(example.picture).name]:
                 if example.side in sides_of(key) - sides_of(example.picture):
                     raise InputError(
-                        f"{example.path} would get the training picture {example.picture}, and "
+                        f"{example.path} would get the training image {example.picture}, and "
                         f"not {key}. Leave out --images, or give it both folders."
                     )
 
@@ -95,8 +95,8 @@ def _unread_sides(root: Path, layout: Layout) -> Iterator[str]:
     """A table that is named like a test or val set must not be passed over in silence."""
     read = {(root / name).with_suffix("") for name in layout.paths}
     for path in table_files(root) if layout.is_own else ():
-        sides = {side_of(part) for part in path.relative_to(root).parts}
-        if sides & {"val", "test"} and path.with_suffix("") not in read:
+        splits = {side_of(part) for part in path.relative_to(root).parts}
+        if splits & {"val", "test"} and path.with_suffix("") not in read:
             yield (
                 f"{path} is not read. If it is part of the data, give it the columns of the "
                 "others, with answers, and name every table with --table."
@@ -115,7 +115,7 @@ def _under(root: Path, folder: str) -> str:
 
 
 def _require_a_known_format(root: Path, unmatched: set[str]) -> None:
-    """Such files must not pass for absent, or for data with no pictures."""
+    """Such files must not pass for absent, or for data with no images."""
     names = {PureWindowsPath(name).name.lower() for name in unmatched}
 
     def is_meant(path: Path) -> bool:
@@ -126,6 +126,6 @@ def _require_a_known_format(root: Path, unmatched: set[str]) -> None:
     if files and (unread := sorted({*files} - {root / key for key in list_pictures(root, ["."])})):
         others = f", nor are {len(unread) - 1:,} more" if unread[1:] else ""
         raise InputError(
-            f"{unread[0]} is not in a format that Pillow reads{others}. Convert the pictures to "
+            f"{unread[0]} is not in a format that Pillow reads{others}. Convert the images to "
             "PNG or JPEG, and keep their names but for the ending."
         )

@@ -34,7 +34,7 @@ def draw_alignments(examples: Sequence[Example], note: str, path: Path) -> None:
 def draw_glances(
     examples: Sequence[Example], pictures: Sequence[Image], note: str, path: Path
 ) -> None:
-    """A row for each caption: the picture, then the picture as each token sees it."""
+    """A row for each caption: the image, then the image as each token sees it."""
     columns = 1 + min(WORDS, max(len(example["tokens"]) for example in examples))
     figure = Figure((max(1.3 * columns, 7), 1.6 * len(examples) + 0.7), layout="constrained")
     y, x = (np.mgrid[:SIDE, :SIDE, :1][:2] + 0.5) / SIDE

@@ -1,4 +1,4 @@
-"""The regions that a model kept, drawn on the picture."""
+"""The regions that a model kept, drawn on the image."""
 
 from collections.abc import Sequence
 

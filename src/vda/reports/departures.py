@@ -55,7 +55,7 @@ GAMMAS, REGIONS, NOISE_AT_MOST, ALL_WRONG = [0.2, 0.4, 0.5], 36, 2, 99
 
 # No setting changes these. Each holds for a run with a model of its task, or of any if that is "".
 BUILT_IN = (
-    ("", "Checkpoints", "The best epoch on training pictures that are held out", "Not stated"),
+    ("", "Checkpoints", "The best epoch on training images that are held out", "Not stated"),
     ("", "Baselines' training", "Adam, with one schedule for all", "That of their own papers"),
     ("", "Regions in the paper's models", "Projected to the model's width", "Projected to 1,024"),
     ("", "zc and zs", "Layer-normalized", "Not normalized"),
@@ -105,7 +105,7 @@ def _of_the_data(params: Values, sizes: Mapping[str, int]) -> Iterator[Departure
     yield Departure("Detector", detector, "Faster R-CNN, trained on Visual Genome")
     counts = sorted({regions["least"], regions["most"]})
     if regions["extractor"] not in ("none", "imported") and counts != [REGIONS]:
-        yield Departure("Regions of a picture", " to ".join(map(str, counts)), str(REGIONS))
+        yield Departure("Regions of an image", " to ".join(map(str, counts)), str(REGIONS))
 
 
 def _of_the_stages(params: Values, models: Mapping[tuple[str, str], Values]) -> Iterator[Departure]:

@@ -60,7 +60,7 @@ class DialogFigures:
         files = [self.root / example["picture"] for example in shown.get(model, [])]
         if not (files and all(map(picture_exists, files))):
             return save_empty(
-                regions.TITLE, "This needs pictures, and a model that keeps some.", path
+                regions.TITLE, "This needs images, and a model that keeps some.", path
             )
         regions.draw_regions(shown[model], [*map(open_picture, files)], f"{note}, by {model}", path)
 

@@ -38,7 +38,7 @@ def _named(row: Mapping[Hashable, Any]) -> str:
 def limit_of(is_scenes: bool, is_blind: bool) -> str:
     subject = "on this data and at these sizes"
     if is_scenes or is_blind:
-        subject = "on generated scenes" if is_scenes else "without pictures"
+        subject = "on generated scenes" if is_scenes else "without images"
     return f"A finding {subject} does not settle a claim on the paper's full benchmarks."
 
 

@@ -48,5 +48,5 @@ def draw_tsne(
 def _embed(style: np.ndarray) -> np.ndarray:
     if len(style) < 2:
         return np.zeros((len(style), 2))
-    with threadpool_limits(1):  # so that the picture does not depend on the runner
+    with threadpool_limits(1):  # so that the image does not depend on the runner
         return TSNE(perplexity=min(30, len(style) / 4), random_state=0).fit_transform(style)

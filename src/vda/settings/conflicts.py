@@ -163,7 +163,7 @@ def _submission_conflicts(settings: Settings, checkpoints: list[str]) -> dict[st
         checks[
             f"stages.tests lists {task}. Name its file in unlabelled.{key}"
         ] = not settings.unlabelled.file(task)
-        checks["the test split needs its pictures. Name their folders in unlabelled.images"] = (
+        checks["the test split needs its images. Name their folders in unlabelled.images"] = (
             settings.regions.extractor not in ("none", "imported")
             and not settings.unlabelled.images
         )

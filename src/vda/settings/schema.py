@@ -272,7 +272,7 @@ class Vlm(Section):
 
 class Scoring(Section):
     metric: Metric
-    first_dialogs: Annotated[int, Field(ge=2)] | None  # each needs another picture
+    first_dialogs: Annotated[int, Field(ge=2)] | None  # each needs another image
     history_dialogs: Index
 
 

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 from vda.data.antecedents import Antecedents
 from vda.data.dialogs import REPORTED, Dialogs, reported_sets, tokenize_dialogs
 from vda.data.noise import with_answers
-from vda.datasets.companions import answers_in, read_answers, usable
+from vda.datasets.extra_files import answers_in, read_answers, usable
 from vda.datasets.vispro import Pronoun, read_vispro
 from vda.errors import InputError
 from vda.files import load_json
@@ -31,7 +31,7 @@ def run(out: Path, corpus: Path, pictures: Path, named: Companions) -> None:
             elif name == REPORTED:
                 raise InputError(
                     f"{file.path} answers only {counts} reported questions. Name a file with the "
-                    "same pictures and the same questions."
+                    "same images and the same questions."
                 )
 
     dialogs, source = sets[REPORTED], "the data's references"

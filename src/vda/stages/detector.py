@@ -20,6 +20,6 @@ def run(out: Path, root: Path, detector: Detector, runtime: Runtime) -> None:
     )
     model = train_detector(train, detector.steps, device)
     found = recall(model, val[:RECALL_PICTURES])
-    say(f"the detector finds {found:.1f}% of the objects in validation pictures")
+    say(f"the detector finds {found:.1f}% of the objects in validation images")
     save_detector(model, out)
     save_json(out / "scores.json", {"recall": found})

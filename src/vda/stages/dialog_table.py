@@ -13,7 +13,7 @@ from vda.evaluation.outcomes import WRITTEN, Outcomes
 from vda.evaluation.samples import Samples, load_samples, of_rounds
 from vda.files import load_json, save_json
 from vda.models.names import BLIND, PRIOR
-from vda.reports.companions import OF_PRONOUNS, histories_table, pronouns_table
+from vda.reports.history_tables import OF_PRONOUNS, histories_table, pronouns_table
 from vda.reports.standings import Seeds, intervals, of_column, standings
 from vda.reports.tables import Result, dialog_table, save_hardware, save_table, with_leads
 from vda.runs import Run, seeds_of

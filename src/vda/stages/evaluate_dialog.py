@@ -9,8 +9,8 @@ import numpy as np
 from vda.data.batches import DIALOGS_AT_ONCE, SLOW_DIALOGS, DialogBatches
 from vda.data.dialogs import REPORTED, Dialogs
 from vda.data.sources import Sources
-from vda.evaluation.companions import Versions, of_other_dialogs
 from vda.evaluation.dialog import evaluate_dialog
+from vda.evaluation.history_scores import Versions, of_other_dialogs
 from vda.evaluation.peeking import refuse_peeking
 from vda.evaluation.written_dialogs import Writer
 from vda.files import save_json

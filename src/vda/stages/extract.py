@@ -1,4 +1,4 @@
-"""Extract the region features of one shard of the pictures."""
+"""Extract the region features of one shard of the images."""
 
 from pathlib import Path
 from typing import Any

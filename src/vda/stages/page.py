@@ -11,12 +11,12 @@ from vda.progress import say
 from vda.reports.categories import ALL, breakdowns
 from vda.reports.departures import departures
 from vda.reports.display import TITLES, displays, metrics_of, of_histories, of_pronouns
-from vda.reports.doubts import doubts
 from vda.reports.findings import limit_of
 from vda.reports.for_papers import latex, markdown
 from vda.reports.model_names import About, about
 from vda.reports.page import render
 from vda.reports.provenance import facts, from_earlier_code
+from vda.reports.sanity_checks import sanity_warnings
 from vda.reports.tables import load_table
 from vda.reports.verdicts import verdict
 from vda.runs import ModelName, Run
@@ -26,7 +26,7 @@ COUNTED = {
     "training dialogs": "train_dialogs",
     "validation dialogs": "val_dialogs",
 }
-COMPANIONS = {"histories": of_histories, "pronouns": of_pronouns}
+FURTHER_TABLES = {"histories": of_histories, "pronouns": of_pronouns}
 BUILT = " The candidate answers of those rounds were built here, and are not VisDial's own."
 PLOTS = {"gamma": "gamma,in_domain,test\n", "noise": "noise,model,amount,mrr\n"}
 
@@ -46,7 +46,7 @@ def run(
     read = {path.stem: load_table(path) for path in exported if path.suffix == ".csv"}
     figures = {path.stem: path for path in exported if path.suffix == ".png"}
     tables = {name: table for name, table in read.items() if name in TITLES}
-    data, seeds, doubted = shown["data"]["name"], shown["sweep"]["seeds"], doubts(tables)
+    data, seeds, warned = shown["data"]["name"], shown["sweep"]["seeds"], sanity_warnings(tables)
     categories = read["categories"]
     note = f"Data: {data}{_reported(categories)}. " + (
         f"Each score is the mean over the seeds {', '.join(map(str, seeds))}, with its 95% "
@@ -59,14 +59,14 @@ def run(
     sizes = {name: len(load_json(p)["pictures"]) for name, p in files.items() if p.exists()}
     by_task = {(key.split("/")[0], key.split("/")[1]): values for key, values in models.items()}
     is_built = any("built" in {*table.get("candidates", ())} for table in tables.values())
-    further = [d for name, show in COMPANIONS.items() if name in read for d in show(read[name])]
+    further = [d for name, show in FURTHER_TABLES.items() if name in read for d in show(read[name])]
     standings = {name: reports / name / "standings.json" for name in ("table1", "table2")}
     described = _described(tables, models)
     html = render(
         data=data,
         note=note,
         tables=tables,
-        doubts=doubted,
+        warnings=warned,
         claims=read.get("claims"),
         comparisons=read.get("claims-comparisons"),
         figures=figures,
@@ -75,7 +75,7 @@ def run(
         params=params,
         breakdowns=breakdowns(categories),
         is_own=Layout(**shown["data"]["files"]).is_own,
-        companions=further,
+        further_tables=further,
         verdicts=[
             verdict(name, one)
             for name, path in standings.items()
@@ -102,8 +102,8 @@ def run(
         write_bytes(
             path, plotted.read_bytes() if path.stem in figures else PLOTS[path.stem].encode()
         )
-    for doubt in doubted:
-        say(doubt)
+    for warning in warned:
+        say(warning)
 
 
 def _described(
@@ -129,6 +129,8 @@ def _what_was_run(
     return (
         f"The data is {data}{f', which has {counts}' * bool(counts)}. Every model was trained "
         f"{trained}{_reported(categories).replace(', scored', ', and scored')}."
+        + " So “noise” here leaves out how far trainings differ."
+        * (len(seeds) == 1)
     )
 
 

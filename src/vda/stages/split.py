@@ -25,4 +25,4 @@ def run(out: Path, corpus: Path, name: str, split: schema.Split) -> None:
         say(f"cp: that is the first of {split.versions} versions, which the seeds take in turn")
     parts = made.train, made.held_out, made.shifted, made.test
     if unused := len(questions.ids) - sum(map(len, parts)):
-        say(f"{name}: {unused:,} questions about the dialogs' test pictures are left out")
+        say(f"{name}: {unused:,} questions about the dialogs' test images are left out")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from vda.data.corpus import save_dialogs, save_questions, save_word_vectors, training_texts
 from vda.data.tokenizer import build_tokenizer, save_tokenizer
-from vda.datasets.companions import report_instead
 from vda.datasets.copies import originals
 from vda.datasets.dataset import read_dataset
+from vda.datasets.extra_files import report_instead
 from vda.datasets.layout import Layout
 from vda.datasets.roles import Options
 from vda.files import load_json

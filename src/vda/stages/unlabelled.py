@@ -28,7 +28,7 @@ def run(
     runtime: Runtime,
     recipe: dict[str, Any],
 ) -> None:
-    save_json(out / "contents.json", recipe["inputs"]["raw"])  # for a model that reads the pictures
+    save_json(out / "contents.json", recipe["inputs"]["raw"])  # for a model that reads the images
     asked = read_unlabelled(root / str(unlabelled.file(task)))
     file = with_options(asked, task)
     pictures = [str(dialog.image) for dialog in file.dialogs]

@@ -1,4 +1,4 @@
-"""The table of captions or of translation, and a picture of the attention."""
+"""The table of captions or of translation, and an image of the attention."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -35,7 +35,7 @@ def run(
     note = f"{data}: the first test examples, by {shown.model}, seed {shown.seed}"
     if name == "captions":
         paths = [root / example["picture"] for example in examples]
-        blank = Image.new("RGB", (1, 1), "white")  # imported regions come without their pictures
+        blank = Image.new("RGB", (1, 1), "white")  # imported regions come without their images
         pictures = [open_picture(path) if picture_exists(path) else blank for path in paths]
         draw_glances(examples, pictures, note, figure)
     else:

@@ -65,7 +65,7 @@ def within_budget(
     pictures: Sequence[str],
     settings: Mapping[str, Any],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Those rows that are used. A slow model with nothing to learn prepares no training picture."""
+    """Those rows that are used. A slow model with nothing to learn prepares no training image."""
     held_out = at_most(settings.get("most_held_out"), held_out, pictures)
     if model.is_slow and not any(weights.requires_grad for weights in model.parameters()):
         return held_out, held_out

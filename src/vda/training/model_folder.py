@@ -100,14 +100,14 @@ def _require_own_tokenizer(folder: Path, card: Card) -> None:
             f"{path} is not the tokenizer that this model was trained with. Copy the whole folder "
             "again."
         )
-    if not named and _belies_its_receipt(folder, card):
+    if not named and _differs_from_its_receipt(folder, card):
         raise InputError(
             f"{path}, or a file beside it, is not the one that receipt.json records. Copy the "
             "whole folder again, or delete the receipt if you changed a file on purpose."
         )
 
 
-def _belies_its_receipt(folder: Path, card: Card) -> bool:
+def _differs_from_its_receipt(folder: Path, card: Card) -> bool:
     """A receipt has one hash for all files, under the paths that they had in their project."""
     names = ["curves.json", "model.json", "tokenizer.json", "weights.safetensors"]
     names += ["source_tokenizer.json"] * (card.task == "translation")

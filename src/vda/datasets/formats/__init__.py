@@ -18,7 +18,7 @@ READERS: dict[str, Callable[[Path, Wanted], Sheet]] = {
     ".xlsx": workbook.read,
     ".parquet": parquet.read,
 }
-PICTURES_WITHIN = 2**22  # bytes of text, by which a table has shown its first picture in base64
+PICTURES_WITHIN = 2**22  # bytes of text, by which a table has shown its first image in base64
 
 
 def read_sheet(path: Path, wanted: Wanted) -> Sheet:

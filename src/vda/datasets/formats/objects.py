@@ -61,8 +61,8 @@ def _listed(content: Record, wanted: Wanted) -> tuple[list[Any], list[str]]:
     if has_a_key(others) or (wanted.rows and isinstance(search(wanted.rows, content), list)):
         return [content], []
     if known := [name for name in lists if has_a_key(lists[name][0])]:
-        sides = [value for value in others.values() if type(value) is str and value in SIDES]
-        labels = {name: name if known[1:] else "".join(sides[:1]) for name in known}
+        splits = [value for value in others.values() if type(value) is str and value in SIDES]
+        labels = {name: name if known[1:] else "".join(splits[:1]) for name in known}
         key = SHEET if known[1:] else "split"
         rows = [
             {key: labels[name]} | item if labels[name] and isinstance(item, dict) else item

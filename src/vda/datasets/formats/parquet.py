@@ -1,4 +1,4 @@
-"""Parquet, with pictures and class labels as Hugging Face writes them."""
+"""Parquet, with images and class labels as Hugging Face writes them."""
 
 import json
 import re
@@ -38,7 +38,7 @@ def starts_with(path: Path, pattern: str) -> bool:
 
 
 def binary_columns(file: Any) -> list[str]:
-    """The likeliest to hold the pictures comes first."""
+    """The likeliest to hold the images comes first."""
     names = [field.name for field in file.schema_arrow if "binary" in str(field.type)]
     return sorted(names, key=lambda name: not _PICTURES.fullmatch(name))
 

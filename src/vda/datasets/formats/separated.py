@@ -17,7 +17,7 @@ SEPARATORS = ",;\t|"
 
 
 def read(path: Path, wanted: Wanted) -> Sheet:
-    csv.field_size_limit(MAX_BYTES)  # a cell may hold a picture
+    csv.field_size_limit(MAX_BYTES)  # a cell may hold an image
     text, warnings = table_text(path)
     lines, candidates = [line[:10_000] for line in islice(_lines(text), HEADER_WITHIN)], []
     for number, line in enumerate(lines):

@@ -43,7 +43,7 @@ def read(path: Path, wanted: Wanted) -> Sheet:
     warnings = [f"{path}: the sheet {title} is not read. {cure}." for title in unread]
     if has_drawings:
         cure = "Save them as files, and name those in a column"
-        warnings.append(f"{path}: the pictures that lie on its sheets are not read. {cure}.")
+        warnings.append(f"{path}: the images that lie on its sheets are not read. {cure}.")
     if not alike[1:]:
         return tables[alike[0]]._replace(warnings=(*warnings,))
     columns = {name: spelt for title in alike for name, spelt in tables[title].columns.items()}

@@ -9,7 +9,7 @@ from vda.nn import DialogBatch
 class ToldGate(SoftVda):
     """`vda-soft`, whose attention is held to the entries that the data says are worth reading."""
 
-    is_told = True
+    reads_turn_labels = True
 
     def alpha(self, context: Context, batch: DialogBatch) -> Tensor:
         """With no such entry, it reads none: (B, R, H)."""

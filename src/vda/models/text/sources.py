@@ -70,7 +70,7 @@ class Reversed(nn.Module):
 
 
 class RegionColumns(nn.Module):
-    """A picture's regions. With no attention, the language model reads their mean."""
+    """An image's regions. With no attention, the language model reads their mean."""
 
     def __init__(self, region_width: int, width: int, dropout: float) -> None:
         super().__init__()

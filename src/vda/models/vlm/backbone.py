@@ -47,7 +47,7 @@ class Backbone:
             self.prompts = Prompts(self.processor)
         except (ValueError, AttributeError, TypeError, TemplateError):
             raise InputError(
-                f"{name} has no chat template with a picture. Name a model that was tuned to "
+                f"{name} has no chat template with an image. Name a model that was tuned to "
                 f"follow instructions, such as {DEFAULT_VLM}."
             ) from None
         self.device, self.dtype, self.encodings = torch.device("cpu"), torch.float32, Encodings()
@@ -97,7 +97,7 @@ class Backbone:
         return hash_of([*map(hash_of_file, sorted(self.folder.glob("*.safetensors")))])
 
     def add_adapter(self, rank: int) -> dict[str, nn.Parameter]:
-        """LoRA on the language model's linear layers. Pictures are then encoded as before."""
+        """LoRA on the language model's linear layers. Images are then encoded as before."""
         if not find_spec("peft"):
             raise InputError("Tuning needs peft. In vda's checkout, run: pip install '.[vlm]'")
         from peft import LoraConfig, inject_adapter_in_model
@@ -227,7 +227,7 @@ class Backbone:
 
     @contextmanager
     def _watching(self, *, stop: bool) -> Iterator[dict[str, Any]]:
-        """What the language model is given, since each architecture merges pictures differently."""
+        """What the language model is given, since each architecture merges images differently."""
 
         def note(module: nn.Module, arguments: Any, named: dict[str, Any]) -> None:
             seen.update(named)

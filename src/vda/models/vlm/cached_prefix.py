@@ -18,7 +18,7 @@ WORTH_A_COPY = 8  # tokens that two prompts share
 
 
 def one_pass(model: Any, opening: Mapping[str, Tensor], prompt: Prompt, answer: Tokens) -> Tensor:
-    """log p(answer) in the plain way. `opening` is what the processor makes of the picture."""
+    """log p(answer) in the plain way. `opening` is what the processor makes of the image."""
     start = opening["input_ids"]
     rest = start.new_tensor([[*prompt.tokens, *answer[:-1]]])
     inputs = {
@@ -38,7 +38,7 @@ def _in_common(one: Sequence[int], other: Sequence[int]) -> int:
 
 
 class CachedPrefix:
-    """A picture runs once, and so does what its prompts begin with. Candidates run as a batch."""
+    """An image runs once, and so does what its prompts begin with. Candidates run as a batch."""
 
     size = 0  # it holds a few prompts at most
 
@@ -90,7 +90,7 @@ class CachedPrefix:
         if self.openings == [opening]:
             return
         for part in self._model.modules():
-            if hasattr(part, "rope_deltas"):  # Qwen-VL remembers the last picture's positions
+            if hasattr(part, "rope_deltas"):  # Qwen-VL remembers the last image's positions
                 part.rope_deltas = None
         self.openings, self._prefixes, cache = [], [], None
         if opening.images:

@@ -28,7 +28,7 @@ def load_processor(name: str, revision: str | None) -> tuple[Any, Path]:
         config = transformers.AutoConfig.from_pretrained(name, **options)
         if type(config) not in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
             raise InputError(
-                f"{name} is a {config.model_type} model, which does not answer about pictures. "
+                f"{name} is a {config.model_type} model, which does not answer about images. "
                 f"Name an image-text-to-text model, such as {DEFAULT_VLM}."
             )
         if is_new:

@@ -1,4 +1,4 @@
-"""Scoring and writing with the least work: a picture, a history and a beginning each run once."""
+"""Scoring and writing with the least work: an image, a history and a beginning each run once."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ class Written(NamedTuple):
 
 
 class SharedPasses:
-    """Prompts may be about several pictures, and later ones share the work of earlier ones."""
+    """Prompts may be about several images, and later ones share the work of earlier ones."""
 
     def __init__(
         self, model: Any, encode: Callable[[Opening], Tensor], log_gates: Tensor | None = None

@@ -1,4 +1,4 @@
-"""Models that answer one question about a picture."""
+"""Models that answer one question about an image."""
 
 from pathlib import Path
 

@@ -43,7 +43,7 @@ class Vda(HasCore, VqaModel):
         self.style_classifier = nn.Linear(core.width, answers)
 
     def encode(self, batch: QuestionBatch) -> tuple[Factors, Tensor]:
-        """(zc, zs), and the regions of the distinct pictures, (pictures, K, D)."""
+        """(zc, zs), and the regions of the distinct images, (images, K, D)."""
         z = self.core.disentangler(self.core.encoder(batch.question))
         return z, self.core.see(batch.regions)
 

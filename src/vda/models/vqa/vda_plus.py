@@ -63,7 +63,7 @@ class VdaPlus(VqaModel):
     def forward(self, batch: QuestionBatch) -> Answers:
         q, own = self.read(batch.question), batch.picture  # (B, D)
         regions = with_boxes(batch.regions)
-        values = self.project(regions)  # (pictures, K, D)
+        values = self.project(regions)  # (images, K, D)
         keys = self.key(torch.cat([values, regions[..., -4:]], dim=-1)).index_select(0, own)
         logits = self.attend(keys + self.query(q)[:, None]).squeeze(-1)
         weights = masked_softmax(logits, batch.regions.mask[own])  # (B, K)

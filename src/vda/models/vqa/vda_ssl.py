@@ -11,11 +11,11 @@ from vda.ops.losses import unlikelihood
 
 
 class VdaSsl(Vda):
-    """In place of R_H, it pays for giving the true answer about another picture.
+    """In place of R_H, it pays for giving the true answer about another image.
 
     Their penalty, p itself, has no gradient once the model is sure of the prior, and then luck
     decides when it leaves it. With −log(1 − p) at the weight 1, the best model says yes just where
-    the picture makes yes likelier than the prior does. Its head has no path from the wording alone.
+    the image makes yes likelier than the prior does. Its head has no path from the wording alone.
     """
 
     def __init__(self, *, penalty: float = 1.0, **vda: Any) -> None:
@@ -29,9 +29,9 @@ class VdaSsl(Vda):
     def answer_terms(
         self, logits: Tensor, z: Factors, regions: Tensor, batch: QuestionBatch, progress: float
     ) -> dict[str, Term]:
-        """The answer's loss, and −log(1 − p(y | x, another picture))."""
+        """The answer's loss, and −log(1 − p(y | x, another image))."""
         terms = super().answer_terms(logits, z, regions, batch, progress)
-        if len(regions) > 1 and batch.regions.features.shape[-1]:  # blind, all pictures are one
+        if len(regions) > 1 and batch.regions.features.shape[-1]:  # blind, all images are one
             other = (batch.picture + 1) % len(regions)
             guess, _ = self.look(z, regions, batch.regions.mask, other)
             terms["other_picture"] = Term(unlikelihood(guess, batch.targets), self.penalty)

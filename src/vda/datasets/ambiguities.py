@@ -39,7 +39,7 @@ def require_settled(table: Columns) -> None:
             f"{flag('rows', f'[{rows}]')}. To read one, name it and its answer with --column."
         )
     if (name := table.roles.get("split")) and name != table.tested:
-        cells = zip(table.values(name), table.sides(), strict=True)
+        cells = zip(table.values(name), table.splits(), strict=True)
         if any(value and not side for value, side in cells) and len({*table.values(name)}) > 1:
             raise _unclear_split(table, name)
     for name in sorted(table.free, key=lambda name: "test" not in name):
@@ -56,7 +56,7 @@ def require_settled(table: Columns) -> None:
             )
 
 
-def require_sides(table: Columns, examples: Sequence[Any]) -> None:
+def require_splits(table: Columns, examples: Sequence[Any]) -> None:
     """Of every question or dialog, where a column gives that of some."""
     name, blank = table.roles.get("split"), [one.place for one in examples if not one.side]
     if name and name != table.tested and 0 < len(blank) < len(examples):

@@ -9,7 +9,7 @@ from vda.models.names import BLIND, RULES
 from vda.reports.tables import variant_of
 
 ONE_ANSWER = 90  # percent of the questions
-PICTURE_WORTH = 1  # points that a model must lose with another picture
+PICTURE_WORTH = 1  # points that a model must lose with another image
 
 
 class Headline(NamedTuple):
@@ -47,9 +47,9 @@ def floor_of(table: pd.DataFrame, column: str) -> float:
     return table.loc[table["model"].isin(RULES), column].max()
 
 
-def doubts(tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    """A sentence for each table and kind of doubt, which names the models."""
-    return [doubt for name, table in tables.items() for doubt in _about(name, table)]
+def sanity_warnings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """A sentence for each table and kind of warning, which names the models."""
+    return [warning for name, table in tables.items() for warning in _about(name, table)]
 
 
 def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
@@ -62,7 +62,7 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
         )
         floor = floor_of(table, headline.score)
         blind = score.notna() & shuffled.isna() & (headline.shuffled in table)
-        for doubted, verdict, figures in (
+        for warned, verdict, figures in (
             (
                 score <= floor,
                 f"Not above {floor:.2f}, the score of a rule that needs no model",
@@ -77,14 +77,14 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
             ),
             (
                 (score - shuffled).round(2) < PICTURE_WORTH,
-                "Does not use the picture",
+                "Does not use the image",
                 "{0:.2f}, and {1:.2f} with another",
             ),
-            (blind, "Was given no pictures", "{0:.2f}"),
+            (blind, "Was given no images", "{0:.2f}"),
         ):
             named = [
                 f"{variant_of(row)} ({figures.format(*row.reindex(columns))})"
-                for _, row in models[doubted].iterrows()
+                for _, row in models[warned].iterrows()
             ]
             if named:
                 place = (

@@ -1,6 +1,6 @@
 """Files that come from elsewhere, about the same kind of dialogs: more of them, or other answers.
 
-They spell pictures and questions in their own way, so both are compared by what they mean.
+They spell images and questions in their own way, so both are compared by what they mean.
 """
 
 import re
@@ -21,7 +21,7 @@ from vda.datasets.visdial import Dialog, DialogFile, is_visdial
 from vda.datasets.words import words_in
 from vda.errors import InputError
 
-Key = tuple[int | str, str]  # a picture or a caption, and a question
+Key = tuple[int | str, str]  # an image or a caption, and a question
 
 
 class Usable(NamedTuple):
@@ -31,7 +31,7 @@ class Usable(NamedTuple):
 
 
 def picture_id(image: int | str) -> int | str:
-    """COCO's and VisDial's pictures by their number, however a file names them."""
+    """COCO's and VisDial's images by their number, however a file names them."""
     name = PurePosixPath(str(image).replace("\\", "/")).name.lower()
     number = re.fullmatch(r"(\d{1,18})|(?:\w+_)?(\d{12})\.\w+", name)
     return int(number[1] or number[2]) if number else name
@@ -44,7 +44,7 @@ def keys_of(dialog: Dialog) -> list[Key]:
 
 
 def usable(file: DialogFile, trained: Iterable[Dialog], picture_keys: list[str] | None) -> Usable:
-    """Those that were not trained on, and whose picture is there. Blind data has no keys."""
+    """Those that were not trained on, and whose image is there. Blind data has no keys."""
     seen = {key for dialog in trained for key in keys_of(dialog)}
     index = None if picture_keys is None else PictureIndex(picture_keys)
     new = [
@@ -55,13 +55,13 @@ def usable(file: DialogFile, trained: Iterable[Dialog], picture_keys: list[str] 
     found = {n: key for n in new if (key := _picture(file, n, index))}
     reasons = {
         "trained on": len(file.dialogs) - len(new),
-        "without a picture": len(new) - len(found),
+        "without an image": len(new) - len(found),
     }
     left_out = " and ".join(f"{count:,} are {reason}" for reason, count in reasons.items() if count)
     if not found:
         raise InputError(
             f"{file.path}: of its {len(file.dialogs):,} dialogs, {left_out}. Name a file with "
-            "other dialogs, and put their pictures in the folders of data.images."
+            "other dialogs, and put their images in the folders of data.images."
         )
     note = f"{file.path.name}: {len(found):,} dialogs" + f"; {left_out}, and left out" * bool(
         left_out

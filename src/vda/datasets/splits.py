@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from vda.datasets.words import words_in
 from vda.errors import InputError
 
-VALIDATION_SHARE = 0.2  # of the pictures, where the data has one side alone
+VALIDATION_SHARE = 0.2  # of the images, where the data has one side alone
 WORD_SAMPLE = 2000  # reported examples
 
 
@@ -26,7 +26,7 @@ class Example(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sides:
+class Splits:
     train: list[Example]
     val: list[Example]
     test: list[Example]
@@ -76,8 +76,10 @@ class Sides:
         ]
 
 
-def arrange(examples: Mapping[str, list[Example]], original: Mapping[str, str]) -> dict[str, Sides]:
-    """By kind. With one side alone, questions and dialogs give up the same pictures, and with
+def arrange(
+    examples: Mapping[str, list[Example]], original: Mapping[str, str]
+) -> dict[str, Splits]:
+    """By kind. With one side alone, questions and dialogs give up the same images, and with
     each its copies."""
     whole = {kind for kind, some in examples.items() if len({e.side for e in some}) == 1}
     every = {original[example.picture] for kind in whole for example in examples[kind]}
@@ -88,7 +90,7 @@ def arrange(examples: Mapping[str, list[Example]], original: Mapping[str, str]) 
             by_side = {
                 side: [e for e in some if e.side == side] for side in ("train", "val", "test")
             }
-            arranged[kind] = Sides(by_side["train"], by_side["val"], by_side["test"])
+            arranged[kind] = Splits(by_side["train"], by_side["val"], by_side["test"])
             continue
         distinct = {original[example.picture] for example in some}
         if not 0 < len(held := chosen & distinct) < len(distinct) - 1:
@@ -96,5 +98,5 @@ def arrange(examples: Mapping[str, list[Example]], original: Mapping[str, str]) 
         train, val = (
             [e for e in some if (original[e.picture] in held) == out] for out in (False, True)
         )
-        arranged[kind] = Sides(train, val, [], held_out=True)
+        arranged[kind] = Splits(train, val, [], held_out=True)
     return arranged
