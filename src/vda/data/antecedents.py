@@ -1,4 +1,4 @@
-"""Which entries of the history some questions refer to."""
+"""The history entries that the pronouns in questions refer to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from vda.files import Stored
 
 @dataclass(frozen=True)
 class Antecedents(Stored):
-    """P pronouns. Round 1 has none, since it can only read the caption."""
+    """The labels of P pronouns. Round 1 has none, since it can only read the caption."""
 
     dialog: np.ndarray  # (P,)
     round: np.ndarray  # (P,), from 0
     marked: np.ndarray  # (P, H)
-    source: str  # of the labels
+    source: str  # where the labels come from
 
     @classmethod
     def of(cls, pronouns: Sequence[Sequence[Pronoun]], entries: int, source: str) -> Self:
@@ -30,5 +30,5 @@ class Antecedents(Stored):
 
     @property
     def visible(self) -> np.ndarray:
-        """(P, H)."""
+        """The history entries that each pronoun's round can read, (P, H)."""
         return np.arange(self.marked.shape[1]) <= self.round[:, None]

@@ -20,12 +20,12 @@ from vda.read_ahead import read_ahead
 
 Batch = TypeVar("Batch", bound=Tensors)
 QUESTIONS_AT_ONCE, DIALOGS_AT_ONCE = 512, 32  # in evaluation, where the size changes no score
-SLOW_QUESTIONS, SLOW_DIALOGS = 64, 1  # the same for a slow model, which a kill loses
+SLOW_QUESTIONS, SLOW_DIALOGS = 64, 1  # for a slow model; a killed job loses its current batch
 NO_EXTRAS = Extras()
 
 
 class SentenceTable:
-    """Sentences, from which any array of rows makes a `Text`."""
+    """A table of sentences. Indexing it with an array of rows gives a `Text`."""
 
     def __init__(
         self, tokens: np.ndarray, texts: Sequence[str] = (), extras: Extras = NO_EXTRAS
@@ -43,13 +43,13 @@ class SentenceTable:
 
 
 class PictureTable:
-    """Each example's image, from which any array of rows makes `Regions` and `Pictures`."""
+    """Each example's image. An array of rows gives their `Regions` and `Pictures`."""
 
     def __init__(self, keys: Sequence[str], store: RegionSource, extras: Extras) -> None:
         self._keys, self._store, self._source = keys, store, extras.pictures
         self._rows = store.rows(keys)
         self.matter = bool(store.width or extras.pictures)  # False for a blind model
-        # Equal for the examples in which the model sees the same.
+        # Examples have the same id if the model sees the same image input in them.
         self.ids = np.unique(keys, return_inverse=True)[1] if extras.pictures else self._rows
 
     def prepare(self, rows: np.ndarray) -> None:
@@ -60,7 +60,7 @@ class PictureTable:
         return self._store.read(self._rows[rows])
 
     def boxes(self, rows: np.ndarray) -> np.ndarray:
-        """(len(rows), K, 4), without holding all their features at once."""
+        """The regions' boxes, (len(rows), K, 4), read without holding all features at once."""
         chunks = np.split(rows, range(QUESTIONS_AT_ONCE, len(rows), QUESTIONS_AT_ONCE))
         return np.concatenate([self.regions(chunk).boxes.cpu().numpy() for chunk in chunks])
 
@@ -79,16 +79,16 @@ class Batches(Generic[Batch]):
         return math.ceil(len(self.rows) / self.size)
 
     def __iter__(self) -> Iterator[Batch]:
-        """In order, with their answers."""
+        """The batches in order, with their answers."""
         return (self.batch(rows, None) for rows in self._chunks(self.rows))
 
     def on(self, device: torch.device, start: int = 0) -> Iterator[Batch]:
-        """The same without their answers, each read and sent while the one before is at work."""
+        """The batches without their answers, each sent to `device` while the previous one runs."""
         chunks = self._chunks(self.rows)[start:]
         return read_ahead(lambda rows: self.unanswered(rows).to(device), chunks)
 
     def unanswered(self, rows: np.ndarray) -> Batch:
-        """What a model is shown in evaluation."""
+        """The batch as a model sees it in evaluation."""
         return self.batch(rows, None)
 
     def epoch(self, random: np.random.Generator) -> list[np.ndarray]:
@@ -96,11 +96,11 @@ class Batches(Generic[Batch]):
         return self._chunks(random.permutation(self.rows))
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
-        """How many terms each row adds to the mean that a loss is."""
+        """How many terms each row adds to the mean loss."""
         return np.ones(len(rows))
 
     def over(self, rows: np.ndarray, size: int) -> Self:
-        """Other rows of the same corpus, which is not prepared again."""
+        """Batches of other rows of the same corpus, which is not prepared again."""
         other = copy(self)
         other.rows, other.size = rows, size
         other._prepare_rows()
@@ -110,7 +110,7 @@ class Batches(Generic[Batch]):
         raise NotImplementedError
 
     def _prepare_rows(self) -> None:
-        """Whatever depends on `rows`, and is worked out once for all their batches."""
+        """Compute whatever depends on `rows`, once for all their batches."""
 
     def _chunks(self, rows: np.ndarray) -> list[np.ndarray]:
         return np.split(rows, range(self.size, len(rows), self.size))
@@ -122,7 +122,7 @@ class QuestionBatches(Batches[QuestionBatch]):
     split: Split
     store: RegionSource
     extras: Extras = NO_EXTRAS
-    by_picture: bool = False  # in training, an image's questions share a batch, and so its work
+    by_picture: bool = False  # in training, batch by image, so that its questions share the work
 
     def __post_init__(self) -> None:
         self.pictures = PictureTable(self.questions.pictures, self.store, self.extras)
@@ -164,13 +164,16 @@ class QuestionBatches(Batches[QuestionBatch]):
         credits, _ = self.split.credits(self.questions, rows)
         targets = np.zeros((len(rows), len(self.split.answers) + 1), np.float32)
         np.put_along_axis(targets, self.split.votes[rows], credits, axis=1)
-        return torch.from_numpy(targets[:, :-1])  # less the answers outside the vocabulary
+        return torch.from_numpy(targets[:, :-1])  # without the answers outside the vocabulary
 
 
 @dataclass
 class DialogBatches(Batches[DialogBatch]):
-    """In training a batch has its own distinct candidates, with `negatives` wrong ones a round if
-    that is set. In evaluation all batches share one table of candidates, to be encoded once."""
+    """Batches of dialogs.
+
+    In training, each batch has its own distinct candidates, with `negatives` wrong ones per round
+    if that is set. In evaluation, all batches share one table of candidates, which is encoded once.
+    """
 
     dialogs: Dialogs
     store: RegionSource
@@ -185,7 +188,7 @@ class DialogBatches(Batches[DialogBatch]):
         self._prepare_rows()
 
     def unanswered(self, rows: np.ndarray) -> DialogBatch:
-        """Also without the table of candidates, which need not be sent again with each."""
+        """The batch without its answers, and without the shared candidates, which are sent once."""
         batch = self.batch(rows, None)
         return replace(batch, target=torch.zeros_like(batch.target), candidates=self.candidates[:0])
 
@@ -207,9 +210,11 @@ class DialogBatches(Batches[DialogBatch]):
             candidates, options = self.candidates, self._candidate_of[options]
         else:
             if self.negatives is not None:
-                lots = random.random(options.shape)
-                np.put_along_axis(lots, target[..., None], -1, axis=-1)  # the true answer is first
-                kept = lots.argsort(axis=-1)[..., : self.negatives + 1]
+                sort_keys = random.random(options.shape)
+                np.put_along_axis(
+                    sort_keys, target[..., None], -1, axis=-1
+                )  # the true answer is first
+                kept = sort_keys.argsort(axis=-1)[..., : self.negatives + 1]
                 options, target = np.take_along_axis(options, kept, axis=-1), np.zeros_like(target)
             distinct, options = np.unique(options, return_inverse=True)
             candidates = self.sentences[distinct]
@@ -226,11 +231,13 @@ class DialogBatches(Batches[DialogBatch]):
             target=torch.from_numpy(target).long(),
             seed=torch.from_numpy(dialogs.seed[rows]),
             pictures=self.pictures.pictures(rows),
-            told=self._told(rows, random) if self.extras.told else None,
+            told=self._entries_to_read(rows, random) if self.extras.told else None,
         )
 
-    def _told(self, rows: np.ndarray, random: np.random.Generator | None) -> torch.Tensor:
-        """The entry that a round needs or, where that is not known, those that are true: (B, R, H).
+    def _entries_to_read(
+        self, rows: np.ndarray, random: np.random.Generator | None
+    ) -> torch.Tensor:
+        """The history entry that each round needs or, if unknown, the true entries: (B, R, H).
 
         Training has no false turns, so in half of its dialogs a random share counts as false.
         """
@@ -243,9 +250,9 @@ class DialogBatches(Batches[DialogBatch]):
 
 @dataclass
 class DenseBatches(Batches[DenseBatch]):
-    """Its rows are those of the dialogs' dense annotations, and its batches are for training."""
+    """Training batches whose rows are those of the dialogs' dense annotations."""
 
-    source: DialogBatches  # which samples no negatives
+    source: DialogBatches  # must not sample negatives
 
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> DenseBatch:
         dialogs = self.source.dialogs

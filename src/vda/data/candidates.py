@@ -23,7 +23,7 @@ CHUNK = 256
 
 
 def with_candidates(file: DialogFile, train: DialogFile, seed: int) -> DialogFile:
-    """Give every round of `file` its options. Where its answers are too few, `train` has more."""
+    """Give each round of `file` its candidates. If it has too few answers, `train` adds more."""
     rounds = [turn for dialog in file.dialogs for turn in dialog.rounds]
     bare = np.flatnonzero([turn.options is None for turn in rounds])
     if not len(bare):
@@ -43,7 +43,7 @@ def with_candidates(file: DialogFile, train: DialogFile, seed: int) -> DialogFil
     similar = zip(bare.tolist(), nearest, strict=True)
 
     def offered(row: int, near: np.ndarray) -> Iterator[list[int]]:
-        """In the order in which they are taken."""
+        """Groups of candidate answers, in the order in which they are taken."""
         yield [said[row], *said[near[owner[near] != owner[row]]].tolist(), *popular]
         others = random.choice(len(said), min(len(said), 4 * size), replace=False)
         yield said[others[owner[others] != owner[row]]].tolist()
@@ -71,7 +71,7 @@ def with_candidates(file: DialogFile, train: DialogFile, seed: int) -> DialogFil
 def _nearest(
     questions: list[str], asked: np.ndarray, owner: np.ndarray, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """For each question in `asked`, the rows of up to SIMILAR like it, from other dialogs first.
+    """For each question in `asked`, the rows of up to SIMILAR similar ones, other dialogs first.
 
     Each chunk has a sample of its own. With one for all, a common question would always have the
     same wrong answers, and models would learn those by heart.

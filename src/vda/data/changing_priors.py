@@ -12,10 +12,10 @@ Members = dict[Group, list[int]]
 
 
 def changing_priors(groups: Sequence[Group], seed: int, crossover: float) -> np.ndarray:
-    """Which questions go to the test side, given each one's (question type, answer).
+    """Which questions go to the test split, given each one's (question type, answer).
 
     Whole groups go to test in a seeded order. After each, the group that covers most of the words
-    which only test has so far goes to train. Last, a share `crossover` of each group changes sides.
+    which only test has so far goes to train. Last, a share `crossover` of each group swaps splits.
     """
     random = np.random.default_rng(seed)
     rows_of = _shuffled_groups(groups, random)
@@ -59,7 +59,7 @@ def changing_priors(groups: Sequence[Group], seed: int, crossover: float) -> np.
 def shifted_priors(
     groups: Sequence[Group], share: float, seed: int, crossover: float
 ) -> np.ndarray:
-    """Which questions of one side of CP become a validation set, with priors of its own.
+    """Which questions of one CP split become a validation set, with priors of its own.
 
     Whole groups go in a seeded order, if they fit into `share`, so no answer to a type is in both.
     A group stays if it is so small that it may be the crossover of one that was trained on.

@@ -38,7 +38,7 @@ def save_word_vectors(source: Path, tokenizer: Tokenizer, width: int, folder: Pa
 def save_questions(
     data: Dataset, tokenizer: Tokenizer, reported: Container[str], folder: Path
 ) -> None:
-    _keep(tokenize_questions(data, tokenizer, reported), folder / "questions")
+    _save_corpus(tokenize_questions(data, tokenizer, reported), folder / "questions")
 
 
 def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -> None:
@@ -47,7 +47,7 @@ def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -
         complete = with_candidates(file, train, seed)
         pictures, relevance = data.pictures["dialogs", side], data.relevance.get(side, {})
         references = data.references.get(side, {})
-        if side == "train" and "val" not in data.references:  # control-gate is told alike on both
+        if side == "train" and "val" not in data.references:  # control-gate needs labels on both
             references = {}
         dialogs = tokenize_dialogs(complete, pictures, tokenizer, relevance, references)
         dialogs = replace(dialogs, candidates="given" if complete is file else "built")
@@ -57,10 +57,10 @@ def save_dialogs(data: Dataset, tokenizer: Tokenizer, seed: int, folder: Path) -
             )
         else:
             dialogs = replace(dialogs, side=splits.name)
-        _keep(dialogs, folder / f"{side}_dialogs")
+        _save_corpus(dialogs, folder / f"{side}_dialogs")
 
 
-def _keep(corpus: Questions | Dialogs, stem: Path) -> None:
+def _save_corpus(corpus: Questions | Dialogs, stem: Path) -> None:
     corpus.save(stem)
     if full := np.count_nonzero(corpus.tokens[:, -1]):
-        say(f"{stem.name}: {full:,} sentences reach text.max_tokens, and end there")
+        say(f"{stem.name}: {full:,} sentences reach text.max_tokens, and are cut off there")

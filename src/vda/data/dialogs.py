@@ -17,7 +17,7 @@ from vda.files import Stored
 
 NOTHING, BLANK = 0, 1  # the rows of `tokens` for no sentence, and for one unknown word
 NOT_KNOWN = -2
-REPORTED, BESIDE = "val_dialogs", "beside_dialogs"  # the data's own is beside a larger set
+REPORTED, BESIDE = "val_dialogs", "beside_dialogs"  # the data's own set, if a larger is tested
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Dialogs(Stored):
     tokens: np.ndarray  # (sentences, T)
     images: list[int | str | None]  # as the file names them
     pictures: list[str]
-    seed: np.ndarray  # (N,), from its opening alone, so that a chat draws as the pipeline does
+    seed: np.ndarray  # (N,), from the dialog's opening, so a chat samples as the pipeline does
     caption: np.ndarray  # (N,), a sentence
     question: np.ndarray  # (N, R), sentences; NOTHING past a dialog's end
     turns: np.ndarray  # (N, R, 2), each question and answer as later rounds read them
@@ -37,8 +37,8 @@ class Dialogs(Stored):
     needs: np.ndarray  # (N, R), the history entry needed, CONTEXT_FREE, or NOT_KNOWN
     dense: np.ndarray  # (annotated, 2), a dialog and a round
     relevance: np.ndarray  # (annotated, C)
-    side: str = "val"  # the data's name for them
-    chosen_on: np.ndarray | None = None  # (N,), where the data says on which an epoch is chosen
+    side: str = "val"  # the data's name for this split
+    chosen_on: np.ndarray | None = None  # (N,), the validation dialogs, if the data marks them
     categories: dict[str, list[str]] = field(default_factory=dict)  # of each round that was asked
     candidates: str = "given"  # or "built"
     false: np.ndarray | None = None  # (N, R), the turns that noise has changed
@@ -59,7 +59,7 @@ class Dialogs(Stored):
         return [self.texts[row] for row in (-times).argsort(kind="stable")[:count] if times[row]]
 
     def records(self, where: np.ndarray, **values: list[Any]) -> list[dict[str, Any]]:
-        """One for each round marked in `where`, (N, R), as the VisDial challenge names them."""
+        """A record for each round marked in `where`, (N, R), with the VisDial challenge's keys."""
         return [
             {"image" if isinstance(self.images[d], str) else "image_id": self.images[d]}
             | {"round_id": r + 1}
@@ -68,12 +68,12 @@ class Dialogs(Stored):
         ]
 
     def first(self, count: int | None) -> Self:
-        """All of them for None."""
+        """The first `count` dialogs, or all of them if `count` is None."""
         is_whole = count is None or count >= len(self.pictures)
         return self if is_whole else self.only(np.arange(count or 0))
 
     def only(self, rows: np.ndarray) -> Self:
-        """Some of them, in their order, and only the sentences that they use."""
+        """The dialogs at `rows`, in order, with only the sentences that they use."""
         spoken = {
             name: getattr(self, name)[rows] for name in ("caption", "question", "turns", "options")
         }
@@ -102,7 +102,7 @@ class Dialogs(Stored):
         )
 
     def spoken(self) -> list[Dialog]:
-        """As text, without their candidates."""
+        """The dialogs as text, without their candidates."""
         texts, found = self.texts, []
         for image, caption, turns in zip(
             self.images, self.caption, self.turns.tolist(), strict=True
@@ -116,13 +116,16 @@ class Dialogs(Stored):
 
     @property
     def false_entries(self) -> np.ndarray:
-        """(N, H). The caption is never false, and no round reads the last turn."""
+        """Which history entries are false, (N, H).
+
+        The caption is never false, and no round reads the last turn.
+        """
         false = np.zeros_like(self.asked) if self.false is None else self.false
         return np.pad(false[:, :-1], ((0, 0), (1, 0)))
 
     @property
     def after_a_false_turn(self) -> np.ndarray:
-        """(N, R)."""
+        """Which rounds have a false turn in their history, (N, R)."""
         return (self.false_entries.cumsum(axis=1) > 0) & self.asked
 
     def without_history(self) -> Self:
@@ -143,12 +146,12 @@ def tokenize_dialogs(
     relevance: Mapping[Place, np.ndarray],
     references: Mapping[Place, int],
 ) -> Dialogs:
-    """Every round of `file` must have its candidates."""
+    """The dialogs as arrays. Every round of `file` must have its candidates."""
     dialogs = file.dialogs
     spoken = {d.caption for d in dialogs} | {r.question for d in dialogs for r in d.rounds}
     texts = sorted(spoken.union(file.answers))
     row_of = {text: row for row, text in enumerate(texts, BLANK + 1)}
-    # One question with other options is another sentence.
+    # The same question with different options counts as a different sentence.
     posed = {r.posed: r.question for d in dialogs for r in d.rounds if r.row.is_posed}
     posed_row = {text: row for row, text in enumerate(posed, BLANK + 1 + len(texts))}
     texts += posed.values()

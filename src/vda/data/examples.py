@@ -1,4 +1,4 @@
-"""A data set's examples for a captioner or a translator, by side."""
+"""A data set's examples for a captioner or a translator, by split."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -8,11 +8,11 @@ from vda.datasets.dataset import Dataset
 
 class Example(NamedTuple):
     source: str  # a sentence, or an image's key
-    references: list[str]  # the first is the one to learn
+    references: list[str]  # the first is the training target
 
 
 def translations(data: Dataset) -> dict[str, list[Example]]:
-    """With both a val and a test file, checkpoints are chosen on the first."""
+    """Sentence pairs by split. With both a val and a test file, val chooses the checkpoint."""
     sides = {
         side: [Example(source, [target]) for source, target in pairs]
         for side, pairs in data.parallel.items()
@@ -23,7 +23,7 @@ def translations(data: Dataset) -> dict[str, list[Example]]:
 
 
 def captions(data: Dataset) -> dict[str, list[Example]]:
-    """Of each side, COCO's captions, or else its dialogs' own. No test image is trained on."""
+    """Each split's COCO captions, or else its dialogs' captions. No test image is trained on."""
     found: dict[str, dict[str, list[str]]] = {"train": defaultdict(list), "val": defaultdict(list)}
     for side, by_picture in found.items():
         if file := data.captions.get(side):

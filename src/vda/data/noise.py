@@ -31,7 +31,7 @@ def corrupt_history(
 def corrupt_turns(
     earlier: list[Turn], words: list[str], random: Random, rounds: range, max_words: int
 ) -> dict[int, Turn]:
-    """The same for one dialog. Returns the turns that it changes."""
+    """Corrupt the history of one dialog, as `corrupt_history` does. Returns the changed turns."""
     worded = [r for r, turn in enumerate(earlier) if re.search(WORD, " ".join(turn))]
     return {
         r: _replace_words(earlier[r], random.randint(1, max_words), words, random)
@@ -40,7 +40,7 @@ def corrupt_turns(
 
 
 def garble_history(dialogs: Dialogs, tokenizer: Tokenizer, seed: int, percent: int) -> Dialogs:
-    """Replace each word of each earlier turn with that chance."""
+    """Replace each word of each earlier turn with a chance of `percent` percent."""
     words, changes = _training_words(tokenizer), {}
     for d, earlier, random in _histories(dialogs, seed):
         for r, turn in enumerate(earlier):
@@ -61,13 +61,13 @@ def swap_turns(dialogs: Dialogs, *, seed: int, rounds: range) -> Dialogs:
 
 
 def with_answers(dialogs: Dialogs, tokenizer: Tokenizer, answers: Mapping[Place, str]) -> Dialogs:
-    """A round that `answers` lacks keeps the true one."""
+    """Put `answers` into the history. A round that `answers` lacks keeps its true answer."""
     changes = {at: [dialogs.texts[dialogs.question[at]], text] for at, text in answers.items()}
     return _rewritten(dialogs, tokenizer, changes)
 
 
 def _histories(dialogs: Dialogs, seed: int) -> Iterator[tuple[int, list[Turn], Random]]:
-    """Each dialog's turns but the last, which no round reads, and a generator of its own."""
+    """Each dialog's turns except the last, which no round reads, and its own random generator."""
     for d, asked in enumerate(dialogs.asked.sum(axis=1)):
         earlier = [[dialogs.texts[row] for row in turn] for turn in dialogs.turns[d, : asked - 1]]
         yield d, earlier, _generator(dialogs, d, seed)
@@ -91,7 +91,7 @@ def _training_words(tokenizer: Tokenizer) -> list[str]:
     words = sorted(word for word in tokenizer.get_vocab() if re.fullmatch(WORD, word))
     if len(words) < 2:
         raise InputError(
-            "Noise needs two training words. Lower text.min_word_count in params.yaml."
+            "History noise needs two training words. Lower text.min_word_count in params.yaml."
         )
     return words
 

@@ -1,4 +1,4 @@
-"""Sentences to write, each with what it is written from: another sentence, or an image."""
+"""Target sentences, each paired with its source: another sentence, or an image."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Pairs(Stored):
 
 
 def build_subwords(texts: Iterable[str], size: int, max_tokens: int) -> Tokenizer:
-    """Byte-pair encoding that keeps case and spacing, so that what is written is plain text."""
+    """Byte-pair encoding that keeps case and spacing, so that decoding gives plain text."""
     tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
     tokenizer.normalizer = normalizers.NFC()
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
@@ -75,7 +75,7 @@ class PairBatches(Batches[PairBatch]):
         return [chunks[n] for n in random.permutation(len(chunks))]
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
-        return np.count_nonzero(self.pairs.target_tokens[rows], axis=-1) + 1  # with the end
+        return np.count_nonzero(self.pairs.target_tokens[rows], axis=-1) + 1  # with the end token
 
     def batch(self, rows: np.ndarray, random: np.random.Generator | None) -> PairBatch:
         source = self.store.read(self.picture[rows]) if self.store else self.sources[rows]
@@ -83,7 +83,7 @@ class PairBatches(Batches[PairBatch]):
 
 
 def load_tokenizers(folder: Path) -> tuple[Tokenizer, Tokenizer | None]:
-    """That of the sentences to write, and that of the sources if they are sentences."""
+    """The target tokenizer, and the source tokenizer if the sources are sentences."""
     target, source = folder / "tokenizer.json", folder / "source_tokenizer.json"
     reader = Tokenizer.from_file(str(source)) if source.exists() else None
     return Tokenizer.from_file(str(target)), reader

@@ -1,4 +1,4 @@
-"""What a model gets beside token ids and regions: strings, images, and what it prepared of them.
+"""A model's inputs besides token ids and regions: strings, images and its prepared values.
 
 Prepared values are cached on disk, so each is computed once for all jobs.
 """
@@ -31,7 +31,7 @@ Prepare = Callable[[Any], np.ndarray]
 
 class PictureSource(Protocol):
     def prepare(self, keys: Iterable[str]) -> None:
-        """Do now what `read` will need, since that runs in a thread beside the training."""
+        """Compute now what `read` will need, since `read` runs in a thread during training."""
 
     def read(self, keys: Sequence[str]) -> Pictures: ...
 
@@ -41,13 +41,13 @@ class Extras:
     strings: bool = False
     sentences: Prepare | None = None  # N sentences -> (N, ...)
     pictures: PictureSource | None = None
-    told: bool = False  # which entries of a history are worth reading
+    told: bool = False  # whether the model is told which history entries to read
     posed: bool = False  # whether a question's string has its options and its hint
     cache: Path | None = None  # where a chat model keeps work for other jobs
 
 
 def prepared(model: Model[Any], method: str, subject: Any) -> np.ndarray | None:
-    """What one of the model's two methods gives, as in evaluation, and without autocast."""
+    """The result of one of the model's two prepare methods, in eval mode and without autocast."""
     training, autocast = model.training, torch.autocast(device_of(model).type, enabled=False)
     with torch.no_grad(), same_draws(model), autocast:
         found = getattr(model.eval(), method)(subject)
@@ -59,7 +59,7 @@ def prepared(model: Model[Any], method: str, subject: Any) -> np.ndarray | None:
 
 
 def live_extras(model: Model[Any], pictures: PictureSource | None = None) -> Extras:
-    """With no cache."""
+    """The model's extra inputs, computed without a cache."""
     sentences: Any = partial(prepared, model, "prepare_sentences")
     prepares = sentences(SAMPLE_SENTENCES) is not None
     return Extras("strings" in model.asks_for, sentences if prepares else None, pictures)
@@ -72,8 +72,9 @@ def cached_extras(
     corpus: Callable[[], list[str]],
     root: Path,
 ) -> Extras:
-    """Models with the same `identity` share their cache, if they also prepare a sample alike.
+    """The model's extra inputs, cached on disk.
 
+    Models with the same `identity` share a cache, if they also give the same result on a sample.
     So no job reads what was prepared with other weights, even where only the model knows of them.
     """
 
@@ -122,12 +123,12 @@ class SentenceCache:
         starts = range(0, len(new), PER_FILE)
         for start in track(starts, "prepare the sentences", len(starts)):
             chunk = new[start : start + PER_FILE]
-            path = _once(self._folder, hash_of(chunk), partial(self._prepare, chunk))
+            path = _cached_file(self._folder, hash_of(chunk), partial(self._prepare, chunk))
             self._values.update(zip(chunk, np.asarray(np.load(path, mmap_mode="r")), strict=True))
 
 
 class PictureFiles:
-    """The images under `root`. In the cache, each is known by its file's contents."""
+    """The images under `root`. The cache identifies each by its file's contents."""
 
     def __init__(self, root: Path, cached: tuple[Prepare, Path] | None) -> None:
         self._root, self._cached = root, cached
@@ -144,7 +145,7 @@ class PictureFiles:
         for key in track(new, "prepare the images", len(new)):
             file = self._root / key
             digest = hash_of(inside) if (inside := embedded_name(file)) else hash_of_file(file)
-            self._paths[key] = _once(folder, digest, partial(compute, file))
+            self._paths[key] = _cached_file(folder, digest, partial(compute, file))
 
     def read(self, keys: Sequence[str]) -> Pictures:
         openers = tuple(partial(open_picture, self._root / key) for key in keys)
@@ -154,8 +155,8 @@ class PictureFiles:
         return Pictures(openers, torch.from_numpy(values))
 
 
-def _once(folder: Path, name: str, compute: Callable[[], np.ndarray]) -> Path:
-    """The file with the result. Of parallel jobs, one computes it and the others wait."""
+def _cached_file(folder: Path, name: str, compute: Callable[[], np.ndarray]) -> Path:
+    """The path of the cached result. Among parallel jobs, one computes it and the others wait."""
     path = folder / name[:2] / f"{name}.npy"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -18,32 +18,32 @@ from vda.metrics.vqa import normalize, plain
 
 @dataclass(frozen=True)
 class Questions(Stored):
-    """N questions: those of the training side, then those that are reported."""
+    """N questions: those of the training split, then those of the test set."""
 
     ids: list[int]
     texts: list[str]
     pictures: list[str]
     question_types: list[str]
     answer_types: list[str]
-    answer_texts: list[str]  # every distinct answer, as people wrote it
+    answer_texts: list[str]  # every distinct answer, as the annotators wrote it
     tokens: np.ndarray  # (N, T)
     in_train_file: np.ndarray  # (N,)
     in_cp_test: np.ndarray  # (N,), by the official VQA-CP; all False without it
     consensus: np.ndarray  # (N,), rows of `answer_texts`
-    answers: np.ndarray  # (N, people), rows of `answer_texts`; −1 where fewer people answered
-    in_dialog_test: np.ndarray  # (N,), whether the dialog tables report its image
+    answers: np.ndarray  # (N, annotators), rows of `answer_texts`; −1 where fewer answered
+    in_dialog_test: np.ndarray  # (N,), whether its image is in the dialogs' test set
     official: bool = True  # whether VQA's own normalization holds for the answers
     reported: str = "val"  # the data's name for the questions that are not `in_train_file`
-    chosen_on: np.ndarray | None = None  # (N,), where the data says on which an epoch is chosen
+    chosen_on: np.ndarray | None = None  # (N,), the validation questions, if the data marks them
     images: list[int | str | None] | None = None  # as a table names them
     categories: dict[str, list[str]] = field(default_factory=dict)  # by a table's column
     names: list[str] | None = None  # their ids in a table
     options: list[list[str]] | None = None  # where some are multiple-choice
-    posed: list[str] | None = None  # with their options and hints, where some have any
+    posed: list[str] | None = None  # the questions with their options and hints, if any
 
     @property
     def meanings(self) -> list[str]:
-        """Of `answer_texts`. Answers with the same one count as one."""
+        """The normalized form of each of `answer_texts`. Answers with one form count as equal."""
         return [*map(normalize if self.official else plain, self.answer_texts)]
 
     def truth(self, row: int) -> str:
@@ -53,13 +53,13 @@ class Questions(Stored):
         return [self.answer_texts[answer] for answer in self.answers[row] if answer >= 0]
 
     def with_shuffled_pictures(self, rows: np.ndarray) -> Self:
-        """A control: each image that `rows` ask about gives way to another of them."""
+        """A control: each image that `rows` ask about is replaced by another of those images."""
         other = another_picture(self.pictures[row] for row in rows)
         return replace(self, pictures=[other.get(picture, picture) for picture in self.pictures])
 
 
 def another_picture(pictures: Iterable[str]) -> dict[str, str]:
-    """For each of them, a fixed other one."""
+    """Map each image to a fixed other image."""
     order = sorted(set(pictures))
     Random(0).shuffle(order)
     return dict(zip(order, order[1:] + order[:1], strict=True))
@@ -68,7 +68,7 @@ def another_picture(pictures: Iterable[str]) -> dict[str, str]:
 def tokenize_questions(
     data: Dataset, tokenizer: Tokenizer, reported: Container[str] = ()
 ) -> Questions:
-    """`reported` are the images on which dialog models are tested."""
+    """The questions as arrays. `reported` are the images on which dialog models are tested."""
     train, val = data.questions["train"], data.questions["val"]
     questions = train.questions + val.questions
     pictures = data.pictures["questions", "train"] + data.pictures["questions", "val"]

@@ -1,4 +1,4 @@
-"""Where a model's inputs lie, and opening those that it asks for."""
+"""Where a model's inputs are stored, and how to open those that it asks for."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,9 +14,9 @@ from vda.nn.model import Model
 
 class Sources(NamedTuple):
     corpus: Path
-    stores: list[Path]  # of regions; none for a blind run
-    root: Path  # of the image files
-    cache: Callable[[], Path]  # of what models prepare; it depends on what they have opened
+    stores: list[Path]  # the region feature files; none for a blind run
+    root: Path  # the folder of the image files
+    cache: Callable[[], Path]  # the folder of prepared values; depends on what the model opened
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.from_file(str(self.corpus / "tokenizer.json"))
@@ -25,7 +25,7 @@ class Sources(NamedTuple):
         return RegionStore(self.stores) if self.stores and "regions" in kind.asks_for else Blind()
 
     def extras(self, model: Model[Any], architecture: dict[str, Any]) -> Extras:
-        """Our models prepare alike whatever their sizes, and so share the work."""
+        """The model's extra inputs. Built-in models of any size share one cache."""
         methods = model.prepare_sentences, model.prepare_picture
         is_ours = all(method.__module__.startswith("vda.") for method in methods)
         identity = model.pretrained_fingerprint(), None if is_ours else architecture

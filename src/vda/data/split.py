@@ -1,4 +1,4 @@
-"""A split of the questions, with the answer vocabulary of its training side."""
+"""A split of the questions, with the answer vocabulary of its training part."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -17,22 +17,22 @@ from vda.metrics.vqa import credit
 
 @dataclass(frozen=True)
 class Split(Stored):
-    """Its four parts are rows of the questions, and no row is in two.
+    """Four parts, each an array of rows of the questions. No row is in two parts.
 
-    Only `test` has questions on the images that the dialog tables report, so that any model
+    Only `test` has questions on the images of the dialogs' test set, so that any model
     that is trained or chosen here may be transferred.
     """
 
     train: np.ndarray
-    held_out: np.ndarray  # with the priors of `train`; it chooses checkpoints
-    shifted: np.ndarray  # with other priors, for CP alone; it chooses γ
+    held_out: np.ndarray  # validation set with the priors of `train`; it chooses checkpoints
+    shifted: np.ndarray  # validation set with other priors, for CP only; it chooses γ
     test: np.ndarray
     answers: list[str]
-    votes: np.ndarray  # (N, people), rows of `answers`; len(answers) for one outside them
+    votes: np.ndarray  # (N, annotators), rows of `answers`; len(answers) for one outside them
 
     @staticmethod
     def stem_for(folder: Path, seed: int) -> Path:
-        """The seeds of a sweep take the versions in `folder` in turn."""
+        """The path of a seed's split. A sweep's seeds take the versions in `folder` in turn."""
         return version_in(folder, seed % len([*folder.glob("split*.json")]))
 
     @classmethod
@@ -40,7 +40,10 @@ class Split(Stored):
         return cls.load(cls.stem_for(folder, seed))
 
     def credits(self, questions: Questions, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The accuracy that each vote's answer earns, and how many gave it: both (rows, people)."""
+        """The accuracy that each annotator's answer earns, and how many annotators gave it.
+
+        Both have the shape (rows, annotators).
+        """
         votes = self.votes[rows]
         agreeing = (votes[:, :, None] == votes[:, None, :]).sum(axis=-1)
         people = (questions.answers[rows] >= 0).sum(axis=-1, keepdims=True)
@@ -52,7 +55,7 @@ def version_in(folder: Path, version: int) -> Path:
 
 
 def groups_of(questions: Questions) -> list[Group]:
-    """Each one's question type and answer, by which CP is split."""
+    """Each question's type and answer, by which CP is split."""
     meanings = questions.meanings
     consensus = (meanings[answer] for answer in questions.consensus)
     return list(zip(questions.question_types, consensus, strict=True))
@@ -68,7 +71,7 @@ def make_split(
     shifted: float,
     min_answer_count: int,
 ) -> Split:
-    """`name` is "v2" for the files' own sides, or "cp" for changing priors, official or rebuilt."""
+    """`name` is "v2" for the files' own split, or "cp" for changing priors, official or rebuilt."""
     meanings, groups = questions.meanings, groups_of(questions)
     official = name == "cp" and questions.in_cp_test.any()
     if official:
@@ -84,16 +87,16 @@ def make_split(
             "dialogs, so pretraining would see their images. Add questions about other images, "
             "or validate the dialogs on others."
         )
-    if name == "cp":  # the official test set is reported whole
+    if name == "cp":  # the whole official test set is kept for testing
         source = np.flatnonzero(free & ~in_test if official else in_test)
         share = shifted * min(1, in_test.sum() / max(1, len(source)))
         among = [groups[row] for row in source]
         moved[source] = shifted_priors(among, share, seed, 0 if official else crossover)
-    training_side = np.flatnonzero(free & ~in_test & ~moved)
+    training_rows = np.flatnonzero(free & ~in_test & ~moved)
     chosen_on = questions.chosen_on if name == "v2" else None
-    given = None if chosen_on is None else chosen_on[training_side]
-    held = hold_out([questions.pictures[row] for row in training_side], held_out, seed, given)
-    train = training_side[~held]
+    given = None if chosen_on is None else chosen_on[training_rows]
+    held = hold_out([questions.pictures[row] for row in training_rows], held_out, seed, given)
+    train = training_rows[~held]
 
     spellings = Counter(questions.consensus[train].tolist())
     counts: Counter[str] = Counter()
@@ -104,7 +107,7 @@ def make_split(
     kept = sorted(meaning for meaning, count in counts.items() if count >= min_answer_count)
     if not kept:
         raise InputError(
-            f"No answer occurs {min_answer_count} times on the training side of the {name} split. "
+            f"No answer occurs {min_answer_count} times in the training part of the {name} split. "
             "Lower split.min_answer_count in params.yaml."
         )
     row_of = {meaning: row for row, meaning in enumerate(kept)}
@@ -114,4 +117,4 @@ def make_split(
     )
     answers = [written[meaning] for meaning in kept]
     validation, test = np.flatnonzero(moved & free), np.flatnonzero(in_test & ~moved)
-    return Split(train, training_side[held], validation, test, answers, vote[questions.answers])
+    return Split(train, training_rows[held], validation, test, answers, vote[questions.answers])

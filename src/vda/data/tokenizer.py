@@ -17,7 +17,10 @@ CHUNK = 10_000
 
 
 def build_tokenizer(texts: Iterable[str], min_count: int, max_tokens: int) -> Tokenizer:
-    """Lower-cased words and marks. "?" is dropped: VQA's questions have one, and VisDial's none."""
+    """A tokenizer of lower-cased words and punctuation.
+
+    "?" is dropped, because VQA's questions have one and VisDial's do not.
+    """
     tokenizer = Tokenizer(models.WordLevel(SPECIAL, "<unk>"))
     tokenizer.normalizer = normalizers.Sequence(
         [normalizers.NFKC(), normalizers.Lowercase(), normalizers.Replace("’", "'")]
@@ -41,7 +44,7 @@ def save_tokenizer(tokenizer: Tokenizer, path: Path) -> None:
 
 
 def encode(tokenizer: Tokenizer, texts: Sequence[str]) -> np.ndarray:
-    """(len(texts), max_tokens), padded behind. An empty text reads as one unknown word."""
+    """Token ids, (len(texts), max_tokens), padded at the end. An empty text is one unknown word."""
     assert tokenizer.truncation, "build_tokenizer sets the longest sentence"
     tokens = np.full((len(texts), tokenizer.truncation["max_length"]), PAD, np.int32)
     remaining = iter(texts)

@@ -1,1 +1,1 @@
-"""Other people's files, read into plain records and checked as they enter."""
+"""External data files, read into plain records and checked as they enter."""

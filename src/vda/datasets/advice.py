@@ -1,4 +1,4 @@
-"""The flags that would probably make a refused table readable. None is taken unasked."""
+"""Suggests the flags that would probably make a refused table readable. None is applied."""
 
 import re
 import shlex
@@ -31,24 +31,27 @@ def flag(role: str, path: str) -> str:
 
 
 def advice(sheet: Sheet, role: str, free: list[str], roles: Mapping[str, str]) -> str:
-    """For `role`, and for the other main ones that the table lacks. `free` columns have none."""
+    """Suggest flags for `role` and the other main roles that the table lacks.
+
+    `free` lists the columns that have no role.
+    """
     records = [record for _, record in sheet.records[:SAMPLE]]
     found: Leaves = {}
     for name in free:
         found |= leaves(step(sheet.columns[name]), (record.get(name) for record in records))
-    if role == "question" and (cure := _for_lists(found, len(records))):
+    if role == "question" and (cure := _advice_for_lists(found, len(records))):
         return cure
     lacking = [
         r for r in ("question", "answer", "image") if r not in roles and role != "prediction"
     ]
     cures = {}
     for one in dict.fromkeys([*lacking, role]):
-        paths = _likely(one, found) or (
+        paths = _likely_paths(one, found) or (
             _by_elimination(one, found) if "[0]" in sheet.columns else []
         )
         found = {path: values for path, values in found.items() if path not in paths}
         if paths:
-            cures[one] = [flag(one, _whole(path, records)) for path in paths[:4]]
+            cures[one] = [flag(one, _column_or_path(path, records)) for path in paths[:4]]
     if role not in cures:
         return f"Say which holds the {role} with --column {role}=NAME, or in data.columns"
     if cures[role][1:]:
@@ -56,15 +59,15 @@ def advice(sheet: Sheet, role: str, free: list[str], roles: Mapping[str, str]) -
     return f"Probably this reads it: {' '.join(one for one, *more in cures.values() if not more)}"
 
 
-def _last(path: str) -> str:
+def _last_name(path: str) -> str:
     return column_name(path.rstrip("[]").rpartition(".")[2].strip('"'))
 
 
-def _for_lists(found: Leaves, records: int) -> str:
-    """Where each record holds several questions."""
+def _advice_for_lists(found: Leaves, records: int) -> str:
+    """Advice for a table in which each record holds several questions."""
     for path in found:
         above = path.rpartition(".")[0]
-        is_asking = usual("question", [_last(path)]) or _last(path) in ("role", "from")
+        is_asking = usual("question", [_last_name(path)]) or _last_name(path) in ("role", "from")
         if is_asking and above.endswith("[]"):
             *outer, inner = above.removesuffix("[]").split("[].")
             if outer or records == 1:
@@ -78,11 +81,11 @@ def _for_lists(found: Leaves, records: int) -> str:
         if (
             records == 1
             and "." in path.replace("[]", ".")
-            and usual("question", [_last(path.split(".")[0])])
+            and usual("question", [_last_name(path.split(".")[0])])
         ):
             return f"If each of its keys holds a whole column, add {flag('rows', 'zip(@)')}"
-        if path.endswith("[]") and "." not in path and usual("question", [_last(path)]):
-            answers = next((p[:-2] for p in found if usual("answer", [_last(p)])), "answers")
+        if path.endswith("[]") and "." not in path and usual("question", [_last_name(path)]):
+            answers = next((p[:-2] for p in found if usual("answer", [_last_name(p)])), "answers")
             both = f"zip({{question: {path[:-2]}, answer: {answers}}})"
             return _dialog_or_rows(both)
     return ""
@@ -95,31 +98,35 @@ def _dialog_or_rows(path: str) -> str:
     )
 
 
-def _likely(role: str, found: Leaves) -> list[str]:
-    """By their names, or by what they hold. An answer that a model gave is no true one."""
+def _likely_paths(role: str, found: Leaves) -> list[str]:
+    """The paths that may hold `role`, by name or by content. A model's answer is no true answer."""
 
     def mostly(path: str, pattern: str | re.Pattern[str]) -> bool:
         return 2 * sum(bool(re.search(pattern, str(v))) for v in found[path]) > len(found[path])
 
     if role == "prediction":
-        texts = [p for p in found if isinstance(found[p][0], str) and not _last(p).endswith("id")]
-        return [path for path in texts if _last(path) in ("content", "text")] or texts
+        texts = [
+            p for p in found if isinstance(found[p][0], str) and not _last_name(p).endswith("id")
+        ]
+        return [path for path in texts if _last_name(path) in ("content", "text")] or texts
     paths = [p for p in found if not any(re.match("pred|model|draft", n) for n in names_in(p))]
-    named = [path for path in paths if usual(role, [_last(path)]) and _last(path) != "label"]
+    named = [
+        path for path in paths if usual(role, [_last_name(path)]) and _last_name(path) != "label"
+    ]
     if role == "answer":
-        alike = [p for p in paths if _LIKE_AN_ANSWER.fullmatch(_last(p))]
+        alike = [p for p in paths if _LIKE_AN_ANSWER.fullmatch(_last_name(p))]
         return (
             named
             or [p for p in alike if not isinstance(found[p][0], bool)]
-            or _tagged(paths, found)
+            or _tagged_answer(paths, found)
         )
     pattern = {"question": _QUESTION, "image": _PICTURE}.get(role)
     by_content = [path for path in paths if pattern and mostly(path, pattern)]
     return [path for path in named if path in by_content] or named or by_content
 
 
-def _tagged(paths: list[str], found: Leaves) -> list[str]:
-    """As labelling tools export it: an item of a list that has the name "answer", and a value."""
+def _tagged_answer(paths: list[str], found: Leaves) -> list[str]:
+    """The answer's path in a labelling tool's export: the value of a list item named "answer"."""
     for tag in (path for path in paths if "answer" in found[path] and "[]." in path):
         items, _, key = tag.rpartition("[].")
         values = [p for p in paths if p.startswith(f"{items}[].value")]
@@ -130,15 +137,17 @@ def _tagged(paths: list[str], found: Leaves) -> list[str]:
 
 
 def _by_elimination(role: str, found: Leaves) -> list[str]:
-    """In a row with no names, the only text that is left is the answer, and the only number the id
-    of the image."""
+    """The path for `role` in a row with no column names.
+
+    The only text that is left is the answer, and the only number is the image's id.
+    """
     kind = {"answer": str, "image": int}.get(role)
     paths = [p for p, values in found.items() if type(values[0]) is kind]
     paths = [path for path in paths if not _PICTURE.search(str(found[path][0]))]
     return paths if len(paths) == 1 else []
 
 
-def _whole(path: str, records: list[dict[str, Any]]) -> str:
-    """A column that holds a list goes by its name."""
+def _column_or_path(path: str, records: list[dict[str, Any]]) -> str:
+    """The column's name if `path` is a whole column of lists, or else `path` itself."""
     name = path.removesuffix("[]").strip('"')
     return name if any(column_name(name) in record for record in records) else path

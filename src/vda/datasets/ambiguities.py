@@ -1,4 +1,4 @@
-"""A column that might be a split, an order or a history is never passed over in silence."""
+"""Refuses a table with an unexplained column that might be a split, an order or a history."""
 
 import re
 import shlex
@@ -57,7 +57,7 @@ def require_settled(table: Columns) -> None:
 
 
 def require_splits(table: Columns, examples: Sequence[Any]) -> None:
-    """Of every question or dialog, where a column gives that of some."""
+    """Require a split for every question or dialog, if a column gives one for some of them."""
     name, blank = table.roles.get("split"), [one.place for one in examples if not one.side]
     if name and name != table.tested and 0 < len(blank) < len(examples):
         spelt = table.sheet.columns[name]
@@ -72,7 +72,10 @@ def require_splits(table: Columns, examples: Sequence[Any]) -> None:
 
 
 def require_order(table: Columns, dialogs: Sequence[Sequence[int]]) -> None:
-    """`dialogs` holds the rows of each, which no column of rounds has sorted."""
+    """Refuse a table if an unused column puts the rounds in another order than the rows.
+
+    `dialogs` holds each dialog's rows, which no column of rounds has sorted.
+    """
     for name in [] if "round" in {*table.options.columns, *table.roles} else table.free:
         values = [] if table.is_nested(name) else table.values(name)
         keys = [[order_of(values[n]) for n in rows] for rows in dialogs if values and rows[1:]]
@@ -85,14 +88,14 @@ def require_order(table: Columns, dialogs: Sequence[Sequence[int]]) -> None:
         if ordered != keys and (counts or _ORDER.fullmatch(name)):
             spelt = table.sheet.columns[name]
             raise InputError(
-                f"{table.sheet.path}: its column {spelt} gives the rounds of a dialog another "
+                f"{table.sheet.path}: its column {spelt} gives the rounds of a dialog a different "
                 f"order than the rows have. To follow it, add {flag('round', spelt)}. To keep the "
                 "rows' order, add --column round= with no name."
             )
 
 
 def order_of(label: str) -> tuple[float, ...] | None:
-    """Of a label with one number, such as 2.0 or "turn 2", or of a time as ISO writes it."""
+    """The sort key of a label with one number, such as 2.0 or "turn 2", or of an ISO time."""
     if re.match(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(:\d\d)?$", label):
         return (*map(float, re.findall(r"\d+(?:\.\d+)?", label)),)
     found = re.fullmatch(r"(?:\D*[^\d-]|\D+-)?(-?\d+(?:\.\d+)?)\D*", label)
@@ -110,7 +113,7 @@ def _require_values(table: Columns) -> None:
     if broken:
         raise InputError(
             f"{table.sheet.path}: {len(broken):,} cells hold an error, or a formula with no saved "
-            f"result: {', '.join(broken[:10])}. Mend them in a spreadsheet program, and save it."
+            f"result: {', '.join(broken[:10])}. Fix them in a spreadsheet program, and save it."
         )
 
 

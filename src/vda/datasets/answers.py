@@ -1,4 +1,4 @@
-"""A table's true answers: one, several, or the right one of some options."""
+"""A table's true answers: one answer, several, or the correct one of some options."""
 
 import re
 from contextlib import suppress
@@ -60,7 +60,7 @@ class AnswerReader:
         self._spelt_out = table.first_option is None and are_spelt_out(answered)
 
     def __call__(self, record: Record) -> tuple[tuple[str, ...], Choices]:
-        """Its answers and its options. An answer that is an option is given as that one's text."""
+        """A record's answers and options. An answer that names an option becomes its text."""
         answers, options = self._written(record)
 
         def spelt_out(answer: str) -> str:
@@ -80,7 +80,7 @@ class AnswerReader:
         return found or answers_in(self._main, record.get(self._main)), options
 
     def _columns(self) -> tuple[list[str], list[str]]:
-        """Those of the answers, and those of the options. answer_1 and so on may be either."""
+        """The answer columns and the option columns. answer_1 and so on may be either."""
         table, main = self._table, [*filter(None, [self._main])]
         options = [*filter(None, [table.roles.get("options")])]
         if "options" not in {*table.roles, *table.options.columns}:
@@ -97,12 +97,12 @@ class AnswerReader:
         if main:
             table.warnings.append(
                 f"{table.sheet.path}: {table.numbered[0]} to {table.numbered[-1]} are read as "
-                f"people's answers. To read {main[0]} alone, add {flag('answer', main[0])}."
+                f"annotators' answers. To read {main[0]} alone, add {flag('answer', main[0])}."
             )
         return table.numbered, options
 
     def _require_single_answers(self) -> None:
-        """Ten people's answers, with a mark between them, would be read as one long answer."""
+        """Refuse cells with ten answers and a separator, which would be read as one answer."""
         table = self._table
         texts = [c for c in table.cells(self._main)[:200] if type(c) is str and c[:1] != "["]
         for mark in () if "answer" in table.options.columns else ",;|":
@@ -118,7 +118,7 @@ class AnswerReader:
 
 
 def options_in(cell: Any) -> Choices:
-    """A list, an object by their letters, or a text such as "A. red B. green"."""
+    """A cell's options, from a list, an object keyed by letter, or text like "A. red B. green"."""
     if isinstance(cell := nested(cell), dict):
         cell = cell["text"] if "text" in cell else [cell[key] for key in sorted(cell)]
     if not isinstance(cell, list | tuple):
@@ -135,7 +135,11 @@ def options_in(cell: Any) -> Choices:
 
 
 def answers_in(name: str, cell: Any) -> list[str]:
-    """A list of bare numbers is a box or a point, unless it has ten or its name is a plural."""
+    """The answers in a cell.
+
+    A list of bare numbers is one answer (a box or a point), unless it has ten numbers or the
+    column's name is a plural.
+    """
     values = cell_list(name, cell)
     if values and all(isinstance(value, list) for value in values):  # several boxes
         return [str(values).replace("'", "")]
@@ -148,7 +152,7 @@ def answers_in(name: str, cell: Any) -> list[str]:
 
 
 def one_answer(name: str, cell: Any) -> str:
-    """A prediction, perhaps in a list of one. A box is spelt as a table's is."""
+    """A prediction, which may be in a list of one. A box is formatted as in a table's answers."""
     while isinstance(cell, list) and len(cell) == 1:
         cell = cell[0]
     with suppress(Fault):

@@ -11,9 +11,9 @@ from unicodedata import normalize
 
 from vda.datasets.records import Fault, require_whole
 
-# An image inside a table gives way to this and its hash, so rows that repeat one share it.
+# An embedded image is replaced by a name with its hash, so rows that repeat one share it.
 EMBEDDED = re.compile("embedded:[0-9a-f]{16}")
-# How a data address starts, or PNG, JPEG, GIF, WebP, TIFF, BMP, HEIC or AVIF in base64.
+# How a data URL starts, or PNG, JPEG, GIF, WebP, TIFF, BMP, HEIC or AVIF in base64.
 ENCODED = (
     r"data:image/[\w.+-]+;base64,|(?<![\w+/])"
     r"(?=iVBORw0KGg|\\?/9j\\?/|R0lGOD|UklGR|SUkqA|TU0AK|Qk[0-3].{5}AAAA|AAAA.GZ0eXB)"
@@ -26,7 +26,7 @@ AS_A_LIST = 'Write one or more as ["a", "b"], or in the columns answer_1, answer
 
 
 class Number(str):
-    """One that stands without quotes, as it is written."""
+    """A number that the file has without quotes, kept as it is written."""
 
 
 class Broken(str):
@@ -49,16 +49,16 @@ def cell_text(name: str, value: Any) -> str:
 
 
 def cell_list(name: str, cell: Any) -> list[Any]:
-    """A list as JSON, pandas or NumPy writes it. The last has no commas."""
+    """The list in a cell, as JSON, pandas or NumPy writes it. NumPy writes no commas."""
     if not (isinstance(cell, str) and _STARTS_A_LIST.match(cell)):
         return cell if isinstance(cell, list) else [cell]
     if isinstance(found := nested(cell), list):
         return found
-    raise Fault(f'"{name}" starts like a list, and is none. {AS_A_LIST}')
+    raise Fault(f'"{name}" starts like a list, but is not a valid one. {AS_A_LIST}')
 
 
 def nested(cell: Any) -> Any:
-    """The list or the object that a text spells, or else the cell as it is."""
+    """The list or object that a text cell encodes, or else the cell unchanged."""
     if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
         return cell
     with suppress(ValueError, RecursionError):
@@ -78,7 +78,10 @@ def is_empty(cell: Any) -> bool:
 
 
 def picture_named(cell: Any) -> str:
-    """By text, in a list, or in an object with its path or its address. Several get a line each."""
+    """The image that a cell names as text, in a list, or in an object with a path or a URL.
+
+    Several images are returned one per line.
+    """
     if isinstance(cell, str) and (inside := EMBEDDED.findall(cell)):
         cell = inside[0] if len(inside) == 1 else inside
     if isinstance(cell := nested(cell), list | tuple):
@@ -94,12 +97,12 @@ def name_for(picture: bytes) -> str:
 
 
 def without_pictures(cell: Any, found: dict[str, bytes]) -> Any:
-    """With its name in place of each image in base64, at any depth. They are added to `found`."""
+    """The cell with each base64 image, at any depth, replaced by its name and added to `found`."""
 
     def take(match: re.Match[str]) -> str:
         try:
             picture = b64decode(f"{match[1]}==")
-        except ValueError:  # cut short, which opening it will say
+        except ValueError:  # truncated; opening the image will report it
             picture = b""
         found[name := name_for(picture)] = picture
         return name

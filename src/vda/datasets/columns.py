@@ -1,4 +1,4 @@
-"""Which column of a table holds what: by its usual names, or as the user says."""
+"""Which column of a table holds what, from the usual column names or the user's flags."""
 
 import re
 from collections import defaultdict
@@ -17,13 +17,13 @@ from vda.datasets.sheets import Sheet, column_name
 from vda.errors import InputError
 
 NUMBERED = re.compile(r"answers?_?\d+")
-MAX_CATEGORIES = 50  # values of a column that is taken for one, unasked
+MAX_CATEGORIES = 50  # distinct values; a column with more is not guessed to be a category
 MANY_COLUMNS = 200
-NEEDED = ("image", "question", "answer", "conversation", "prediction")  # by every table, if named
+NEEDED = ("image", "question", "answer", "conversation", "prediction")  # in all tables, if named
 BY_NUMBER = {"0": "train", "1": "val", "2": "test"}  # in a column that the user names as the split
 _PLAINLY_TRUE = ("true_answers", "true_answer", "answers", "answer")
 _ALSO_TRUE = {"correct_answer", "gt_answer", "ground_truth", "gt", "gold"}
-_A_MODELS = ("correct", "response", "reply", "output")  # beside a prediction, these are no truth
+_MODEL_OUTPUTS = ("correct", "response", "reply", "output")  # beside a prediction, not true answers
 # What is read within a list or an object, where a whole column has a role.
 _INNER = {
     *("role", "from", "content", "value", "type", "text", "label", "question", "answer", "user"),
@@ -38,10 +38,10 @@ class Columns:
     options: Options
     roles: dict[str, str] = field(default_factory=dict)
     numbered: list[str] = field(default_factory=list)  # such as answer_1
-    also_read: list[str] = field(default_factory=list)  # as options or as people's answers
+    also_read: list[str] = field(default_factory=list)  # as options or as annotators' answers
     used_as_categories: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    first_option: int | None = None  # the number by which the answers name it, if they do so
+    first_option: int | None = None  # the number of the first option, if the answers are numbers
     tested: str | None = None  # the column that --test-where names
 
     def __post_init__(self) -> None:
@@ -51,7 +51,7 @@ class Columns:
             for name, cell in record.items():
                 if not is_empty(cell):
                     self._filled[name].append(cell)
-        named = self._named()
+        named = self._named_columns()
         if "answer" not in named:
             free = (name for name in self.written if name not in named.values())
             self.numbered = [*filter(NUMBERED.fullmatch, free)]
@@ -72,8 +72,8 @@ class Columns:
 
     @property
     def free(self) -> list[str]:
-        """Those that have no role."""
-        taken = {*self.roles.values(), *self.numbered, *self.also_read, *self._reached()}
+        """The columns that have no role."""
+        taken = {*self.roles.values(), *self.numbered, *self.also_read, *self._columns_in_paths()}
         return [name for name in self.written if name not in taken and not self._is_rare(name)]
 
     def cells(self, name: str) -> list[Any]:
@@ -83,7 +83,7 @@ class Columns:
         return ["" if is_empty(cell) else str(cell).strip() for cell in self.cells(name)]
 
     def is_nested(self, name: str) -> bool:
-        """Whether its first cells hold lists or objects."""
+        """Whether the column's first cells hold lists or objects."""
         cells = self._filled[name][:100]
         return any(isinstance(nested(cell), list | dict) for cell in cells)
 
@@ -109,7 +109,7 @@ class Columns:
                 )
 
     def require_flags_to_fit(self, *others: "Columns") -> None:
-        """In this table or in one of the `others`."""
+        """Require --column and --test-where to match this table or one of the `others`."""
         tables = (self, *others)
         for role, name in {} if self.options.borrowed else self.options.columns.items():
             fits = any(role.partition("_")[0] in table.roles for table in tables)
@@ -127,7 +127,7 @@ class Columns:
         )
 
     def categories(self) -> dict[str, list[str]]:
-        """Each record's value in the columns that sort them into a few kinds, as first spelt."""
+        """Each record's value in each column with few distinct values, spelt as first seen."""
         own, found = self.roles.get("category"), {}
         is_named = "category" in self.options.columns and not self.options.borrowed
         free = [name for name in self.free if not is_named and not self.is_nested(name)]
@@ -144,7 +144,7 @@ class Columns:
         return found
 
     def splits(self) -> list[str]:
-        """Each record's: train, val or test, or "" where the table does not say."""
+        """Each record's split: train, val or test, or "" where the table does not say."""
         splits = [""] * len(self.sheet.records)
         if name := self.roles.get("split"):
             known = SIDES | (BY_NUMBER if "split" in self.options.columns else {})
@@ -179,12 +179,12 @@ class Columns:
         return found
 
     def _is_rare(self, name: str) -> bool:
-        """In a table whose records each have keys of their own, most are not worth a search."""
+        """Whether a column is too rarely filled to search, as when records have their own keys."""
         return len(self.written) > MANY_COLUMNS and 100 * len(self._filled[name]) < len(
             self.sheet.records
         )
 
-    def _named(self) -> dict[str, str]:
+    def _named_columns(self) -> dict[str, str]:
         """The column that the user gives to each role. "" stands for none."""
         named = {}
         for role, text in self.options.without("rows").columns.items():
@@ -199,7 +199,7 @@ class Columns:
         return {"conversation": ""} | named if named.get("question") else named
 
     def _column_for(self, text: str) -> str | None:
-        """By its name or its position. A path, or down(NAME), becomes a column of its own."""
+        """The column with this name or position. A path, or down(NAME), becomes a new column."""
         sheet, text = self.sheet, text.strip()
         if found := [name for name in (column_name(text), f"[{text}]") if name in self.written]:
             return found[0]
@@ -216,7 +216,7 @@ class Columns:
             record[name] = cell
         return name
 
-    def _reached(self) -> set[str]:
+    def _columns_in_paths(self) -> set[str]:
         """The columns at which the user's paths start."""
         paths = (spelt for name, spelt in self.sheet.columns.items() if name not in self.written)
         return {column_name(name) for path in paths for name in (path[5:-1], *names_in(path))}
@@ -224,8 +224,12 @@ class Columns:
     def _choose(self, role: str, free: list[str]) -> str | None:
         names = usual(role, free)
         if role == "answer" and "prediction" in self.options.columns:
-            names = [name for name in names if name not in _A_MODELS]
-        if role in ("options", "split") and not names and (inner := self._within(role, free)):
+            names = [name for name in names if name not in _MODEL_OUTPUTS]
+        if (
+            role in ("options", "split")
+            and not names
+            and (inner := self._nested_column(role, free))
+        ):
             return inner
         if role in ("question", "dialog", "round", "conversation", "history"):
             is_list = role in ("conversation", "history")
@@ -237,9 +241,9 @@ class Columns:
             if names[1:] and names[0] not in ("question", "questions"):
                 raise self.choice(role, names)
         elif role == "split":
-            names += [name for name in free if name not in names and self._names_sides(name)]
+            names += [name for name in free if name not in names and self._holds_split_names(name)]
         elif role == "answer" and names[1:]:
-            if "answers" in names[0]:  # which a single one then only sums up
+            if "answers" in names[0]:  # a column with a single answer then only sums it up
                 names = [n for n in names if n not in (names[0][:-1], "multiple_choice_answer")]
             if names[0] not in _PLAINLY_TRUE or (names[0] == "answer" and _ALSO_TRUE & {*names}):
                 raise self.choice(role, names)
@@ -250,8 +254,8 @@ class Columns:
             )
         return names[0] if names else None
 
-    def _within(self, role: str, free: list[str]) -> str | None:
-        """Under its usual name in an object, as in metadata.split."""
+    def _nested_column(self, role: str, free: list[str]) -> str | None:
+        """The field with the role's usual name inside an object column, as in metadata.split."""
         for name in free:
             cell = nested(next(iter(self._filled[name]), None))
             keys = {column_name(str(key)): key for key in cell} if isinstance(cell, dict) else {}
@@ -261,13 +265,13 @@ class Columns:
         return None
 
     def _holds_lists(self, name: str) -> bool:
-        """A question such as "[1, 2] or [3]?" is none."""
+        """Whether most cells hold lists or objects. A question like "[1, 2] or [3]?" does not."""
         cells = self._filled[name][:100]
         return 2 * sum(isinstance(nested(cell), list | dict) for cell in cells) > len(cells)
 
-    def _names_sides(self, name: str) -> bool:
-        """Under any name, a column is the split if it holds train and another side alone."""
-        if self._is_rare(name) or self.is_nested(name) or name in self._reached():
+    def _holds_split_names(self, name: str) -> bool:
+        """Whether a column of any name is the split: it holds only train and other split names."""
+        if self._is_rare(name) or self.is_nested(name) or name in self._columns_in_paths():
             return False
         splits = {SIDES.get(value.lower()) for value in {*self.values(name)} if value}
         is_likely = name in ("partition", "subset", "set")

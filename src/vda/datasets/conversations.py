@@ -12,7 +12,7 @@ SPEAKERS = {
     **dict.fromkeys(["human", "user"], "question"),
     **dict.fromkeys(["gpt", "assistant", "model", "bot", "chatgpt"], "answer"),
 }
-BROUGHT = "images brought"  # the key, in a round, of their number
+BROUGHT = "images brought"  # the key under which a round stores its number of images
 _PICTURE_KEYS = "image", "image_url", "url", "path", "source"
 
 
@@ -25,7 +25,7 @@ class Conversation:
     brought: int = 0  # the number of images in the last message
 
     def text_of(self, content: Any) -> str:
-        """Of a message, whose images are noted."""
+        """The text of a message. Its images are added to `pictures`."""
         texts, parts = [], content if isinstance(content, list) else [content]
         is_marked = any(map(_has_placeholder, parts))
         for part in parts:
@@ -50,7 +50,7 @@ def _has_placeholder(part: Any) -> bool:
 
 
 def conversation_in(name: str, cell: Any) -> Conversation:
-    """A list of messages, of rounds, of pairs of a question and its answer, or ChatIR's form."""
+    """Parse a list of messages, of rounds or of (question, answer) pairs, or ChatIR's format."""
     items, found = [] if is_empty(cell) else cell_list(name, nested(cell)), Conversation()
     if items[1:] and all(isinstance(x, str) for x in items) and all("?" in x for x in items[1:]):
         turns = (item.partition("?") for item in items[1:])  # "question? answer"

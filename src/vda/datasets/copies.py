@@ -1,6 +1,6 @@
 """Images that are the same under another name, even after they were resized or saved again.
 
-A false match refuses sound data, so it is worse than a miss. Differences are in levels of 255.
+A false match refuses valid data, so it is worse than a miss. Differences are in levels of 255.
 """
 
 from collections import Counter
@@ -42,7 +42,7 @@ def originals(root: Path, keys: Iterable[str], *, edited: bool = True) -> dict[s
 def _equal_bytes(root: Path, keys: list[str]) -> dict[str, str]:
     """Map each key to the first one with its bytes."""
     digests = {key: name[-16:] for key in keys if (name := embedded_name(Path(key)))}
-    starts = {key: _start(root / key) for key in keys if key not in digests}
+    starts = {key: _fingerprint(root / key) for key in keys if key not in digests}
     counts = Counter(starts.values())
     any_embedded = bool(digests)  # Their starts are unknown, so any file could equal one of them.
     for key, start in starts.items():
@@ -52,8 +52,8 @@ def _equal_bytes(root: Path, keys: list[str]) -> dict[str, str]:
     return {key: first.setdefault(digests[key], key) if key in digests else key for key in keys}
 
 
-def _start(path: Path) -> tuple[int, int] | None:
-    """Its size and a checksum of its first bytes, which few different files share."""
+def _fingerprint(path: Path) -> tuple[int, int] | None:
+    """A file's size and a checksum of its first bytes, which few different files share."""
     with suppress(OSError), path.open("rb") as file:
         return (size, crc32(file.read(4096))) if (size := path.stat().st_size) else None
     return None

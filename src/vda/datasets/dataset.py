@@ -29,24 +29,27 @@ from vda.errors import InputError
 
 @dataclass
 class Dataset:
-    """Files are keyed by their side. Of questions and dialogs, "val" is the side that is reported,
-    whatever its name, and "train" ends with the examples on which an epoch is chosen, if any."""
+    """A data set's files, keyed by split.
+
+    For questions and dialogs, "val" is the test set, whatever the data calls it, and "train" ends
+    with the validation examples, if any.
+    """
 
     layout: Layout
     questions: dict[str, QuestionFile] = field(default_factory=dict)
     dialogs: dict[str, DialogFile] = field(default_factory=dict)
     splits: dict[str, Splits] = field(
         default_factory=dict
-    )  # of those two kinds, by their own names
+    )  # of questions and dialogs, under the data's own split names
     captions: dict[str, CaptionFile] = field(default_factory=dict)
     parallel: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     relevance: dict[str, dict[Place, np.ndarray]] = field(default_factory=dict)
     references: dict[str, dict[Place, int]] = field(default_factory=dict)
     cp_test: set[int] = field(default_factory=set)  # the official VQA-CP's test questions
-    # Each record's image, by kind and side, such as ("dialogs", "val").
+    # Each record's image, by kind and split, such as ("dialogs", "val").
     pictures: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     originals: dict[str, str] = field(default_factory=dict)  # one key for all copies of an image
-    without_picture: int = 0  # questions and dialogs that are left out for that
+    without_picture: int = 0  # questions and dialogs that are left out because they have no image
     tables: list[Columns] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -64,7 +67,7 @@ class Dataset:
 
 
 class _Locator:
-    """With no index the data is blind, and an image's id stands in for its key."""
+    """Finds each record's image. Blind data has no index, so an image's id serves as its key."""
 
     def __init__(self, root: Path, keys: list[str] | None) -> None:
         self.root, self.problems = root, Problems()
@@ -77,7 +80,7 @@ class _Locator:
         return self.index.locate(path, collection, beside, records, self.problems)
 
 
-MANY = 20_000  # images; in a benchmark's own files, only equal bytes are then looked for
+MANY = 20_000  # images; in a larger benchmark, only byte-identical copies are looked for
 ABSENT = "Add its image under the root, within the folders of data.images, or remove this record"
 
 
@@ -156,7 +159,7 @@ def read_dataset(
 def read_files(
     root: Path, kind: str, options: Options, data: Dataset, *, has_pictures: bool
 ) -> list[tuple[str, Any]]:
-    """Each with its side. A table's questions are numbered after those of the files before it."""
+    """The files of one kind, each with its split. Question numbers continue from file to file."""
     found: list[tuple[str, Any]] = []
     for side in SIDES:
         annotations = getattr(data.layout, f"{side}_annotations", None)
@@ -180,7 +183,7 @@ def read_files(
 
 
 def _with_pictures(file: Any, kind: str, table: Columns, data: Dataset) -> Any:
-    """Without the questions or dialogs that name none, which are counted."""
+    """The file without the questions or dialogs that name no image, which are counted."""
     if not (kept := [record for record in getattr(file, kind) if record.image is not None]):
         raise table.refusal("names no image, and the root has some", "image")
     if places := [record.place for record in getattr(file, kind) if record.image is None]:
@@ -195,7 +198,7 @@ def _with_pictures(file: Any, kind: str, table: Columns, data: Dataset) -> Any:
 
 
 def _read_extras(root: Path, data: Dataset) -> None:
-    """The files that name no images."""
+    """Read the files that name no images."""
     layout = data.layout
     for side, relevance in (("train", layout.train_relevance), ("val", layout.val_relevance)):
         with data.gathering_problems():
@@ -223,9 +226,9 @@ def _read_extras(root: Path, data: Dataset) -> None:
 def _cp_test(train_path: Path, test_path: Path, data: Dataset) -> set[int]:
     train, test = read_question_ids(train_path), read_question_ids(test_path)
     ids = {question.id for file in data.questions.values() for question in file.questions}
-    if astray := ids - (train ^ test):
+    if wrong := ids - (train ^ test):
         raise InputError(
-            f"{test_path} and {train_path.name}: {len(astray):,} questions, first {min(astray)}, "
+            f"{test_path} and {train_path.name}: {len(wrong):,} questions, first {min(wrong)}, "
             "are in both or in neither. Copy the two again, or remove them to rebuild the split."
         )
     if ids and not ids & test:

@@ -26,7 +26,7 @@ from vda.datasets.visdial import (
 
 
 def read_dialogs(path: Path, answered: bool = True, options: Options = NO_OPTIONS) -> DialogFile:
-    """Unless they are `answered`, a round may lack its answer, which is then empty."""
+    """A file's dialogs. Unless `answered` is set, a round may lack its answer, which is then ""."""
     if is_visdial(path):
         return read_visdial(path, answered)
     (table := open_table(path, options)).require_flags_to_fit()
@@ -43,7 +43,7 @@ def dialogs_in(table: Columns, answered: bool = True) -> DialogFile:
 
 def as_dialogs(table: Columns, rows: list[Row], answered: bool) -> DialogFile:
     is_whole = {"conversation", "history"} & {*table.roles}
-    file = _whole(table, rows, answered) if is_whole else _by_rounds(table, rows)
+    file = _whole_dialogs(table, rows, answered) if is_whole else _by_rounds(table, rows)
     require_splits(table, file.dialogs)
     return joined([file])
 
@@ -87,8 +87,8 @@ def _by_rounds(table: Columns, rows: list[Row]) -> DialogFile:
 def _grouped(rows: list[Row]) -> list[list[int]]:
     """Rows with one `dialog` id and one image form a dialog. Any other row stands alone.
 
-    As merged cells are saved, a row may leave out the id or the image of the dialog above it.
-    With rounds and no id, an image's rounds form one, or else as many as have rising numbers.
+    A row may leave out the id or the image of the dialog above it, as saved merged cells do.
+    With rounds and no id, an image's rounds form one dialog, or one per run of rising numbers.
     """
     rounds = {(row.image, row.round) for row in rows if row.image and row.round and not row.dialog}
     groups: dict[tuple[str | int, str], list[int]] = {}
@@ -106,7 +106,7 @@ def _grouped(rows: list[Row]) -> list[list[int]]:
 
 
 def _in_order(labels: list[str]) -> list[int]:
-    """Of the rounds that have these labels. With none, they stay as they are."""
+    """The order of the rounds with these labels. Rounds with no labels keep their order."""
     keys = [order_of(label) or () for label in labels]
     if labels[1:] and any(labels) and not (all(keys) and len({*keys}) == len(keys)):
         raise Fault(
@@ -116,8 +116,11 @@ def _in_order(labels: list[str]) -> list[int]:
     return sorted(range(len(labels)), key=keys.__getitem__)
 
 
-def _whole(table: Columns, rows: list[Row], answered: bool) -> DialogFile:
-    """A row's own question comes after its turns, and its own answer is that of the last round."""
+def _whole_dialogs(table: Columns, rows: list[Row], answered: bool) -> DialogFile:
+    """Dialogs from a table with a whole dialog in each row.
+
+    A row's own question comes after its turns, and its own answer is that of the last round.
+    """
     columns = [table.roles[role] for role in ("history", "conversation") if role in table.roles]
     numbers: dict[str, int] = {}
 

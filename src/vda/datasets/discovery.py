@@ -22,7 +22,7 @@ from vda.datasets.vqa import holds_dialogs
 from vda.errors import InputError
 from vda.files import hash_of_file
 
-LARGE = 20 * 2**20  # bytes of a JSON file, past which its start has to look like a table
+LARGE = 20 * 2**20  # bytes; a larger JSON file is read only if its start looks like a table
 
 
 def _tables(stem: str) -> list[str]:
@@ -59,7 +59,7 @@ _NO_LANGUAGES = re.compile(
 
 
 def discover(root: Path, tables: Sequence[str] = (), options: Options = NO_OPTIONS) -> Layout:
-    """`tables` are paths under the root, which then hold all the questions and dialogs."""
+    """The layout of the data. If given, `tables` under the root hold all questions and dialogs."""
     layout = find_files(root, tables, options)
     if lacking := layout.lacking():
         expected = _parallel_text(files_under(root))[1]
@@ -70,7 +70,7 @@ def discover(root: Path, tables: Sequence[str] = (), options: Options = NO_OPTIO
 
 
 def find_files(root: Path, tables: Sequence[str], options: Options) -> Layout:
-    """The same, whether or not the files are enough to train on."""
+    """Like `discover`, but the files need not be enough to train on."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Name the folder that holds the data.")
     if tables:
@@ -83,7 +83,7 @@ def find_files(root: Path, tables: Sequence[str], options: Options) -> Layout:
 
 
 def table_files(root: Path) -> list[Path]:
-    """Excel keeps a file ~$NAME beside one that is open."""
+    """The table files under `root`, except the file ~$NAME that Excel keeps beside an open one."""
     return [p for p in files_under(root) if suffix(p) in READERS and not p.name.startswith("~$")]
 
 
@@ -112,7 +112,7 @@ def _by_name(root: Path) -> Layout:
 
 
 def _with_neighbours(root: Path, layout: Layout, options: Options) -> Layout:
-    """With the test or dev tables beside vqa/train or visdial/train, if they have answers."""
+    """Add the test or dev tables beside vqa/train or visdial/train, if they have answers."""
     for kind in KINDS:
         train = [root / path for path in layout.files(f"train_{kind}")]
         if not (train and train[0].name.lower().startswith("train.")):
@@ -132,7 +132,7 @@ def _with_neighbours(root: Path, layout: Layout, options: Options) -> Layout:
 
 
 def _is_answered(path: Path, options: Options) -> bool:
-    """A table that cannot be read counts, so that its fault is told."""
+    """Whether a table has answers. An unreadable one counts, so that its error is reported."""
     with suppress(InputError):
         table = open_table(path, options)
         return "data" in table.sheet.columns or _has_answers(table)  # or is in VisDial's layout
@@ -145,7 +145,7 @@ def _has_answers(table: Columns) -> bool:
 
 
 def _named_table(root: Path, name: str, options: Options) -> Columns:
-    """By its path from the root, or from the working folder."""
+    """Open the table that `name` gives as a path from the root or from the working folder."""
     path = root / name
     if (
         Path(name).is_absolute()
@@ -162,7 +162,7 @@ def _named_table(root: Path, name: str, options: Options) -> Columns:
 
 
 def _tables_under(root: Path, layout: Layout, options: Options) -> list[Columns]:
-    """All that hold questions with their answers. If none does, the likeliest one says why."""
+    """All tables with questions and answers. If there is none, raise the likeliest one's error."""
     found, refusals = [], []
     for path in table_files(root):
         if path.relative_to(root).as_posix() in layout.paths or not _may_be_a_table(path, options):
@@ -172,7 +172,7 @@ def _tables_under(root: Path, layout: Layout, options: Options) -> list[Columns]
             require_columns(table, answered=True)
         except InputError as error:
             if side_of(path.name) and not re.search("Its columns are|has no list at", str(error)):
-                raise  # a damaged part of the data must not be left out unseen
+                raise  # a damaged part of the data must not be skipped silently
             refusals.append((-path.stat().st_size, str(path), error))
         else:
             is_predicted = {"round", "question", "answer", "score"} <= {*table.sheet.columns}
@@ -239,7 +239,7 @@ def _by_role(root: Path, tables: list[Columns]) -> dict[str, list[Columns]]:
 
 
 def _without_copies(paths: list[Path]) -> list[Path]:
-    """Of files with equal bytes, the one that is nearest to the root."""
+    """Among files with equal bytes, keep only the one that is nearest to the root."""
     if not paths[1:]:
         return paths
     by_depth = sorted(paths, key=lambda path: len(path.parts))
@@ -248,7 +248,7 @@ def _without_copies(paths: list[Path]) -> list[Path]:
 
 
 def _overlap(tables: list[Columns]) -> bool:
-    """Whether one of them mostly repeats the others' rows, as a copy or predictions would."""
+    """Whether one table mostly repeats the others' rows, as a copy or predictions would."""
     seen: set[tuple[str, ...]] = set()
     for table in tables:
         names = filter(None, map(table.roles.get, ("image", "question", "conversation")))
@@ -285,7 +285,7 @@ def discover_unlabelled(root: Path) -> dict[str, Any]:
 
 
 def discover_glove(root: Path) -> dict[int, str]:
-    """GloVe's files under their published names, by width. 6B, the baselines', comes first."""
+    """GloVe's files under their published names, by width. The baselines' 6B is preferred."""
     found: dict[int, str] = {}
     for path in sorted(files_under(root), key=lambda path: ".6b." not in path.name.lower()):
         if (match := _GLOVE.fullmatch(path.name.lower())) and path.exists():

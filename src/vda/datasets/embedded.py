@@ -1,4 +1,4 @@
-"""The images that lie inside a table.
+"""Images that are embedded in a table.
 
 Such an image's path is TABLE/GROUP-ROW-HASH, as if the table were a folder. The bytes in a Parquet
 table are read by their group of rows. Images in base64 are all in one group, ENCODED.
@@ -21,7 +21,7 @@ _NAME = re.compile(r"(\d{5})-(\d{7})-([0-9a-f]{16})")
 
 
 def holds_pictures(path: Path) -> bool:
-    """A damaged table holds none. If it is part of the data, reading it says so."""
+    """Whether a table has embedded images. A damaged one has none; its reader reports that."""
     with suppress(InputError, OSError):
         return suffix(path) in READERS and bool(_groups(path, path.stat().st_mtime_ns))
     return False
@@ -36,7 +36,7 @@ def embedded_pictures(path: Path) -> Iterator[Path]:
 
 
 def embedded_name(path: PurePath) -> str | None:
-    """As a row names it; None for an ordinary file."""
+    """The name by which a row refers to this embedded image; None for an ordinary file."""
     found = _NAME.fullmatch(path.name)
     return f"embedded:{found[3]}" if found and suffix(path.parent) in READERS else None
 

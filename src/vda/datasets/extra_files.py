@@ -1,4 +1,4 @@
-"""Files that come from elsewhere, about the same kind of dialogs: more of them, or other answers.
+"""Extra files about the same kind of dialogs, with more dialogs or with other answers.
 
 They spell images and questions in their own way, so both are compared by what they mean.
 """
@@ -27,24 +27,24 @@ Key = tuple[int | str, str]  # an image or a caption, and a question
 class Usable(NamedTuple):
     rows: list[int]  # of the file's dialogs
     pictures: list[str]
-    note: str  # on those that are left out
+    note: str  # about the dialogs that are left out
 
 
 def picture_id(image: int | str) -> int | str:
-    """COCO's and VisDial's images by their number, however a file names them."""
+    """The number of a COCO or VisDial image, however a file names it, or else the file name."""
     name = PurePosixPath(str(image).replace("\\", "/")).name.lower()
     number = re.fullmatch(r"(\d{1,18})|(?:\w+_)?(\d{12})\.\w+", name)
     return int(number[1] or number[2]) if number else name
 
 
 def keys_of(dialog: Dialog) -> list[Key]:
-    """One for each round, whatever its case, spaces and marks."""
+    """A key for each round, ignoring case, spaces and punctuation."""
     about = _letters(dialog.caption) if dialog.image is None else picture_id(dialog.image)
     return [(about, _letters(turn.question)) for turn in dialog.rounds]
 
 
 def usable(file: DialogFile, trained: Iterable[Dialog], picture_keys: list[str] | None) -> Usable:
-    """Those that were not trained on, and whose image is there. Blind data has no keys."""
+    """The dialogs that were not trained on and whose image exists. Blind data has no image keys."""
     seen = {key for dialog in trained for key in keys_of(dialog)}
     index = None if picture_keys is None else PictureIndex(picture_keys)
     new = [
@@ -70,7 +70,7 @@ def usable(file: DialogFile, trained: Iterable[Dialog], picture_keys: list[str] 
 
 
 def report_instead(data: Dataset, path: Path, picture_keys: list[str] | None) -> str:
-    """Its dialogs become the side "val", and those that were there "beside". Returns a note."""
+    """Make the file's dialogs the "val" split, and the previous ones "beside". Returns a note."""
     file = read_dialogs(path)
     kept = usable(file, data.dialogs["train"].dialogs, picture_keys)
     by_side: Any
@@ -84,7 +84,7 @@ def report_instead(data: Dataset, path: Path, picture_keys: list[str] | None) ->
 
 
 def read_answers(path: Path) -> DialogFile:
-    """Dialogs with a model's answers. Its predictions count, and not the truth beside them."""
+    """Dialogs with a model's answers: the predictions, not the true answers beside them."""
     if is_visdial(path):
         return read_dialogs(path)
     columns = read_sheet(path, NO_OPTIONS.wanted).columns
@@ -97,7 +97,7 @@ def read_answers(path: Path) -> DialogFile:
 
 
 def answers_in(file: DialogFile, dialogs: Sequence[Dialog]) -> dict[tuple[int, int], str]:
-    """What `file` answers in each (dialog, round), in whatever order it asks."""
+    """The answer that `file` gives for each (dialog, round), in whatever order it lists them."""
     given = defaultdict[Key, list[str]](list)
     for dialog in file.dialogs:
         for key, turn in zip(keys_of(dialog), dialog.rounds, strict=True):

@@ -22,11 +22,11 @@ from vda.errors import InputError
 
 MAX_REGIONS = 1000
 MAX_BYTES = 2**26  # of one image
-MOST_DAMAGED = 100  # lines more than whole ones, past which a file is not read to its end
+MOST_DAMAGED = 100  # reading stops once damaged lines outnumber intact ones by this many
 
 
 class Found(NamedTuple):
-    image: int | str  # an id, or an image's name without its ending
+    image: int | str  # an id, or an image's name without its extension
     features: np.ndarray  # (K, D)
     boxes: np.ndarray | None  # (K, 4) from 0 to 1; None unless the file gives them and their scale
 
@@ -34,9 +34,9 @@ class Found(NamedTuple):
 def read_features(
     path: Path, ids: Path | None = None, skipped: list[int] | None = None
 ) -> Iterator[Found]:
-    """`ids` is the pickle that maps ids to rows, if it does not lie beside the file.
+    """Each image's features. `ids` is the pickle that maps ids to rows, if not beside the file.
 
-    A damaged line of a TSV file is noted in `skipped`, if another line has its image whole.
+    A damaged line of a TSV file is noted in `skipped`, if another line has its image intact.
     """
     endings = [ending.lower() for ending in path.suffixes]
     if not path.exists():
@@ -49,11 +49,13 @@ def read_features(
         return _hdf5(path, ids)
     if ".tsv" in endings:
         return _tsv(path, [] if skipped is None else skipped)
-    raise InputError(f"{path} is no .tsv, .h5, .hdf5 or .npz file. If it is an archive, unpack it.")
+    raise InputError(
+        f"{path} is not a .tsv, .h5, .hdf5 or .npz file. If it is an archive, unpack it."
+    )
 
 
 def collection_of(path: Path) -> str:
-    """VisDial's own images have ids that COCO has too. Its files say which they hold."""
+    """The image collection of a feature file, since VisDial's own images reuse COCO's ids."""
     if year := re.search(r"(train|val|test)201[4578]", path.name.lower()):
         return year[0] if year[0] in VISDIALS_OWN else "coco"
     split = re.search(r"^features_.*_(val|test)\.h5$|^(val|test)_btmup_f", path.name.lower())
@@ -98,7 +100,7 @@ def _tsv(path: Path, skipped: list[int]) -> Iterator[Found]:
 
 
 def _floats(cell: str) -> np.ndarray:
-    """Some files spell a cell as Python prints bytes."""
+    """Decode a base64 cell. Some files write it as Python prints bytes, b'...'."""
     text = cell[2:-1] if cell.startswith("b'") else cell
     return np.frombuffer(base64.b64decode(text, validate=True), "<f4")
 
@@ -188,7 +190,7 @@ def _found(
 
 
 def _image(image: Any) -> int | str:
-    """The starter code's val file has its ids as floats."""
+    """An image's id or name. The VisDial starter code's val file stores its ids as floats."""
     text = image.decode() if isinstance(image, bytes) else str(image)
     if whole := re.fullmatch(r"(\d+)(\.0)?", text, re.ASCII):
         return int(whole[1])

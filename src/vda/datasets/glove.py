@@ -10,7 +10,7 @@ from vda.errors import InputError
 
 
 def read_word_vectors(path: Path, wanted: Container[str], width: int) -> dict[str, np.ndarray]:
-    """Those of the `wanted` words, in lower case. Another case stands in for an absent one."""
+    """The `wanted` words' vectors, by lower-case word. An absent word may match another case."""
     found: dict[str, np.ndarray] = {}
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
@@ -30,7 +30,7 @@ def read_word_vectors(path: Path, wanted: Container[str], width: int) -> dict[st
                     continue
                 vector = np.array([np.nan])
             if not np.isfinite(vector).all():
-                raise InputError(f"{path}, line {number}: not a word and its numbers. Mend it.")
+                raise InputError(f"{path}, line {number}: not a word and its numbers. Fix it.")
             if len(vector) != width:
                 raise InputError(
                     f"{path}, line {number}: {len(vector)} numbers, and model.embedding is "

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-Files = str | list[str] | None  # a side may have several tables
+Files = str | list[str] | None  # a split may have several tables
 KINDS, SIDES = ("questions", "dialogs"), ("train", "val", "test")
 _OFFICIAL = re.compile(r"mscoco_\w+_questions\.json|visdial_1\.0_", re.IGNORECASE)
 
@@ -46,7 +46,7 @@ class Layout:
 
     @property
     def is_own(self) -> bool:
-        """Whether its questions and dialogs are all in tables, and none in a benchmark's files."""
+        """Whether the questions and dialogs are all in tables, and none in a benchmark's files."""
         asked = [path for kind in KINDS for side in SIDES for path in self.files(f"{side}_{kind}")]
         return bool(asked) and not (self.train_annotations or any(map(_OFFICIAL.search, asked)))
 
@@ -78,5 +78,5 @@ class Layout:
 
     @property
     def has_captions(self) -> bool:
-        """On both splits, from COCO or from the dialogs."""
+        """Whether both splits have captions, from COCO or from the dialogs."""
         return bool(self.train_dialogs or (self.train_captions and self.val_captions))

@@ -1,25 +1,25 @@
-"""Reported examples that are also trained on. Images count by their contents."""
+"""Test examples that are also trained on. Images are compared by their contents."""
 
 from collections.abc import Hashable, Iterator, Mapping
 
 from vda.datasets.splits import Example, Splits
 from vda.errors import InputError
 
-MOST_REPEATS = 0.05  # the share of the reported examples that may also be trained on
+MOST_REPEATS = 0.05  # the share of the test examples that may also be trained on
 
 Originals = Mapping[str, str]  # one key for all the copies of an image
 
 
 def repeats(splits: Splits, kind: str, original: Originals, has_pictures: bool) -> list[str]:
-    """Refuses many of them, and returns a warning for a few.
+    """Refuse data in which many test examples are trained on, and return a warning for a few.
 
     A question is repeated if it is asked about the same image. A dialog of several rounds tells
-    much about its image, so any such training dialog about a reported image counts.
+    much about its image, so any such training dialog about a test image counts.
     """
 
     def keys(example: Example) -> Iterator[Hashable]:
         record, asked = example.record, [*map(_letters, example.questions)]
-        if record.image is None and kind == "dialogs":  # all that it says stands in for an image
+        if record.image is None and kind == "dialogs":  # its whole text stands in for an image
             yield record.caption, *asked, *(turn.answer for turn in record.rounds)
         elif record.image is None:
             yield *asked, record.annotation.consensus, record.row.options
@@ -36,7 +36,7 @@ def repeats(splits: Splits, kind: str, original: Originals, has_pictures: bool) 
     found = {id(example): (example, other) for example, other in pairs if other}
     if not found:
         shared = [e for e in splits.reported if kind == "dialogs" and original[e.picture] in about]
-        return _shared(shared, splits, kind)
+        return _shared_image_warnings(shared, splits, kind)
     example, other = next(iter(found.values()))
     same = f"; {example.picture} is a copy of {other.picture}"
     said = (
@@ -45,20 +45,23 @@ def repeats(splits: Splits, kind: str, original: Originals, has_pictures: bool) 
         + f", in {other.path}{same * (has_pictures and example.picture != other.picture)}"
     )
     if len(found) > MOST_REPEATS * len(splits.reported):
-        raise InputError(f"{said}. That leak would raise their scores. Remove them from one side.")
+        raise InputError(f"{said}. That leak would raise their scores. Remove them from one split.")
     return [f"{said}. They count in the scores."]
 
 
 def across_kinds(splits: Mapping[str, Splits], original: Originals) -> list[str]:
-    """No table scores a dialog model on the questions, but `vda predict` can."""
+    """Warn of test questions about images of the training dialogs.
+
+    No results table scores a dialog model on the questions, but `vda predict` can.
+    """
     if len(splits) < 2:
         return []
     trained = {original[example.picture] for example in splits["dialogs"].train}
     shared = [e for e in splits["questions"].reported if original[e.picture] in trained]
-    return _shared(shared, splits["questions"], "questions")
+    return _shared_image_warnings(shared, splits["questions"], "questions")
 
 
-def _shared(examples: list[Example], splits: Splits, kind: str) -> list[str]:
+def _shared_image_warnings(examples: list[Example], splits: Splits, kind: str) -> list[str]:
     return [
         f"{first.path}: {len(examples):,} of the {len(splits.reported):,} {splits.name} {kind} are "
         f"about images of the training dialogs, first {first.picture}. The dialog models have "

@@ -1,4 +1,4 @@
-"""Which prediction answers which question. Their order never decides it."""
+"""Matches each prediction to its question. The order of the rows is never used."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -23,15 +23,15 @@ FIELDS: dict[str, Callable[[Row], object]] = {
 def matched(
     path: Path, every: list[Row], scored: list[Row], said_in: Path, said: list[Row]
 ) -> list[Row]:
-    """The `scored` rows, each with its prediction. Those for the others of `every` are let go."""
-    ways = [*_ways(every, said)]
+    """The `scored` rows, each with its prediction. Predictions for the other rows are ignored."""
+    ways = [*_matching_fields(every, said)]
     if not ways:
         raise InputError(
             f"{said_in} does not say which question of {path} each answer is for. Give both a "
             "question_id, or name the column that they share with --column id=NAME."
         )
-    telling = ways[-1] if "question" in ways[-1] else ways[0]  # of what is wrong, if none fits
-    fields = next((way for way in ways if _fits(way, every, said)), telling)
+    fallback = ways[-1] if "question" in ways[-1] else ways[0]  # explains the error, if none fits
+    fields = next((way for way in ways if _fits(way, every, said)), fallback)
     asked, answers = (_by_key(rows, fields) for rows in (every, said))
 
     def check(key: Key) -> None:
@@ -40,16 +40,16 @@ def matched(
         if key not in asked:
             raise Fault(f"{name} has no annotation. Score against its own split")
         truths = {(row.answers, row.options, row.side) for row in asked[key]}
-        said_there = sorted(row.prediction for row in answers[key])
+        predicted = sorted(row.prediction for row in answers[key])
         true = sorted(row.consensus for row in asked[key])
-        is_open = len(found) > 1 and len(truths) > 1 and ("id" in fields or said_there != true)
+        is_open = len(found) > 1 and len(truths) > 1 and ("id" in fields or predicted != true)
         if len(answers[key]) > len(asked[key]) or is_open or (asked[key][1:] and fields == ("id",)):
             raise Fault(f"{name} occurs twice. Give each question an id of its own in both files")
 
     parse_each(said_in, ((rows[-1].place, key) for key, rows in answers.items()), check)
 
     def take(row: Row) -> Row | None:
-        """Of several, which are then equal or are just the true answers, its own."""
+        """The row's prediction. If several match, they are equal or are the true answers."""
         some = answers.get(_key(row, fields), [])
         own = next((n for n, one in enumerate(some) if one.prediction == row.consensus), 0)
         return some.pop(own) if some else None
@@ -64,13 +64,13 @@ def matched(
 
 
 def _answered(row: Row, said: Row) -> Row:
-    """A letter means the option that the model was shown under it."""
+    """The row with its prediction. A letter means the option that the model saw under it."""
     options = said.options if sorted(said.options) == sorted(row.options) else row.options
     return row._replace(prediction=said.prediction, options=options)
 
 
-def _ways(every: list[Row], said: list[Row]) -> Iterator[tuple[str, ...]]:
-    """The fields by which both may know a question, the surest first.
+def _matching_fields(every: list[Row], said: list[Row]) -> Iterator[tuple[str, ...]]:
+    """The sets of fields that may identify a question in both files, the most reliable first.
 
     Ids may be from another numbering, paths from another machine, and questions whole prompts.
     """
@@ -94,13 +94,13 @@ def _fits(fields: tuple[str, ...], every: list[Row], said: list[Row]) -> bool:
     return all(
         (rows := asked.get(_key(row, fields)))
         and (not row.question or any(str(text(one)) in str(text(row)) for one in rows))
-        and ("file" in fields or "image" in fields or _may_show_one_picture(row, rows[0]))
+        and ("file" in fields or "image" in fields or _may_be_same_image(row, rows[0]))
         for row in said
     )
 
 
-def _may_show_one_picture(one: Row, other: Row) -> bool:
-    """An id or an image inside a table cannot be compared with a file's name."""
+def _may_be_same_image(one: Row, other: Row) -> bool:
+    """Whether two rows may name one image. Ids and embedded images can match any file name."""
     names = [str(FIELDS["file"](row)) for row in (one, other)]
     if all(map(str.isdigit, names)):
         return len({name.lstrip("0") for name in names}) == 1

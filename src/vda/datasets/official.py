@@ -7,7 +7,7 @@ class Published(NamedTuple):
     group: str
     file: str
     url: str
-    holds: str  # the name of the file or the folder that shows it to be present
+    holds: str  # the file or folder whose presence shows that it has been downloaded
 
 
 _VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"

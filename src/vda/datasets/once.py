@@ -1,4 +1,4 @@
-"""Finding data, reading it and describing it ask for the same folders and tables."""
+"""A cache for the folders and tables that finding, reading and describing data all open."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ _scopes: list[dict[str, Any]] = []
 
 @contextmanager
 def reading_once() -> Iterator[None]:
-    """Within it, the files are taken not to change."""
+    """Cache reads inside this context, in which the files are assumed not to change."""
     _scopes.append({})
     try:
         yield

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
 Choices = tuple[str, ...]
-Answered = Sequence[tuple[str, Choices]]  # an answer to each question, and that one's options
+Answered = Sequence[tuple[str, Choices]]  # an answer to each question, and the question's options
 _COLUMN = re.compile(r"(?:option|choice|opt)_?(\d+|[a-z])|([a-z])")
 _LETTERED = re.compile(r"(?:^|(?<=[\s,;:]))\(?([A-Z])[.):]\s*")
 _LETTER = re.compile(r"(?is)\(?([a-z])(?:[.):]\s*(.*))?")
 
 
 def option_columns(names: Sequence[str]) -> list[str]:
-    """Such as option_1 or A, from the first on and in their order."""
+    """The option columns, such as option_1 or A, in order from the first."""
     labels = {found[1] or found[2]: name for name in names if (found := _COLUMN.fullmatch(name))}
     labels |= {name[1:]: name for name in names if "a0" in names and re.fullmatch(r"a\d", name)}
     for every in LETTERS.lower(), [*map(str, range(99))], [*map(str, range(1, 99))]:
@@ -23,7 +23,7 @@ def option_columns(names: Sequence[str]) -> list[str]:
 
 
 def lettered_in(text: str) -> Choices:
-    """Those that a text lists with their letters, from A on. The last ends with its line."""
+    """The options that a text lists by letter, from A on. The last one ends with its line."""
     marks: list[re.Match[str]] = []
     for mark in _LETTERED.finditer(text):
         marks += [mark] if mark[1] == LETTERS[len(marks) : len(marks) + 1] else []
@@ -39,16 +39,17 @@ def are_spelt_out(answered: Answered) -> bool:
 
 
 def are_numbers(answered: Answered) -> bool:
-    """Whether they give an option by its place, and not a number that is an option's text."""
-    count = sum(_whole(answer) is not None for answer, _ in answered)
+    """Whether the answers are positions of options, and not numbers that are an option's text."""
+    count = sum(_whole_number(answer) is not None for answer, _ in answered)
     others = sum(_by_text(*pair) is not None for pair in answered)
     return others < len(answered) and count >= max(others, len(answered) / 2)
 
 
 def may_be_either(answered: Answered) -> bool:
-    """Whether all of them are options' texts, and would also be the places of other options."""
+    """Whether every answer is an option's text, but could also be another option's position."""
     places = [
-        (_whole(answer), _by_text(answer, options), len(options)) for answer, options in answered
+        (_whole_number(answer), _by_text(answer, options), len(options))
+        for answer, options in answered
     ]
     if not places or any(number is None or own is None for number, own, _ in places):
         return False
@@ -60,15 +61,18 @@ def may_be_either(answered: Answered) -> bool:
 
 
 def first_number(answered: Answered) -> int | None:
-    """0 or 1, if some answer shows from which they count."""
-    if any(_whole(answer) == 0 for answer, _ in answered):
+    """The number of the first option, 0 or 1, if some answer shows which."""
+    if any(_whole_number(answer) == 0 for answer, _ in answered):
         return 0
-    return 1 if any(_whole(answer) == len(options) for answer, options in answered) else None
+    return 1 if any(_whole_number(answer) == len(options) for answer, options in answered) else None
 
 
 def place_of(answer: str, options: Choices, first: int | None, spelt_out: bool) -> int | None:
-    """It may be out of range. `first` is the first one's number, where they go by numbers."""
-    if first is not None and (number := _whole(answer)) is not None:
+    """The position of the option that `answer` names, which may be out of range.
+
+    `first` is the number of the first option, if the answers are numbers.
+    """
+    if first is not None and (number := _whole_number(answer)) is not None:
         return number - first
     by_text = _by_text(answer, options)
     if not spelt_out and (found := _LETTER.fullmatch(answer)):
@@ -86,5 +90,5 @@ def _by_text(answer: str, options: Choices) -> int | None:
     return None if (place := folded.index(folded[-1])) == len(options) else place
 
 
-def _whole(text: str) -> int | None:
+def _whole_number(text: str) -> int | None:
     return int(float(text)) if re.fullmatch(r"\d{1,3}(\.0)?", text, re.ASCII) else None

@@ -7,7 +7,7 @@ from vda.errors import InputError
 
 
 def read_parallel(source: Path, target: Path) -> list[tuple[str, str]]:
-    """Lines that are empty in both files are skipped, and so are empty lines at a file's end."""
+    """The sentence pairs. Lines that are empty in both files, or at a file's end, are skipped."""
     sources, targets = _sentences(source), _sentences(target)
     if len(sources) != len(targets):
         raise InputError(
@@ -28,6 +28,6 @@ def read_parallel(source: Path, target: Path) -> list[tuple[str, str]]:
 
 
 def _sentences(path: Path) -> list[str]:
-    """Only a line feed ends one: a stray carriage return would shift every later pair."""
+    """A file's lines. Only a line feed ends one: a stray carriage return would shift the pairs."""
     text = read_text(path).rstrip()
     return [line.replace("\r", " ").strip() for line in text.split("\n" if "\n" in text else "\r")]

@@ -11,7 +11,7 @@ _WORD = re.compile(r'"([^"]+)"|(\w+)')
 
 
 def search(path: str, record: Any) -> Any:
-    """None where there is nothing, and for text that is no path."""
+    """The value at `path`; None if there is nothing there, or if `path` is not a valid path."""
     import jmespath
 
     try:

@@ -1,4 +1,4 @@
-"""Pickles of plain values and arrays. One that would run anything else is refused."""
+"""Reads pickles of plain values and arrays. A pickle that would run other code is refused."""
 
 import pickle
 from pathlib import Path
@@ -32,5 +32,5 @@ def read_pickle(path: Path) -> Any:
             return _Restricted(file, encoding="latin1").load()  # as Python 2's arrays need
         except Exception as error:  # a damaged pickle can raise anything
             raise InputError(
-                f"{path} is not a whole pickle of plain data ({error}). Download it again."
+                f"{path} is not a complete pickle of plain data ({error}). Download it again."
             ) from None

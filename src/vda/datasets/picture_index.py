@@ -18,7 +18,7 @@ _TRAILING_NUMBER = re.compile(r"\d+$")
 _LEADING_NUMBER = re.compile(r"\d+(?=[ _-])")
 VISDIALS_OWN = ("val2018", "test2018")
 _ADDRESS = re.compile(r"[a-z][a-z0-9]+://[^?#]*", re.IGNORECASE)
-FEW = 10  # images; more that are found alike are a kind of their own, such as a class
+FEW = 10  # images; more than this that match in the same way are a real group, such as a class
 ADD_IT = "Add its image, or remove this record"
 
 
@@ -26,8 +26,10 @@ def _is_id(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 20
 
 
-def _strays(found: Mapping[int | str, str], beside: str) -> Iterator[tuple[int | str, Fault]]:
-    """Of a table's images, those that were found by a loose match, and unlike most others.
+def _doubtful_matches(
+    found: Mapping[int | str, str], beside: str
+) -> Iterator[tuple[int | str, Fault]]:
+    """The images of a table that were found by a loose match, and differently from most others.
 
     So a missing scan does not become a mask with its number, or another folder's file.
     """
@@ -52,12 +54,12 @@ def _strays(found: Mapping[int | str, str], beside: str) -> Iterator[tuple[int |
 
 
 def sides_of(key: str) -> set[str]:
-    """Those after which its folders are named."""
+    """The splits after which the folders of this image are named."""
     return {*filter(None, map(side_of, key.split("/")[:-1]))}
 
 
 def _choice_between(one: str, other: str) -> str:
-    """The outermost folders in which they differ, so that all their images share one cure."""
+    """Advice that names the outermost folders that differ, so their images share one message."""
     if posixpath.dirname(one) == posixpath.dirname(other):
         return "Remove or rename one of them"
     depth = len(PurePosixPath(posixpath.commonpath([one, other])).parts) + 1
@@ -71,7 +73,7 @@ def _choice_between(one: str, other: str) -> str:
 
 
 class Naming(NamedTuple):
-    """A record that names an image. Its id and its side tell images of one name apart."""
+    """A record that names an image. Its id and its split tell images of one name apart."""
 
     place: str
     image: int | str | None
@@ -84,7 +86,7 @@ class PictureIndex:
 
     Numbers repeat between collections: COCO's image 42 is not VisDial val2018's. So a number
     means an image of the file's own collection wherever that is present, and otherwise any
-    image outside VisDial's own collections. An imported store has to say which it holds.
+    image outside VisDial's own collections. An imported feature file has to say which it holds.
     """
 
     def __init__(self, keys: Iterable[str], cure: str = ADD_IT) -> None:
@@ -94,7 +96,7 @@ class PictureIndex:
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._by_number: dict[tuple[str | None, int], list[str]] = defaultdict(list)
         self._collections = set()
-        self._folder_of: dict[str, str] = {}  # in which a longer path or an address had it
+        self._folder_of: dict[str, str] = {}  # the folder in which a longer path or a URL had it
         self._meant_by: dict[str, str] = {}
         self._asked_in: dict[str, str] = {}  # an imported image, and a collection that meant it
         for spelling, key in sorted(self._keys.items()):
@@ -122,7 +124,7 @@ class PictureIndex:
         records: Iterable[Naming],
         problems: Problems,
     ) -> list[str]:
-        """The image of each record of a file. Where there is none, `problems` is told why."""
+        """The image of each record of a file. If one is not found, `problems` gets the reason."""
         known: dict[tuple[object, ...], str | Fault] = {}
         found, named_side = [], side_of(path.name) or ""
         for place, image, id_, side in records:
@@ -136,7 +138,7 @@ class PictureIndex:
                     known[image, side] = fault
             found.append((place, image, known[image, side]))
         keys = {image: key for _, image, key in found if image is not None and isinstance(key, str)}
-        faults: dict[object, Fault] = dict(_strays(keys, beside))
+        faults: dict[object, Fault] = dict(_doubtful_matches(keys, beside))
         for place, image, key in found:
             if fault_here := faults.get(image) if isinstance(key, str) else key:
                 problems.add(path, place, fault_here)
@@ -145,9 +147,9 @@ class PictureIndex:
     def find(
         self, image: int | str | None, collection: str, beside: str = ".", side: str = ""
     ) -> str:
-        """`beside` is the folder of the file that names it, from which a path may start too.
+        """The key of an image. A path may also start at `beside`, the folder of the naming file.
 
-        Of several that fit, those below it count, and then those in a folder named after `side`.
+        Among several matches, those below `beside` win, then those in a folder named after `side`.
         """
         if image is None:
             raise Fault('it names no image. Add "image" or "image_id"')
@@ -174,11 +176,11 @@ class PictureIndex:
         return matches[0]
 
     def _by_path(self, name: str, beside: str) -> list[str]:
-        """Folders that a path names must agree with the image's, unless it leads elsewhere."""
+        """The images that match a path. Folders must agree, unless it leads outside the root."""
         if address := _ADDRESS.match(name):
             path = unquote(address[0])
-            found = self._within(path) or self._by_path(posixpath.basename(path), ".")
-            return self._meant_once(found, path)
+            found = self._by_longest_ending(path) or self._by_path(posixpath.basename(path), ".")
+            return self._require_one_folder(found, path)
         key, near = posixpath.normpath(name), posixpath.normpath(posixpath.join(beside, name))
         if exact := [self._keys[path] for path in (near, key) if path in self._keys][:1]:
             return exact
@@ -189,11 +191,11 @@ class PictureIndex:
         if _is_id(key):
             return []
         is_foreign = re.match(r"/|\.\./|[A-Za-z]:/", key)  # a path of another machine
-        if is_foreign and (found := self._within(key)):
-            return self._meant_once(found, key)
+        if is_foreign and (found := self._by_longest_ending(key)):
+            return self._require_one_folder(found, key)
         return self._imported(key) or self._by_stem.get(key.lower(), [])
 
-    def _within(self, path: str) -> list[str]:
+    def _by_longest_ending(self, path: str) -> list[str]:
         """The image whose whole key ends `path`, or else those that share its longest ending."""
         parts = path.split("/")
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
@@ -203,7 +205,7 @@ class PictureIndex:
         splits = sides_of(path)
         return [key for key in found if not (splits and (own := sides_of(key))) or splits & own]
 
-    def _meant_once(self, found: list[str], name: str) -> list[str]:
+    def _require_one_folder(self, found: list[str], name: str) -> list[str]:
         folder = posixpath.dirname(name).partition("://")[2] or posixpath.dirname(name)
         if found and (other := self._folder_of.setdefault(found[0], folder)) != folder:
             raise Fault(
@@ -219,18 +221,18 @@ class PictureIndex:
             raise Fault(
                 f"image {image} of VisDial's {own[0]} would get the regions of COCO's image "
                 f"{key}. Import the features of VisDial's images with --collection {own[0]}, "
-                "and list that store in regions.stores, in place of any earlier import of them"
+                "and list that feature file in regions.stores, in place of any earlier import"
             )
 
     def _imported(self, key: str) -> list[str]:
-        """An imported store knows an image by its name without the ending, or by its number."""
+        """Look up an image in an imported feature file, by its file stem or by its number."""
         stem = PurePosixPath(key).stem
         number = re.fullmatch(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)", stem.lower())
         names = stem, number[1] if number else stem
         found = [self._keys[name] for name in names if name in self._keys][:1]
         if found and (other := self._meant_by.setdefault(found[0], key)) != key:
             raise Fault(
-                f"images {key} and {other} would both be {found[0]} of the imported store. Give "
+                f"images {key} and {other} would both be {found[0]} in the feature file. Give "
                 "each image a name of its own, and write it one way"
             )
         return found

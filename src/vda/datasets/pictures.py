@@ -30,7 +30,7 @@ class UnreadableError(InputError):
 
 @once
 def files_under(folder: Path) -> list[Path]:
-    """Every file below `folder`, through links, but for hidden ones."""
+    """Every file below `folder`, following links, except hidden ones."""
     found: list[Path] = []
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
@@ -45,7 +45,7 @@ def files_under(folder: Path) -> list[Path]:
 
 @cache
 def _formats() -> dict[str, str]:
-    """By their files' ending."""
+    """The image formats that can be opened, by file extension."""
     with suppress(ImportError):  # which an older environment for detectron2 lacks
         import_module("pillow_heif").register_heif_opener()
     known = Image.registered_extensions().items()
@@ -58,7 +58,7 @@ def endings() -> frozenset[str]:
 
 
 def picture_files(root: Path, folders: Iterable[str]) -> list[str]:
-    """Those that are images, or tables with images inside."""
+    """The files that are images, or tables with embedded images."""
     found, known = set(), endings()
     for folder in folders:
         if not (root / folder).is_dir():
@@ -71,7 +71,7 @@ def picture_files(root: Path, folders: Iterable[str]) -> list[str]:
 
 
 def list_pictures(root: Path, folders: Iterable[str]) -> list[str]:
-    """An image that tables hold several times is listed once."""
+    """The keys of all images. An image that tables hold several times is listed once."""
     keys: dict[str, str] = {}
     for name in picture_files(root, folders):
         if Path(name).suffix.lower() not in endings():
@@ -101,7 +101,7 @@ def open_picture(path: Path, content: bytes | None = None) -> Image.Image:
 
 
 def require_readable(paths: Iterable[Path]) -> None:
-    """One message names every image that is not."""
+    """Raise one error that names every unreadable image."""
     reasons: dict[Path, str] = {}
     for path in paths:
         try:
@@ -113,7 +113,10 @@ def require_readable(paths: Iterable[Path]) -> None:
 
 
 def upright_rgb(picture: Image.Image) -> Image.Image:
-    """Pillow alone would clip 16 bits to white, and show the colours hidden under transparency."""
+    """The image, upright and in RGB.
+
+    Pillow alone would clip 16 bits to white, and show the colours hidden under transparency.
+    """
     picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):
         picture = _in_8_bits(np.nan_to_num(np.asarray(picture, np.float64), posinf=0, neginf=0))
@@ -124,9 +127,9 @@ def upright_rgb(picture: Image.Image) -> Image.Image:
 
 
 def _in_8_bits(grey: np.ndarray) -> Image.Image:
-    """Sensors of 10 or 12 bits are saved in 16, so white is the top of the bits that are in use."""
+    """Scale to 8 bits from the bit depth in use, since 10-bit and 12-bit scans are saved in 16."""
     black, top = min(0, grey.min()), grey.max()
-    if black or (grey != grey.round()).any():  # no bits: a CT scan, or shares of 1
+    if black or (grey != grey.round()).any():  # no bit depth: a CT scan, or values from 0 to 1
         white = top if black or top > 1 else 1
     else:
         white = 2 ** max(8, int(top).bit_length()) - 1

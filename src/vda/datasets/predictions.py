@@ -1,4 +1,4 @@
-"""Anyone's answers to questions, set beside the true ones."""
+"""Predictions from any model, paired with the true answers."""
 
 import re
 from dataclasses import replace
@@ -21,8 +21,10 @@ from vda.datasets.visdial import DialogFile, is_visdial, read_visdial
 from vda.datasets.vqa import by_ten_people, holds_dialogs, read_annotations
 from vda.errors import InputError
 
-_GUARD = re.compile(r"^'(?= *[=+\-@\t\r])")  # which keeps a spreadsheet from running the text
-_NAMING = ("id", "dialog", "round", "image", "question")  # the roles that say which is answered
+_FORMULA_ESCAPE = re.compile(
+    r"^'(?= *[=+\-@\t\r])"
+)  # which keeps a spreadsheet from running the text
+_NAMING = ("id", "dialog", "round", "image", "question")  # roles that identify a question
 _ANNOTATIONS = r'(?s)^(?!.*"question"\s*:)(?=.*"question_id")(?=.*"answers"\s*:\s*\[\s*\{)'
 _ABOUT_A_RUN = re.compile(
     r"(id|index|idx|type|split|category|score|conf\w*|meta\w*|^model|^column_\d+)$"
@@ -31,18 +33,18 @@ _ROW_NUMBERS = ("index", "idx")
 
 
 class Answered(NamedTuple):
-    path: Path  # of the truth
+    path: Path  # of the true answers
     rows: list[Row]  # those that are scored, each with its prediction
-    side: str = ""  # the one that is reported, where the truth has others
-    official: bool = False  # whether the truth is in VQA's own layout
-    suspicion: InputError | None = None  # that the predictions were read from a copy of the truth
+    side: str = ""  # the split that is scored, if the true answers have several
+    official: bool = False  # whether the true answers are in VQA's own layout
+    suspicion: InputError | None = None  # the error if the predictions look like the true answers
     notes: tuple[str, ...] = ()  # which columns were read, and warnings
 
 
 def read_answered(predictions: Path, annotations: Path | None, options: Options) -> Answered:
     """With no `annotations`, the predictions' file has to hold the true answers too."""
     shared = replace(options, borrowed=True) if annotations else options
-    sheet = _unguarded(predictions, options.without("rows") if annotations else options)
+    sheet = _read_unescaped(predictions, options.without("rows") if annotations else options)
     column = options.columns.get("prediction") or _predicted_in(sheet)
     if annotations is None:
         table = Columns(sheet, replace(options, columns={**options.columns, "prediction": column}))
@@ -52,7 +54,7 @@ def read_answered(predictions: Path, annotations: Path | None, options: Options)
                 "column with --column answer=NAME."
             )
         _require_distinct(table, rows := _rows(table, in_order=False))
-        return _with_letters(_reported(Answered(predictions, rows)), table, table)
+        return _with_letters(_scored_split(Answered(predictions, rows)), table, table)
 
     truth, true_table = _truth(annotations, options.without("prediction"), sheet)
     named = {role: text for role, text in shared.columns.items() if role in _NAMING}
@@ -66,22 +68,24 @@ def read_answered(predictions: Path, annotations: Path | None, options: Options)
     if "prediction" not in said.roles:
         raise said.refusal(f"has no column {column!r}", "prediction")
     require_records(predictions, sheet.records, "predictions")
-    scored = _reported(truth)
+    scored = _scored_split(truth)
     rows = matched(annotations, truth.rows, scored.rows, predictions, rows_of(said))
-    suspicion = None if "prediction" in options.columns else _suspicion(said, true_table)
+    suspicion = (
+        None if "prediction" in options.columns else _ambiguous_column_error(said, true_table)
+    )
     return _with_letters(scored._replace(rows=rows, suspicion=suspicion), said, true_table)
 
 
-def _unguarded(path: Path, options: Options) -> Sheet:
+def _read_unescaped(path: Path, options: Options) -> Sheet:
     sheet = read_sheet(path, options.wanted)
     for _, record in sheet.records:
         guarded = (k for k, cell in record.items() if type(cell) is str and cell[:1] == "'")
-        record.update({name: _GUARD.sub("", record[name]) for name in guarded})
+        record.update({name: _FORMULA_ESCAPE.sub("", record[name]) for name in guarded})
     return sheet
 
 
 def _predicted_in(sheet: Sheet) -> str:
-    """Beside a column such as "prediction", the column "answer" is the truth."""
+    """The column of predictions. Beside a column such as "prediction", "answer" is the truth."""
     first = sheet.records[0][1] if sheet.records else {}
     names = [n for n in sheet.columns if PREDICTED.fullmatch(n) and type(first.get(n)) is not dict]
     plain = sorted({"answer", "text"} & sheet.columns.keys())[:1]
@@ -116,7 +120,7 @@ def _truth(path: Path, options: Options, said: Sheet) -> tuple[Answered, Columns
         return Answered(path, rows, official=by_ten_people(notes.values())), None
     if is_visdial(path):
         return Answered(path, _rounds(read_visdial(path, True))), None
-    sheet = _unguarded(path, options)
+    sheet = _read_unescaped(path, options)
     ids = {role: name for role, name in _shared_id(said, sheet).items() if name}
     named = {**ids, **options.columns}
     if named.get("id") in said.columns.keys() - sheet.columns.keys():  # the predictions' alone
@@ -127,7 +131,7 @@ def _truth(path: Path, options: Options, said: Sheet) -> tuple[Answered, Columns
 
 
 def _shared_id(said: Sheet, true: Sheet | None) -> dict[str, str]:
-    """A column of ids that both have. A row's number in one file alone is no id."""
+    """A column of ids that both files have. A row number in only one file is not an id."""
     ours, theirs = usual("id", [*said.columns]), usual("id", [*true.columns] if true else [])
     are_named = all({*ids} - {*_ROW_NUMBERS} for ids in (ours, theirs))
     shared = [name for name in ours if name in theirs and not (are_named and name in _ROW_NUMBERS)]
@@ -135,7 +139,7 @@ def _shared_id(said: Sheet, true: Sheet | None) -> dict[str, str]:
 
 
 def _rows(table: Columns, *, in_order: bool) -> list[Row]:
-    """One for each question. Only rows that are to be matched have to be put `in_order`."""
+    """A row for each question. Only rows that are to be matched have to be put `in_order`."""
     require_records(table.sheet.path, table.sheet.records, "rows")
     table.require_flags_to_fit()
     rows = rows_of(table)
@@ -166,8 +170,8 @@ def _rounds(file: DialogFile) -> list[Row]:
     ]
 
 
-def _reported(truth: Answered) -> Answered:
-    """Its test side, or else its val side, or else all of it. A side with no answers gives way."""
+def _scored_split(truth: Answered) -> Answered:
+    """The test split, or else the val split, or else all rows. One with answers is preferred."""
 
     def check(row: Row) -> None:
         if not row.answers:
@@ -182,7 +186,7 @@ def _reported(truth: Answered) -> Answered:
 
 
 def _require_distinct(table: Columns, rows: list[Row]) -> None:
-    """A repeated row would count twice, and a sheet for each model would give their mean."""
+    """Refuse repeated rows: they would count twice, and a sheet per model would give their mean."""
     seen: set[tuple[object, ...]] = set()
 
     def check(row: Row) -> None:
@@ -197,7 +201,10 @@ def _require_distinct(table: Columns, rows: list[Row]) -> None:
 
 
 def _with_letters(found: Answered, table: Columns, truth: Columns | None) -> Answered:
-    """Predictions may all give options by their text, or by their numbers as the truth does."""
+    """Turn predictions into option letters, and add notes on the columns that were read.
+
+    Predictions may all give options by their text, or by their numbers as the true answers do.
+    """
     notes = [
         f"The predictions are in the column {table.sheet.columns[table.roles['prediction']]!r}"
     ]
@@ -221,8 +228,8 @@ def _with_letters(found: Answered, table: Columns, truth: Columns | None) -> Ans
     return found._replace(rows=[*map(lettered, found.rows)])
 
 
-def _suspicion(said: Columns, truth: Columns | None) -> InputError | None:
-    """Where the predictions were taken from "answer", and another column might hold them."""
+def _ambiguous_column_error(said: Columns, truth: Columns | None) -> InputError | None:
+    """The error to raise if predictions came from "answer", but another column may hold them."""
     known = {*truth.sheet.columns} if truth else set()
     others = [name for name in said.free if name not in known and not _ABOUT_A_RUN.search(name)]
     is_open = said.roles["prediction"] == "answer" and others and "true_answer" not in others

@@ -1,4 +1,4 @@
-"""Reading JSON records so that every fault names its file, its place and its cure."""
+"""Reading JSON records so that every error names the file, the place and the fix."""
 
 import gzip
 import io
@@ -25,12 +25,12 @@ _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, and no tokeniz
 
 
 class Fault(Exception):
-    """What is wrong with one record, and the cure. `parse_each` adds the file and the place."""
+    """What is wrong with one record, and the fix. `parse_each` adds the file and the place."""
 
 
 @dataclass
 class Problems:
-    """Faults with one cure make one message, which counts them."""
+    """Collects faults. Those with the same fix become one message, which counts them."""
 
     first: dict[str, str] = dataclass_field(default_factory=dict)  # by cure
     counts: Counter[str] = dataclass_field(default_factory=Counter)
@@ -78,13 +78,13 @@ def _unzipped(path: Path) -> Iterator[Any]:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    """For vectors and features, which are too large to be read whole, and so must be Unicode."""
+    """Open a file of vectors or features, which is too large to read whole, so must be Unicode."""
     with _unzipped(path) as file:
         yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
 
 
 def read_bytes(path: Path, *, start: int = 0, limit: int = MAX_BYTES) -> bytes:
-    """Unzipped. All of them, or only the `start`."""
+    """The file's unzipped bytes: all of them, or only the first `start`."""
     content = io.BytesIO()
     with _unzipped(path) as file:
         if start:
@@ -96,7 +96,7 @@ def read_bytes(path: Path, *, start: int = 0, limit: int = MAX_BYTES) -> bytes:
 
 
 def decoded(path: Path, **part: int) -> tuple[str, tuple[str, ...]]:
-    """Its text, and a warning if that is not Unicode. `part` is as for `read_bytes`."""
+    """The file's text, and a warning if it is not Unicode. `part` is as for `read_bytes`."""
     from bs4.dammit import UnicodeDammit
 
     content = read_bytes(path, **part)
@@ -115,7 +115,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def starts_with(path: Path, pattern: str, within: int) -> bool:
-    """Whether its first bytes hold that pattern."""
+    """Whether the file's first `within` bytes contain `pattern`."""
     return bool(re.search(pattern, decoded(path, start=within)[0]))
 
 
@@ -126,16 +126,16 @@ def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = 
 
 @contextmanager
 def parsing_json(path: Path) -> Iterator[None]:
-    """Explain whatever stops its text from being parsed."""
+    """Explain whatever stops the file's text from being parsed."""
     try:
         yield
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {error.lineno}, column {error.colno}: truncated or not JSON "
-            f"({error.msg}). Copy or download it again, or mend it there."
+            f"({error.msg}). Copy or download it again, or fix it there."
         ) from None
     except (RecursionError, ValueError):
-        raise InputError(f"{path} has endless nesting or an endless number. Mend it.") from None
+        raise InputError(f"{path} has too deep nesting or too long a number. Fix it.") from None
 
 
 def read_list(path: Path, key: str | None = None) -> list[Any]:

@@ -46,13 +46,16 @@ SIDES = {
 
 
 def usual(role: str, names: list[str]) -> list[str]:
-    """Those of the `names` that are usual for it, the likeliest first."""
+    """The `names` that are usual column names for `role`, the likeliest first."""
     patterns = USUAL[role].split()
     return [*dict.fromkeys(name for one in patterns for name in names if re.fullmatch(one, name))]
 
 
 def side_of(name: str) -> str | None:
-    """As in train-00000.parquet, valset.json or test-dev2.csv. Train must stand alone."""
+    """The split that a name indicates, as in train-00000.parquet, valset.json or test-dev2.csv.
+
+    A name with both train and another split indicates none.
+    """
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     splits = {SIDES[word] for word in (word.removesuffix("set") for word in words) if word in SIDES}
     return min(splits) if len(splits) == 1 or splits == {"test", "val"} else None

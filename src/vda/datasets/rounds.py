@@ -1,6 +1,6 @@
 """Files that say something about single rounds of dialogs: relevance, references and ranks.
 
-Each is a list of records with `image_id` (or `image`) and a 1-based `round_id`.
+Each file is a list of records with `image_id` (or `image`) and a 1-based `round_id`.
 """
 
 from collections import Counter

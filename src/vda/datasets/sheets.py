@@ -18,7 +18,7 @@ Records = list[tuple[str, Record]]  # each with its place, such as "line 2"
 
 
 class Wanted(NamedTuple):
-    keys: Collection[str]  # names of which the header has one
+    keys: Collection[str]  # the header has at least one of these names
     rows: str = ""  # the path to a list whose items are the rows
 
 
@@ -48,7 +48,10 @@ def table_text(path: Path) -> tuple[str, tuple[str, ...]]:
 
 
 def header_among(rows: Sequence[Iterable[str]], keys: Collection[str]) -> int:
-    """The first with a key and the most other cells of a header, or else the first wide one."""
+    """The index of the header: the first row that looks most like one, or the first wide row.
+
+    A row looks like a header if it has some of the `keys`, and other short cells.
+    """
 
     def merit(n: int) -> tuple[int, int, int]:
         names = {column_name(cell) for cell in rows[n] if cell.strip() and len(cell) < 200}
@@ -60,7 +63,7 @@ def header_among(rows: Sequence[Iterable[str]], keys: Collection[str]) -> int:
 
 @lru_cache(maxsize=256)
 def names_of(header: tuple[str, ...]) -> list[str]:
-    """A repeated name gets a number. Whoever reads that column refuses it."""
+    """The column names. A repeated name gets a number, and reading that column is refused."""
     names, seen = [], set[str]()
     for n, name in enumerate(map(column_name, header)):
         names.append(f"{name}#{n}" if name in seen else name)
@@ -71,7 +74,7 @@ def names_of(header: tuple[str, ...]) -> list[str]:
 def of_grid(
     path: Path, header: Mapping[int, str], rows: Iterable[tuple[str, Mapping[int, str]]]
 ) -> Sheet:
-    """Cells are keyed by their column's number. A column with no header goes by that number.
+    """A sheet from cells keyed by column number. A column with no header is named by its number.
 
     A row that repeats the header is left out.
     """
@@ -89,7 +92,7 @@ def of_grid(
 
 
 def of_objects(path: Path, items: list[tuple[str, Any]]) -> Sheet:
-    """The columns of a row that is a list are [0], [1] and so on."""
+    """A sheet from objects. The columns of a row that is a list are [0], [1] and so on."""
     columns: dict[str, str] = {}
 
     def parse(item: Any) -> Record:

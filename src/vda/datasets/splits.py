@@ -1,4 +1,4 @@
-"""Which examples are trained on, which choose an epoch, and which are reported."""
+"""Divides the examples into training, validation and test sets."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from vda.datasets.words import words_in
 from vda.errors import InputError
 
-VALIDATION_SHARE = 0.2  # of the images, where the data has one side alone
-WORD_SAMPLE = 2000  # reported examples
+VALIDATION_SHARE = 0.2  # of the images, where the data has only one split
+WORD_SAMPLE = 2000  # test examples
 
 
 class Example(NamedTuple):
@@ -34,7 +34,7 @@ class Splits:
 
     @property
     def name(self) -> str:
-        """Of the side that is reported."""
+        """The name of the split that serves as the test set."""
         return "test" if self.test else "val"
 
     @property
@@ -43,11 +43,11 @@ class Splits:
 
     @property
     def chosen_on(self) -> list[Example]:
-        """Empty where that is left to a share of `train`."""
+        """The validation examples; empty if a share of `train` is to be used instead."""
         return self.val if self.test else []
 
     def check(self, kind: str) -> list[str]:
-        """Returns warnings."""
+        """Refuse splits that are too small, and return any warnings."""
         if not self.train:
             raise InputError(
                 f"{self.reported[0].path} has no {kind} to train on. Mark some as train."
@@ -55,7 +55,7 @@ class Splits:
         if len({e.picture for e in self.train}) < 2 - bool(self.chosen_on) or not self.reported:
             raise InputError(
                 f"{self.train[0].path} is about fewer than {2 + self.held_out} images, which "
-                "leaves none to hold out. Add more."
+                "leaves none for validation. Add more."
             )
         return self._unknown_words(kind)
 
@@ -79,8 +79,11 @@ class Splits:
 def arrange(
     examples: Mapping[str, list[Example]], original: Mapping[str, str]
 ) -> dict[str, Splits]:
-    """By kind. With one side alone, questions and dialogs give up the same images, and with
-    each its copies."""
+    """The splits of each kind of example.
+
+    If the data has only one split, questions and dialogs hold out the same images, each together
+    with its copies.
+    """
     whole = {kind for kind, some in examples.items() if len({e.side for e in some}) == 1}
     every = {original[example.picture] for kind in whole for example in examples[kind]}
     order = sorted(every, key=lambda picture: sha256(picture.encode(errors="replace")).digest())

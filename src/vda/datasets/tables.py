@@ -18,7 +18,7 @@ from vda.datasets.options import Choices
 from vda.datasets.records import Fault, parse_each, require_records
 from vda.datasets.roles import NO_OPTIONS, Options
 
-Categories = Mapping[str, str]  # a row's value in each column that is one
+Categories = Mapping[str, str]  # a row's value in each category column
 # Where an image stands in a text. Some of these also name it.
 PLACEHOLDER = re.compile(
     r"<\|?image(?:[ _]?\d+)?\|?>|(?:Picture \d+: *)?<img>(.*?)</img>"
@@ -28,7 +28,7 @@ NUMBERED = re.compile(r"<\|?image[ _]?(\d+)\|?>")
 
 
 class Row(NamedTuple):
-    """A cell is empty where the table lacks its column."""
+    """One row of a table. A field is empty where the table lacks its column."""
 
     place: str = ""
     question: str = ""
@@ -49,12 +49,12 @@ class Row(NamedTuple):
 
     @property
     def consensus(self) -> str:
-        """The commonest answer, and the first of equals."""
+        """The commonest answer; in a tie, the first."""
         return commonest(self.answers) if self.answers[1:] else "".join(self.answers)
 
     @property
     def is_posed(self) -> bool:
-        """Whether it comes with more than its question."""
+        """Whether the question comes with options, a hint or a system prompt."""
         return bool(self.options or self.hint or self.system)
 
     @property
@@ -73,7 +73,7 @@ def commonest(answers: tuple[str, ...]) -> str:
 
 
 def by_column(rows: list[Categories]) -> dict[str, list[str]]:
-    """Empty where a row's table lacks the column."""
+    """The rows' categories by column. A value is empty where a row's table lacks the column."""
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: [row.get(name, "") for row in rows] for name in names}
 
@@ -94,7 +94,7 @@ def require_columns(table: Columns, *, asked: bool = True, answered: bool = True
 
 
 def rows_of(table: Columns) -> list[Row]:
-    """Whoever needs a question or an answer in each of them checks that."""
+    """The table's rows. A caller that needs a question or an answer in each must check that."""
     read_answers = AnswerReader(table)
     require_settled(table)
     splits, categories, roles = table.splits(), table.categories(), table.roles
@@ -133,7 +133,7 @@ def rows_of(table: Columns) -> list[Row]:
     rows = parse_each(table.sheet.path, places, parse)
     if odd := [r.place for r in rows if r.options and r.answers and r.consensus not in r.options]:
         table.warnings.append(
-            f"{table.sheet.path}: {len(odd):,} answers are none of their options, and are read as "
+            f"{table.sheet.path}: {len(odd):,} answers are not in their options, and are read as "
             f"free text, first in {odd[0]}."
         )
     return rows
@@ -156,8 +156,10 @@ def require_filled(table: Columns, rows: list[Row], *, answered: bool) -> None:
 
 
 def without_placeholders(text: str) -> tuple[str, list[str]]:
-    """And the images that they name. Several that stand among the words become [image 1] and
-    so on, since the text refers to them."""
+    """The text without image placeholders, and the images that they name.
+
+    Several placeholders among the words become [image 1] and so on, since the text refers to them.
+    """
     if not (found := [*PLACEHOLDER.finditer(text)]):
         return text, []
     are_apart = any(text[one.end() : other.start()].strip() for one, other in pairwise(found))

@@ -31,12 +31,12 @@ class Record(NamedTuple):
 
     dialog: Dialog
     images: tuple[str, ...]  # by their paths from the root
-    texts: Sequence[str] = ()  # of its file's candidates
+    texts: Sequence[str] = ()  # the candidate answers of its file
     relevance: dict[int, np.ndarray] = {}  # of the candidates, by round  # noqa: RUF012
 
     @property
     def arrivals(self) -> list[int]:
-        """The round with which each image comes. Unless the file says so, that is the first."""
+        """The round with which each image comes: the first, unless the file says otherwise."""
         found = [r for r, turn in enumerate(self.dialog.rounds) for _ in range(turn.row.images)]
         return found if len(found) == len(self.images) else [0] * len(self.images)
 
@@ -47,7 +47,7 @@ class Part:
 
     task: str  # "vqa" or "dialog"
     records: list[Record]
-    side: str  # the split that they are, or "" if the data has just one
+    side: str  # the name of their split, or "" if the data has just one
     files: list[Path]
     is_official: bool = False  # whether the answers are those of VQA's ten annotators
 
@@ -62,11 +62,13 @@ class Benchmark:
 def read_test_set(
     path: Path, tables: Sequence[str], options: Options, folders: Sequence[str]
 ) -> Benchmark:
-    """The test split if it has one, or else the validation split, or else all of it."""
+    """Read the test split if the data has one, or else the validation split, or else all of it."""
     if not path.exists():
         raise InputError(f"{path} is missing. Name the file or the folder of the test set.")
     if path.is_file() and tables:
-        raise InputError(f"--table chooses among a folder's files, and {path} is one. Drop it.")
+        raise InputError(
+            f"--table chooses among a folder's files, but {path} is a file. Drop --table."
+        )
     root = path if path.is_dir() else path.parent
     layout = find_files(root, tables, options) if path.is_dir() else _of_file(path, options)
     if layout.val_annotations or not layout.is_own:  # a benchmark's training files are large
@@ -105,7 +107,7 @@ def is_test_set_alone(root: Path, tables: Sequence[Columns]) -> bool:
 
 
 def _of_file(path: Path, options: Options) -> Layout:
-    """A benchmark's own file comes with its annotations, if they lie beside it."""
+    """The layout of one file. A benchmark's file comes with its annotations, if beside it."""
     annotations = re.sub(r"(?i)OpenEnded_(.*)_questions", r"\1_annotations", path.name)
     if annotations != path.name:
         return Layout(val_questions=path.name, val_annotations=annotations)
@@ -155,7 +157,7 @@ def _as_dialog(question: Question) -> Dialog:
 
 
 class _Locator:
-    """The images lie under the root, or in the `folders`, which may be anywhere."""
+    """Finds the images, which are under the root or in `folders`, which may be anywhere."""
 
     def __init__(self, root: Path, folders: Sequence[str], data: Dataset, is_blind: bool) -> None:
         self.root, self.problems, self._data, self._is_blind = root, Problems(), data, is_blind
@@ -198,9 +200,9 @@ def _names(image: int | str | None) -> Sequence[int | str]:
 
 
 def _folder(root: Path, name: str) -> str:
-    """Its path from the root. It may be named from there, or from the working folder."""
+    """A folder's path from the root. `name` may start at the root or at the working folder."""
     if not (path := next((p for p in (root / name, Path(name)) if p.is_dir()), None)):
-        raise InputError(f"--images {name} is no folder. Correct it.")
+        raise InputError(f"--images {name} is not a folder. Correct it.")
     within = path.is_relative_to(root) and ".." not in path.relative_to(root).parts
     return (
         str(path.relative_to(root)) if within else os.path.relpath(path.resolve(), root.resolve())

@@ -29,8 +29,8 @@ class Unlabelled(NamedTuple):
 
 
 def read_unlabelled(path: Path, options: Options = NO_OPTIONS, side: str = "") -> Unlabelled:
-    """With a `side`, only its rows."""
-    if suffix(path) == ".json" and not is_visdial(path) and _is_vqas(path):
+    """Read the file's questions or dialogs. With a `side`, only the rows of that split."""
+    if suffix(path) == ".json" and not is_visdial(path) and _is_vqa_question_file(path):
         return _questions(path, read_json(path))
     file = read_dialogs(path, answered=False, options=options)
     named = (d._replace(name=d.name or n) for n, d in enumerate(file.dialogs, 1))
@@ -39,15 +39,15 @@ def read_unlabelled(path: Path, options: Options = NO_OPTIONS, side: str = "") -
     return Unlabelled(file._replace(dialogs=kept))
 
 
-def _is_vqas(path: Path) -> bool:
-    """Questions with their numbers and their images' numbers, and with nothing else to use."""
+def _is_vqa_question_file(path: Path) -> bool:
+    """Whether the file holds only questions with their ids and image ids, as VQA's files do."""
     numbered_as = r'(?=.*"question_id"\s*:\s*\d)(?=.*"image_id"\s*:\s*\d)(?=.*"question"\s*:)'
     more = r'(?!.*"(\w*answers?|options|choices|hint|split|image)"\s*:)'
     return starts_with(path, rf'(?s)^(?=\s*\[|.*"questions"){numbered_as}{more}', 2**16)
 
 
 def locate(asked: Unlabelled, index: PictureIndex, beside: str = ".") -> list[str]:
-    """The key of each one's image."""
+    """The key of each question's or dialog's image."""
     file, problems = asked.file, Problems()
     records = (
         Naming(dialog.place or place, dialog.image, dialog.rounds[-1].row.id, dialog.side)
@@ -77,7 +77,7 @@ def _questions(path: Path, content: Any) -> Unlabelled:
 
 
 def with_options(asked: Unlabelled, task: str) -> DialogFile:
-    """Only a dialog's last round is ranked. The others borrow its options, to fill the arrays."""
+    """Give every round the options of the last, to fill the arrays. Only the last one is ranked."""
     file, images = asked.file, set()
     if (task == "vqa") != bool(asked.ids):
         wanted = "VQA's questions, each with its question_id" if task == "vqa" else "dialogs"
@@ -87,7 +87,9 @@ def with_options(asked: Unlabelled, task: str) -> DialogFile:
         options = np.zeros(1, np.int32) if asked.ids else dialog.rounds[-1].options
         if options is None or not (asked.ids or dialog.image not in images):
             fault = (
-                "its last round has no answer_options" if options is None else "its image recurs"
+                "its last round has no answer_options"
+                if options is None
+                else "its image occurs twice"
             )
             raise InputError(f"{file.path}, dialog {number}: {fault}. Use the challenge's file.")
         images.add(dialog.image)

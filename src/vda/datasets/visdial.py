@@ -30,7 +30,7 @@ class Round(NamedTuple):
     answer: str
     options: np.ndarray | None  # indices into the file's `answers`; None if it gives no candidates
     gt_index: int | None
-    row: Row = Row()  # what else a table says about it
+    row: Row = Row()  # what else a table says about the round
 
     @property
     def posed(self) -> str:
@@ -62,20 +62,22 @@ def are_single_questions(dialogs: Sequence[Dialog]) -> bool:
 
 
 def is_visdial(path: Path) -> bool:
-    """Whether it is in VisDial's own layout, which its name or its start shows."""
+    """Whether the file is in VisDial's own layout, judging by its name or its start."""
     return "visdial_1.0_" in path.name.lower() or (
         suffix(path) == ".json" and starts_with(path, _START, 4096)
     )
 
 
 def joined(files: Sequence[DialogFile]) -> DialogFile:
-    """As one, under the first one's path. All its rounds must have as many options, or none."""
+    """Merge files under the first one's path. All rounds need equally many options, or none."""
     file, path = files[0], files[0].path
     for other in files[1:]:
         start = len(file.answers)
         moved = [
             dialog._replace(
-                rounds=[turn._replace(options=_past(start, turn)) for turn in dialog.rounds]
+                rounds=[
+                    turn._replace(options=_shifted_options(start, turn)) for turn in dialog.rounds
+                ]
             )
             for dialog in other.dialogs
         ]
@@ -88,7 +90,7 @@ def joined(files: Sequence[DialogFile]) -> DialogFile:
     return file
 
 
-def _past(start: int, turn: Round) -> np.ndarray | None:
+def _shifted_options(start: int, turn: Round) -> np.ndarray | None:
     return None if turn.options is None else turn.options + start
 
 
@@ -166,7 +168,9 @@ def with_candidates(
 
 def require_few(rounds: list[Any]) -> list[Any]:
     if len(rounds) > MAX_ROUNDS:
-        raise Fault(f"the dialog has {len(rounds):,} rounds. Split it into some of {MAX_ROUNDS}")
+        raise Fault(
+            f"the dialog has {len(rounds):,} rounds. Split it into parts of at most {MAX_ROUNDS}"
+        )
     return rounds
 
 

@@ -1,4 +1,4 @@
-"""VisPro (Yu et al., 2019): dialogs in which people marked what each pronoun refers to."""
+"""VisPro (Yu et al., 2019): dialogs in which annotators marked what each pronoun refers to."""
 
 import json
 import re
@@ -22,14 +22,14 @@ from vda.datasets.visdial import MAX_ROUNDS, Dialog, DialogFile, Round
 
 
 class Pronoun(NamedTuple):
-    round: int  # of the question that has it, from 0
-    entries: set[int]  # of the history, in which its antecedents lie; 0 is the caption
+    round: int  # of the question that contains it, from 0
+    entries: set[int]  # the history entries that hold its antecedents; 0 is the caption
 
 
 def read_vispro(path: Path) -> tuple[DialogFile, list[list[Pronoun]]]:
-    """With each dialog's pronouns that stand in a question, and refer to its history.
+    """The dialogs, and the pronouns in each one's questions that refer to its history.
 
-    Only attention is read of these dialogs, so every round has one empty candidate.
+    Only attention is measured on these dialogs, so every round has one empty candidate.
     """
     lines = [*filled_lines(read_text(path))]
     dialogs, pronouns = zip(
@@ -55,7 +55,9 @@ def _parse(line: str) -> tuple[Dialog, list[Pronoun]]:
 
     def sentence_of(span: Any) -> int:
         if not (type(span) is list and span and type(span[0]) is int and 0 <= span[0] < ends[-1]):
-            raise Fault(f"{span!r:.40} is no span. Give the places of its first and last tokens")
+            raise Fault(
+                f"{span!r:.40} is not a span. Give the positions of its first and last tokens"
+            )
         return bisect_right(ends, span[0])
 
     pronouns = []
@@ -68,5 +70,5 @@ def _parse(line: str) -> tuple[Dialog, list[Pronoun]]:
 
 
 def _as_visdial(tokens: list[str]) -> str:
-    """As VisDial's files have it: "ca n't" is one word, and no mark closes a sentence."""
+    """Join tokens as VisDial does: "ca n't" is one word, and no punctuation ends a sentence."""
     return re.sub(r" (?=n't|'\w|[,.])", "", " ".join(tokens)).rstrip(" .?!").lower()

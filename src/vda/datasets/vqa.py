@@ -31,7 +31,7 @@ class Annotation(NamedTuple):
     question_type: str
     answer_type: str
     consensus: str  # the files' multiple_choice_answer
-    answers: tuple[str, ...]  # one per person
+    answers: tuple[str, ...]  # one per annotator
     image: int | None = None  # where a file of annotations says so
 
 
@@ -40,7 +40,7 @@ class Question(NamedTuple):
     image: int | str | None  # an id or a file's name; None in data with no images
     text: str
     annotation: Annotation
-    row: Row = Row()  # what else a table says about it
+    row: Row = Row()  # what else a table says about the question
 
     @property
     def place(self) -> str:
@@ -114,7 +114,7 @@ def read_questions(path: Path, annotations_path: Path) -> QuestionFile:
 
 
 def questions_in(table: Columns, first_id: int = 1) -> QuestionFile:
-    """They are numbered in order. A question's type is its first two words."""
+    """A table's questions, numbered in order. A question's type is its first two words."""
 
     def parse(numbered_row: tuple[int, Row]) -> Question:
         number, row = numbered_row
@@ -140,7 +140,7 @@ def questions_in(table: Columns, first_id: int = 1) -> QuestionFile:
 
 
 def holds_dialogs(table: Columns) -> bool:
-    """Whole ones, or rows that share a dialog's id, or rounds with several numbers."""
+    """Whether a table has whole dialogs, rows that share a dialog id, or several round numbers."""
     ids, rounds = (table.values(table.roles.get(role, "")) for role in ("dialog", "round"))
     is_whole = bool({"conversation", "history"} & {*table.roles})
     return is_whole or len({*rounds}) > 1 or (any(ids) and len({*ids}) < len(ids))
@@ -148,7 +148,7 @@ def holds_dialogs(table: Columns) -> bool:
 
 @lru_cache(maxsize=4096)
 def answer_type(answer: str, stated: str) -> str:
-    """One of VQA's three. Any other that a table states is a category."""
+    """One of VQA's three answer types. Any other type that a table states is a category."""
     if (stated := re.sub(r"yes[\W_]*no", "yes/no", stated.lower())) in ANSWER_TYPES:
         return stated
     if (answer := answer.lower().rstrip(".!")) in ("yes", "no"):
@@ -157,12 +157,12 @@ def answer_type(answer: str, stated: str) -> str:
 
 
 def by_ten_people(notes: Collection[Annotation]) -> bool:
-    """As the benchmarks are annotated. Anything else in their layout is a user's own."""
+    """Whether most questions have ten answers, as in the benchmarks, unlike a user's own data."""
     return 2 * sum(len(note.answers) == 10 for note in notes) > len(notes)
 
 
 def read_question_ids(path: Path) -> set[int]:
-    """Of one side of the official VQA-CP, whose records are those of VQA v2."""
+    """The question ids of one split of the official VQA-CP, whose records are those of VQA v2."""
     records = numbered("question", read_list(path, "questions"))
     return set(parse_each(path, records, lambda record: field(record, "question_id", int)))
 

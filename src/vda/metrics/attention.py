@@ -10,7 +10,7 @@ def on_needed(attention: np.ndarray, needs: np.ndarray) -> np.ndarray:
 
 
 def share_on_needed(attention: np.ndarray, needs: np.ndarray, floor: float = 0) -> np.ndarray:
-    """The same, as a share of the round's weight above the `floor` that every entry is given."""
+    """The needed entry's share of the round's weight, above the `floor` that every entry gets."""
     chosen = (attention - floor).clip(min=0)
     return on_needed(chosen, needs) / chosen.sum(axis=-1).clip(min=1e-12)
 
@@ -26,17 +26,20 @@ def share_of_all(weights: np.ndarray, marked: np.ndarray, rounds: np.ndarray) ->
 
 
 def mean_gate(attention: np.ndarray) -> np.ndarray:
-    """Over the entries that each round can see: (N, R, H) -> (N, R)."""
+    """The mean gate over the entries that each round can see: (N, R, H) -> (N, R)."""
     return attention.sum(axis=-1) / np.arange(1, attention.shape[1] + 1)
 
 
 def share_on_marked(weights: np.ndarray, marked: np.ndarray, visible: np.ndarray) -> np.ndarray:
-    """(..., H) -> (...). With no weight at all, every visible entry counts alike."""
+    """The share of the weight that is on marked entries: (..., H) -> (...).
+
+    With no weight at all, every visible entry counts equally.
+    """
     weights = (weights + 1e-12) * visible
     return (weights * marked).sum(axis=-1) / weights.sum(axis=-1)
 
 
 def heaviest_is_marked(weights: np.ndarray, marked: np.ndarray, visible: np.ndarray) -> np.ndarray:
-    """(..., H) -> (...). Entries that tie share the point."""
+    """Whether the heaviest entry is marked: (..., H) -> (...). Entries that tie share the point."""
     heaviest = weights == np.where(visible, weights, -np.inf).max(axis=-1, keepdims=True)
     return share_on_marked(1.0 * heaviest, marked, visible)

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def balancing_weights(groups: Sequence[tuple[str, str]]) -> np.ndarray:
-    """From each question's type and true answer: (N,), with a mean of 1.
+    """Each question's weight, from its type and true answer: (N,), with a mean of 1.
 
     A type keeps the weight of all its questions, and divides it equally among its answers.
     """
@@ -19,6 +19,6 @@ def balancing_weights(groups: Sequence[tuple[str, str]]) -> np.ndarray:
 def balanced(
     accuracies: Sequence[float], groups: Sequence[tuple[str, str]], rows: np.ndarray
 ) -> float:
-    """In percent, from the accuracy on each of some `rows` of `groups`."""
+    """Balanced accuracy in percent, from the accuracy on each of some `rows` of `groups`."""
     weights = balancing_weights([groups[row] for row in rows])
     return 100 * float(np.average(accuracies, weights=weights))

@@ -12,12 +12,15 @@ BLOCKS = 10
 
 
 def bleu(written: Sequence[str], references: Sequence[Sequence[str]]) -> float:
-    """In percent. Each sentence has its own number of references."""
+    """Corpus BLEU in percent. Sentences may have different numbers of references."""
     return BLEU(force=True).corpus_score(written, list(zip_longest(*references))).score
 
 
 def bleu_sample(written: Sequence[str], references: Sequence[Sequence[str]]) -> Sample:
-    """BLEU is no mean over sentences, so each gets the jackknife's pseudo-value of its block."""
+    """A BLEU value for each sentence: the jackknife pseudo-value of its block.
+
+    BLEU is not a mean over sentences, so a sentence has no score of its own.
+    """
     whole, blocks = bleu(written, references), np.arange(len(written)) % BLOCKS
     if (count := min(BLOCKS, len(written))) < 2:
         return Sample(np.full(len(written), whole), blocks)

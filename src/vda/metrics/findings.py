@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
 
     @property
     def finding(self) -> str:
-        if self.seeds < 2:  # which cannot show how far seeds differ
+        if self.seeds < 2:  # one seed cannot show how much seeds differ
             return "undecided"
         if self.p < 1 - LEVEL:
             return "supported" if self.effect.effect > 0 else "contradicted"

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import norm, t
 
 LEVEL = 0.95
-FEWEST_DIFFERING = 6  # clusters; with fewer, even a clean sweep has a chance above 5%
+FEWEST_DIFFERING = 6  # clusters; with fewer, even winning on all has a chance above 5%
 
 
 class Interval(NamedTuple):
@@ -18,7 +18,7 @@ class Interval(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """What one seed gives. Another seed may have other examples."""
+    """One seed's score on each example. Another seed may have other examples."""
 
     values: np.ndarray  # (N,)
     clusters: np.ndarray  # (N,), equal for examples that may be correlated, in every seed
@@ -50,21 +50,21 @@ class Estimate(NamedTuple):
 
     @property
     def interval(self) -> Interval:
-        """Student's, widened on the side of the seeds' long tail by the method of Hall (1992)."""
+        """Student's t interval, widened towards the seeds' long tail by Hall's (1992) method."""
 
-        def before_halls(x: float) -> float:
+        def inverse_hall_transform(x: float) -> float:
             root = cbrt(1 + self.skew * (x - self.skew / 6))
             return 3 * (x - self.skew / 6) / (root**2 + root + 1)
 
         q = float(t.ppf((1 + LEVEL) / 2, self.freedom))
-        below, above = max(q, before_halls(q)), max(q, -before_halls(-q))
+        below, above = max(q, inverse_hall_transform(q)), max(q, -inverse_hall_transform(-q))
         return Interval(
             self.effect, self.effect - below * self.error, self.effect + above * self.error
         )
 
     @property
     def p(self) -> float:
-        """Two-sided, for an effect of 0. It is below 0.05 just where the interval excludes 0."""
+        """The two-sided p-value for no effect; below 0.05 exactly if the interval excludes 0."""
         if not self.error:
             return float(self.effect == 0)
         x, a = self.effect / self.error, self.skew
@@ -115,7 +115,7 @@ def _by_cluster(samples: Sequence[Sample]) -> tuple[np.ndarray, np.ndarray, np.n
 
 
 def of_seeds(values: np.ndarray, clusters: np.ndarray) -> list[Sample]:
-    """Where all seeds have the same examples: (seeds, N), (N,)."""
+    """A sample for each seed, where all seeds have the same examples: (seeds, N), (N,)."""
     return [Sample(row, clusters) for row in values]
 
 
@@ -132,7 +132,7 @@ def is_within_noise(differences: Sequence[Sample]) -> bool:
 
 
 def score_interval(samples: Sequence[Sample]) -> Interval:
-    """Of a mean of percentages, which stays within 0 and 100.
+    """The confidence interval of a mean of percentages, which stays within 0 and 100.
 
     Each end is Wilson's, for as many independent examples as the variance shows. So three right
     answers out of three do not claim certainty.

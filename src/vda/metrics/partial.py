@@ -16,12 +16,12 @@ def present(values: Sequence[np.ndarray], clusters: np.ndarray) -> list[Sample]:
 
 
 def mean_of(values: Sequence[np.ndarray], clusters: np.ndarray) -> Interval:
-    """Of percentages."""
+    """The mean of percentages, with its confidence interval."""
     return score_interval(samples) if (samples := present(values, clusters)) else UNKNOWN
 
 
 def change_of(differences: Sequence[np.ndarray], clusters: np.ndarray) -> Interval:
-    """A single cluster shows nothing of the spread, so it gets no interval."""
+    """The mean difference, with its interval. A single cluster shows no spread, so it gets none."""
     if not (samples := present(differences, clusters)):
         return UNKNOWN
     found = estimate(samples).interval
@@ -31,5 +31,5 @@ def change_of(differences: Sequence[np.ndarray], clusters: np.ndarray) -> Interv
 
 
 def count_of(values: Sequence[np.ndarray]) -> int:
-    """The mean over the seeds."""
+    """The number of examples that have a value, averaged over the seeds."""
     return round(float(np.mean([(~np.isnan(row)).sum() for row in values])))

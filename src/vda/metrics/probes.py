@@ -1,4 +1,4 @@
-"""What a linear map can read from a code."""
+"""Linear probes: what a linear map can predict from a representation (a code)."""
 
 import numpy as np
 

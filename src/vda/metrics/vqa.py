@@ -40,7 +40,7 @@ _SPELLINGS = {
 
 @lru_cache(maxsize=2**18)
 def normalize(answer: str) -> str:
-    """Punctuation, case, numbers, articles and contractions, in the official order."""
+    """Normalize punctuation, case, numbers, articles and contractions, in the official order."""
     text = answer = _tidy(answer)
     has_thousands = re.search(r"\d,\d", answer, re.ASCII)
     for mark in _MARKS:
@@ -53,7 +53,7 @@ def normalize(answer: str) -> str:
 
 @lru_cache(maxsize=2**18)
 def plain(answer: str) -> str:
-    """Without what carries no meaning: case, spaces, a closing stop, and how a number is written.
+    """The answer, ignoring case, spaces, a final full stop, and how a number is written.
 
     The official `normalize` would also merge A+ with A-, and vitamin A with vitamin.
     """
@@ -62,7 +62,7 @@ def plain(answer: str) -> str:
 
 
 def accuracy(prediction: str, answers: Sequence[str]) -> float:
-    """The mean, over leaving each person out, of min(1, agreeing people / 3)."""
+    """The mean, over leaving each annotator out, of min(1, agreeing annotators / 3)."""
     prediction, answers = _tidy(prediction), [_tidy(answer) for answer in answers]
     if len(set(answers)) > 1 or len(answers) == 1:
         prediction, answers = normalize(prediction), [normalize(answer) for answer in answers]
@@ -70,9 +70,9 @@ def accuracy(prediction: str, answers: Sequence[str]) -> float:
 
 
 def credit(votes: np.ndarray, people: np.ndarray) -> np.ndarray:
-    """The accuracy of an answer with so many votes: of ten, 0, 0.3, 0.6, 0.9, then 1.
+    """The accuracy of an answer by its number of votes: out of ten, 0, 0.3, 0.6, 0.9, then 1.
 
-    Where fewer than three people remain, all of them are enough. A lone answer counts in full.
+    Where fewer than three annotators remain, all of them are enough. A lone answer counts in full.
     """
     enough = np.clip(people - 1, 1, 3)
     one_voter_out = votes * np.clip((votes - 1) / enough, 0, 1)

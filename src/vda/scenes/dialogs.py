@@ -87,7 +87,7 @@ def converse(scene: Scene, random: Random) -> tuple[str, list[Turn]]:
 
 
 def _turn(question: str, kind: str, value: str, needs: int | None, random: Random) -> Turn:
-    """Its candidates hold every paraphrase and every other value of the same kind."""
+    """A turn whose candidates hold every paraphrase and every other value of the same kind."""
     plain, *paraphrases = PHRASINGS[kind]
     phrasing = plain if random.random() < PLAIN_ANSWER_SHARE else random.choice(paraphrases)
     hard = [text for text, meaning in MEANINGS.items() if meaning[0] == kind]

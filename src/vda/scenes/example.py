@@ -17,7 +17,7 @@ KINDS = {"truth": "yes/no", "side": "position"}
 
 
 def write_example(folder: Path) -> int:
-    """Returns the number of questions."""
+    """Write the example data set, and return its number of questions."""
     if folder.exists() or folder.is_symlink():
         raise InputError(f"{folder} exists already. Name a new folder.")
     count = 0

@@ -14,7 +14,7 @@ from vda.scenes.world import CLASSES, SIDE, Scene, compose, paint
 def generate(
     root: Path, *, seed: int, train_images: int, val_images: int, questions_per_image: int
 ) -> None:
-    """Every image gets boxes, questions and a dialog."""
+    """Write the data set. Every image gets boxes, questions and a dialog."""
     for side, ids in (
         ("train", range(1, train_images + 1)),
         ("val", range(train_images + 1, train_images + val_images + 1)),

@@ -9,8 +9,8 @@ from vda.scenes.world import VALUES, Scene, count, names
 
 NUMBER_WORDS = ["zero", "one", "two", "three", "four", "five"]
 ANSWER_TYPES = {"truth": "yes/no", "count": "number"}
-PRIOR_DECAY = 0.4  # each answer of a wording is drawn this much as readily as the one before it
-SLIP = 0.05  # how often a person gives a wrong answer
+PRIOR_DECAY = 0.4  # each answer of a wording is this many times as likely as the one before it
+SLIP = 0.05  # how often a simulated annotator gives a wrong answer
 
 # Each wording, which is also VQA's question_type: the kind of its answer, and its favourite one.
 WORDINGS = {

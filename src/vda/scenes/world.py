@@ -74,7 +74,7 @@ def compose(random: Random) -> Scene:
 
 
 def names(scene: Scene) -> list[tuple[str, Thing, str]]:
-    """(name, thing, the attribute that the name gives away), for all that one word singles out."""
+    """(name, thing, the attribute that the name reveals) for things that one word identifies."""
     return [
         (name, thing, attribute)
         for thing in scene

@@ -74,7 +74,7 @@ _RESPELT = {
 
 @lru_cache(maxsize=2**16)
 def tokens(text: str) -> Tokens:
-    """In lower case, with each number in one spelling. Signs stay, so A+ is not A-."""
+    """A text's tokens, in lower case, with one spelling per number. Signs stay: A+ is not A-."""
     text = normalize("NFKC", text).lower().replace("’", "'").replace("−", "-")
     for pattern, spelling in _RESPELT.items():
         text = re.sub(pattern, spelling, text)
@@ -82,7 +82,7 @@ def tokens(text: str) -> Tokens:
 
 
 def _with_digits(found: Sequence[str]) -> Iterator[str]:
-    """ "twenty one" is 21, and the "one" of "the red one" is no number."""
+    """Write number words as digits: "twenty one" is 21, but "the red one" has no number."""
     at = 0
     while at < len(found):
         token, before = found[at], found[at - 1] if at else ""
@@ -91,7 +91,7 @@ def _with_digits(found: Sequence[str]) -> Iterator[str]:
             yield token
         elif token in _VALUES:
             value = _VALUES[token]
-            while at < len(found) and (larger := _continued(value, found[at])):
+            while at < len(found) and (larger := _extended_number(value, found[at])):
                 value, at = larger, at + 1
             yield str(value)
         elif _NUMBER.fullmatch(token):
@@ -100,7 +100,7 @@ def _with_digits(found: Sequence[str]) -> Iterator[str]:
             yield token
 
 
-def _continued(value: int, word: str) -> int | None:
+def _extended_number(value: int, word: str) -> int | None:
     if word == "hundred" and value < 100:
         return 100 * value
     room = (
@@ -118,7 +118,7 @@ def is_verb(token: str) -> bool:
 
 
 def bare(text: Tokens) -> Tokens:
-    """Without marks and articles. A last "a" is a letter, as in vitamin A."""
+    """The tokens without punctuation and articles. A final "a" is a letter, as in vitamin A."""
     kept = [token for token in text if token not in _MARKS]
     return (*(token for token in kept[:-1] if token not in ARTICLES), *kept[-1:])
 
@@ -128,11 +128,11 @@ def content(text: Iterable[str]) -> list[str]:
 
 
 def stems(text: Iterable[str]) -> set[str]:
-    """Rough ones, which tell whether a reply repeats a word of its question."""
+    """Rough word stems, which tell whether a reply repeats a word of its question."""
     return {re.sub(r"(?<=...)(ing|ed|es|ly|s|e)$", "", token) for token in text}
 
 
 def split_at(text: Tokens, breaks: frozenset[str]) -> list[Tokens]:
-    """Each part after the first begins with its break."""
+    """Split the tokens at `breaks`. Each part after the first begins with its break."""
     starts = [0, *(at for at, token in enumerate(text) if at and token in breaks)]
     return [text[a:b] for a, b in zip(starts, [*starts[1:], len(text)], strict=True)]

@@ -58,7 +58,7 @@ _OPEN_QUESTION = words("what which who whose where when why how")
 
 
 def answer_in(reply: str) -> str:
-    """Without its reasoning and its markup: the last answer that it declares, or else all of it."""
+    """The last answer that a reply declares, or else all of it, without reasoning and markup."""
     text = _THOUGHT.sub("", reply)
     text = text if len(text) <= LONGEST else f"{text[: LONGEST // 2]}\n{text[-LONGEST // 2 :]}"
     if marked := _MARKED.findall(text):
@@ -70,7 +70,7 @@ def answer_in(reply: str) -> str:
 
 
 def _sentences(reply: str) -> list[Tokens]:
-    """Those that assert something, which a question does not."""
+    """The reply's sentences that assert something, which a question does not."""
     found = [tokens(part) for part in _SENTENCE_END.split(reply) if part]
     return [part for part in found if part and (part[-1] != "?" or len(bare(part)) == 1)]
 
@@ -80,7 +80,7 @@ def is_unsure(text: Tokens) -> bool:
 
 
 def asserted(text: Tokens) -> Iterator[int]:
-    """The places of the tokens that are not denied, as in "not a dog" or "a dog is not there"."""
+    """The positions of tokens that are not denied, as in "not a dog" or "a dog is not there"."""
     start = 0
     for clause in split_at(text, _CLAUSES):
         opens = start == 0 and clause[:1] == ("no",) and {*clause[1:2]} & PRONOUNS  # "no it is red"
@@ -92,7 +92,7 @@ def asserted(text: Tokens) -> Iterator[int]:
 
 
 def _mentions(text: Tokens, phrase: Tokens) -> Iterator[range]:
-    """Where it stands, with any articles and marks between its words."""
+    """Where `phrase` occurs in `text`, allowing articles and punctuation between its words."""
     places = [n for n in range(len(text)) if text[n] in phrase or bare((text[n], "x")) != ("x",)]
     for first in range(len(places) - len(phrase) + 1) if phrase else ():
         if tuple(text[n] for n in places[first : first + len(phrase)]) == phrase:
@@ -100,29 +100,33 @@ def _mentions(text: Tokens, phrase: Tokens) -> Iterator[range]:
 
 
 def letter_of(reply: str, count: int) -> int | None:
-    """The place of the option whose letter is the whole reply."""
+    """The position of the option whose letter is the whole reply."""
     found = _BARE_LETTER.fullmatch(reply.strip())
     place = ascii_uppercase.find(found[1].upper()) if found else -1
     return place if 0 <= place < count else None
 
 
 def option_named(reply: str, options: Sequence[str]) -> str | None:
-    """The text of the only option that it names, by its letter or by that text."""
+    """The text of the only option that the reply names, by its letter or by that text."""
     if (place := letter_of(reply, len(options))) is not None:
         return options[place]
     for same in plain, lambda text: bare(tokens(text)):
         if len(equal := {text for text in options if text and same(text) == same(reply)}) == 1:
             return equal.pop()
     parts = [part for part in _SENTENCE_END.split(reply) if part]
-    by_letter = [_lettered(part, options) for part in parts]
+    by_letter = [_options_by_letter(part, options) for part in parts]
     # An explanation may speak of the other options in words.
     parts = [part for part, some in zip(parts, by_letter, strict=True) if some] or parts
     said = (re.split(r"(?i)\b(?:because|since)\b", part)[0] for part in parts)
-    named = {text for some in (*by_letter, *(_spelt(s, options) for s in said)) for text in some}
+    named = {
+        text
+        for some in (*by_letter, *(_options_by_text(s, options) for s in said))
+        for text in some
+    }
     return named.pop() if len(named) == 1 else None
 
 
-def _lettered(sentence: str, options: Sequence[str]) -> set[str]:
+def _options_by_letter(sentence: str, options: Sequence[str]) -> set[str]:
     for text in sorted(options, key=len, reverse=True):  # the C of "vitamin C" is no letter
         if len(text) > 1 and _LETTER.search(text):
             sentence = re.sub(rf"(?i)(?<!\w){re.escape(text)}(?!\w)", "...", sentence)
@@ -132,8 +136,8 @@ def _lettered(sentence: str, options: Sequence[str]) -> set[str]:
     return {options[place] for place in places if place is not None}
 
 
-def _spelt(sentence: str, options: Sequence[str]) -> set[str]:
-    """Of "light blue" and "blue", the longer counts."""
+def _options_by_text(sentence: str, options: Sequence[str]) -> set[str]:
+    """The options that a sentence names by text. Of "light blue" and "blue", the longer counts."""
     text, taken, found = tokens(sentence), set[int](), set[str]()
     stands = {*asserted(text)}
     for option in sorted((o for o in options if len(o) > 1 or o.isdigit()), key=len, reverse=True):
@@ -145,7 +149,7 @@ def _spelt(sentence: str, options: Sequence[str]) -> set[str]:
 
 
 def yes_or_no(reply: str, question: str) -> bool | None:
-    """In so many words, or by repeating the question as a statement."""
+    """Whether the reply says yes or no, directly or by repeating the question as a statement."""
     if not (sentences := _sentences(reply)):
         return None
     first, whole = sentences[0], tuple(token for part in sentences for token in (*part, "."))
@@ -160,15 +164,18 @@ def yes_or_no(reply: str, question: str) -> bool | None:
         return alone.pop()
     if (last := bare(first)[-1:]) in (("yes",), ("no",)) and "or" not in first:
         return last == ("yes",)
-    return _implied(split_at(first, _CLAUSES - {"so"})[0], tokens(question))
+    return _implied_yes_or_no(split_at(first, _CLAUSES - {"so"})[0], tokens(question))
 
 
 def _parts(text: Tokens) -> list[Tokens]:
     return split_at(text, _CLAUSES | {"or", ":", "/"})
 
 
-def _implied(clause: Tokens, question: Tokens) -> bool | None:
-    """As in "I think so", "it is not", or "the car is red" after "is the car red"."""
+def _implied_yes_or_no(clause: Tokens, question: Tokens) -> bool | None:
+    """The yes or no that a clause implies.
+
+    Examples are "I think so", "it is not", and "the car is red" after "is the car red".
+    """
     denies, said = bool({*clause} & {"not", "no", "never", "none"}), {*content(clause)}
     if {*clause} & {"or", "if", "whether", "may", "might", "could", "maybe", "perhaps"}:
         return None
@@ -187,18 +194,18 @@ def _implied(clause: Tokens, question: Tokens) -> bool | None:
 
 
 def is_open(question: str) -> bool:
-    """Whether it asks for more than yes or no."""
+    """Whether the question asks for more than yes or no."""
     return bool({*tokens(question)[:1]} & _OPEN_QUESTION)
 
 
 def offered(question: Tokens) -> set[str]:
-    """The words on both sides of its "or", as in "is it a dog or a cat?"."""
+    """The words on both sides of the question's "or", as in "is it a dog or a cat?"."""
     at = question.index("or") if "or" in question else None
     return set() if at is None else {*content(question[:at])[-1:], *content(question[at:])[:1]}
 
 
 def number_given(reply: str, question: str) -> Decimal | None:
-    """The only one in its first sentence that has any. Those of the question count last."""
+    """The only number in the first sentence that has any. The question's own numbers count last."""
     asked = tokens(question)
     for sentence in _sentences(reply):
         if any(map(is_number, sentence)):
@@ -221,7 +228,7 @@ def _numbers(sentence: Tokens, asked: Tokens) -> Iterator[tuple[str, Decimal]]:
 
 
 def gives(reply: str, truth: str, question: str) -> bool:
-    """Whether its first or its last sentence asserts that text, and nothing else in its place."""
+    """Whether the reply's first or last sentence asserts `truth`, and no competing answer."""
     phrase, sentences = bare(tokens(truth)), _sentences(reply)
     whole = [[token.removesuffix("ly") for token in text] for text in (bare(tokens(reply)), phrase)]
     if phrase and whole[0] == whole[1]:
@@ -234,7 +241,7 @@ def gives(reply: str, truth: str, question: str) -> bool:
 
 
 def _is_a_list(reply: str) -> bool:
-    """Of guesses, with a line or a full stop for each."""
+    """Whether the reply is a list of guesses, with a line or a full stop for each."""
     short = (s for s in _sentences(reply) if len(bare(s)) < 4 and not any(map(is_verb, s)))
     return len({tuple(content(sentence)) for sentence in short} - {()}) > 1
 
@@ -259,7 +266,10 @@ def _is_the_answer(sentence: Tokens, span: range, question: Tokens) -> bool:
         return is_new and not (is_verb(token) or token.endswith("ly"))
 
     def changes_it(beside: Tokens, harmless: frozenset[str]) -> bool:
-        """As in "hot dog" or "dog house", and not as in "two brown dogs"."""
+        """Whether words beside the answer change it, as in "hot dog" or "dog house".
+
+        In "two brown dogs" they do not.
+        """
         for token in beside:
             if not content([token]) or is_verb(token):
                 return False
@@ -268,7 +278,7 @@ def _is_the_answer(sentence: Tokens, span: range, question: Tokens) -> bool:
         return False
 
     def is_item(part: Tokens) -> bool:
-        """Of a list, as opposed to a clause of its own."""
+        """Whether `part` is an item of a list, and not a clause of its own."""
         is_clause = any(is_verb(t) or t in DENYING for t in part) or {*part[:2]} & PREPOSITIONS
         return not is_clause and any(map(is_rival, part))
 

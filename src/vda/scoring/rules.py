@@ -17,12 +17,12 @@ RULES = {
     "anls": "This is DocVQA's average normalized Levenshtein similarity.",
 }
 SEVERAL = {
-    "votes": "Several true answers count as people's votes, as in VQA. If any listed answer is "
-    "right, use --metric any.",
-    "any": "Where several answers are listed, any of them is right. To count them as people's "
+    "votes": "Several true answers count as annotators' votes, as in VQA. If any listed answer "
+    "is right, use --metric any.",
+    "any": "Where several answers are listed, any of them is right. To count them as annotators' "
     "votes, use --metric vqa.",
 }
-AGREEING = 0.2  # people repeat an answer in more of their lists than this, and spellings never do
+AGREEING = 0.2  # annotators repeat an answer in a larger share of lists; spellings never do
 
 
 class Rule(NamedTuple):
@@ -35,14 +35,14 @@ class Rule(NamedTuple):
 
 
 def explained(rule: str) -> str:
-    """In a few sentences, from its name as a table gives it."""
+    """A few sentences that explain a rule, given its name as a table shows it."""
     name, _, several = rule.removesuffix(")").partition(" (")
     several = several or {"vqa": "votes", "any": "any"}.get(name, "")
     return f"The rule is {rule}. {RULES[name]} {SEVERAL.get(several, '')}".strip() if rule else ""
 
 
 def rule_for(metric: Metric, answers: Iterable[Sequence[str]], official: bool) -> Rule:
-    """`official` says that they come in VQA's own layout, from ten people."""
+    """The rule for these true answers. `official` means VQA's own layout, with ten annotators."""
     name = ("vqa" if official else "by-kind") if metric == "auto" else metric
     lists = (some for some in answers if len(some) > 1)
     if name not in ("by-kind", "exact"):

@@ -1,4 +1,4 @@
-"""Scoring replies. The tables, the mistakes page, `vda score` and `vda compare` all come here."""
+"""Scoring replies, for the tables, the mistakes page, `vda score` and `vda compare`."""
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
@@ -20,22 +20,22 @@ Match = Callable[[str, str], float]  # a reply and one true answer
 
 
 class Truth(NamedTuple):
-    answers: Sequence[str]  # of an option, its text
+    answers: Sequence[str]  # for an option, its text
     question: str = ""
     options: Sequence[str] = ()
 
     def sentences(self) -> list[str]:
-        """The answers that are graded by their likeness. An option never is."""
+        """The answers that are graded by similarity of meaning. An option never is."""
         return [one for one in self.answers if one not in self.options and is_sentence(one)]
 
 
 class Mark(NamedTuple):
-    """Each from 0 to 1."""
+    """The scores of one reply, each from 0 to 1."""
 
     score: float
     exact: float
-    unread: bool = False  # it gives no answer of the truth's kind, or several, and so scores 0
-    f1: float | None = None  # where the truth is a sentence, whose likeness is then the score
+    unread: bool = False  # the reply gives no answer of the right kind, or several, and scores 0
+    f1: float | None = None  # only if the true answer is a sentence; `score` is then a similarity
 
 
 def mark(replies: Sequence[str], truths: Sequence[Truth], rule: Rule) -> list[Mark]:
@@ -51,7 +51,7 @@ def mark(replies: Sequence[str], truths: Sequence[Truth], rule: Rule) -> list[Ma
 
 
 def summary(marks: Sequence[Mark], answer_types: Sequence[str]) -> dict[str, float | None]:
-    """In percent, apart from the count of `unread` replies. The last two are of sentences alone."""
+    """Mean scores in percent, and the count of `unread` replies. The last two cover sentences."""
     graded = [one for one in marks if one.f1 is not None]
     return summarize([one.score for one in marks], answer_types) | {
         "exact": 100 * fmean(one.exact for one in marks),
@@ -62,7 +62,7 @@ def summary(marks: Sequence[Mark], answer_types: Sequence[str]) -> dict[str, flo
 
 
 def _with_options(truth: Truth) -> Truth:
-    """A conversation lists them within its question, and answers by a letter."""
+    """Resolve an answer given as a letter, as when a conversation lists options in its question."""
     if not (options := truth.options or lettered_in(truth.question)) or truth.answers[1:]:
         return truth
     place = place_of(
@@ -106,7 +106,7 @@ def _mark(reply: str, truth: Truth, rule: Rule, alike: dict[Pair, float]) -> Mar
 
 @lru_cache(maxsize=2**16)
 def _read(reply: str, truth: str, question: str, options: tuple[str, ...]) -> bool | None:
-    """Whether it is right, by the kind of the `truth`. None if it cannot be read as that kind."""
+    """Whether the reply is right, by the kind of `truth`. None if not readable as that kind."""
     true: object
     said: object
     if truth in options:
@@ -125,16 +125,17 @@ def _read(reply: str, truth: str, question: str, options: tuple[str, ...]) -> bo
 
 
 def _number(truth: str) -> Decimal | None:
-    """With a sign of percent or of a currency, which a reply may leave out."""
+    """The number that `truth` is, ignoring a percent or currency sign, which a reply may omit."""
     found = [token for token in bare(tokens(truth)) if token not in "%$€£"]
     return Decimal(found[0]) if len(found) == 1 and is_number(found[0]) else None
 
 
 @lru_cache(maxsize=2**12)
 def _combined(grades: tuple[float, ...], several: str | None) -> float:
-    """As votes, each person is left out in turn, and the best three of the others count.
+    """Combine the grades against several true answers into one score.
 
-    With grades of 0 and 1 that is VQA's min(1, agreeing people / 3).
+    As votes, each annotator is left out in turn, and the best three of the others count.
+    With grades of 0 and 1 that is VQA's min(1, agreeing annotators / 3).
     """
     if several != "votes" or len(grades) == 1:
         return float(max(grades))

@@ -35,7 +35,10 @@ class Pair(NamedTuple):
 
 
 def is_sentence(truth: str) -> bool:
-    """It has a subject or a verb, or goes on after yes or no, or is long and no mere list."""
+    """Whether a true answer is a sentence.
+
+    A sentence has a subject or a verb, or goes on after yes or no, or is long and not just a list.
+    """
     text = bare(tokens(truth))
     if len(text) < 2:
         return False
@@ -44,16 +47,16 @@ def is_sentence(truth: str) -> bool:
 
 
 def token_f1(reply: str, truth: str) -> float:
-    """As in SQuAD, without case, marks and articles."""
+    """Token F1 as in SQuAD, ignoring case, punctuation and articles."""
     said, true = Counter(bare(tokens(reply))), Counter(bare(tokens(truth)))
     return 2 * (said & true).total() / (said.total() + true.total() or 1)
 
 
 def likeness(pairs: Sequence[Pair]) -> list[float]:
-    """Of meaning, from 0 to 1. The encoder is loaded only if the words leave some pair open."""
+    """Similarity of meaning, from 0 to 1. The encoder loads only if `by_words` is not enough."""
     grades = [*map(by_words, pairs)]
     if open_ := [n for n, grade in enumerate(grades) if grade is None]:
-        texts = [[_news(text, pairs[n].question) for text in pairs[n][:2]] for n in open_]
+        texts = [[_new_words(text, pairs[n].question) for text in pairs[n][:2]] for n in open_]
         found = (cosines(*zip(*texts, strict=True)) - UNRELATED) / (1 - UNRELATED)
         for n, grade in zip(open_, found.clip(0, 1).round(3).tolist(), strict=True):
             grades[n] = grade
@@ -61,7 +64,10 @@ def likeness(pairs: Sequence[Pair]) -> list[float]:
 
 
 def by_words(pair: Pair) -> float | None:
-    """An encoder puts yes close to no, two close to three, and red close to blue."""
+    """Grade a pair by its words, or return None if they do not decide it.
+
+    This comes first, since an encoder puts yes close to no, two to three, and red to blue.
+    """
     reply, truth, asked = map(tokens, pair)
     if not bare(reply) or bare(reply) == bare(truth):
         return float(bool(bare(reply)))
@@ -86,8 +92,8 @@ def by_words(pair: Pair) -> float | None:
     return 1.0 if true and (true <= said or is_shorter) and is_plain else None
 
 
-def _news(text: str, question: str) -> str:
-    """What it adds to its question. Any reply can repeat the question, so that earns nothing."""
+def _new_words(text: str, question: str) -> str:
+    """The words that a text adds to its question. Repeating the question earns nothing."""
     asked, found = (
         stems({*content(tokens(question))} - offered(tokens(question))),
         bare(tokens(text)),
@@ -105,7 +111,7 @@ def cosines(ours: Sequence[str], theirs: Sequence[str]) -> np.ndarray:
 
 @cache
 def _encoder() -> Callable[[Sequence[str]], np.ndarray]:
-    """On the CPU, so that a score is the same on every machine."""
+    """The sentence encoder, on the CPU so that a score is the same on every machine."""
     import torch
 
     from vda.models.pretrained import Backbone, word_pieces

@@ -18,20 +18,20 @@ READERS: dict[str, Callable[[Path, Wanted], Sheet]] = {
     ".xlsx": workbook.read,
     ".parquet": parquet.read,
 }
-PICTURES_WITHIN = 2**22  # bytes of text, by which a table has shown its first image in base64
+PICTURES_WITHIN = 2**22  # bytes of text that are searched for a first image in base64
 
 
 def read_sheet(path: Path, wanted: Wanted) -> Sheet:
-    """The header is the first row with one of the keys, so a title may come before it."""
+    """Read a table. The header is the first row with a wanted key; a title may precede it."""
     if suffix(path) not in READERS:
-        raise InputError(f"{path} is of no known kind. Save it as one of {', '.join(READERS)}.")
+        raise InputError(f"{path} has an unknown format. Save it as one of {', '.join(READERS)}.")
     with readable(path):
         sheet = READERS[suffix(path)](path, wanted)
     if may_encode_pictures(path):
         pictures: dict[str, bytes] = {}
         records = [(place, without_pictures(record, pictures)) for place, record in sheet.records]
         sheet = sheet._replace(records=records, pictures=pictures)
-    return _unfolded(sheet, wanted.rows) if wanted.rows else sheet
+    return _rows_from_list(sheet, wanted.rows) if wanted.rows else sheet
 
 
 def may_encode_pictures(path: Path) -> bool:
@@ -40,7 +40,7 @@ def may_encode_pictures(path: Path) -> bool:
     return starts_with(path, ENCODED, PICTURES_WITHIN)
 
 
-def _unfolded(sheet: Sheet, path: str) -> Sheet:
+def _rows_from_list(sheet: Sheet, path: str) -> Sheet:
     """A row for each item of the list at `path`, with the other cells of the record above it."""
     source, items = {*map(column_name, names_in(path))}, []
     for place, record in sheet.records:
@@ -59,7 +59,7 @@ def _unfolded(sheet: Sheet, path: str) -> Sheet:
 
 
 def as_written(sheet: Sheet, record: dict[str, object], needed: set[str]) -> object:
-    """For a path to start from. Of its cells, the `needed` may spell a list or an object."""
+    """The record as a path sees it. The `needed` cells are parsed if they hold a list or object."""
     if "[0]" in record:
         return [cell for name, cell in record.items() if name.startswith("[")]
     cells = {name: nested(cell) if name in needed else cell for name, cell in record.items()}

@@ -12,7 +12,7 @@ from vda.datasets.sheets import SHEET, Record, Sheet, Wanted, column_name, of_ob
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Record:
-    """A repeated key gets a space, so that neither value is lost."""
+    """A JSON object. A repeated key gets a trailing space, so that neither value is lost."""
     if len(found := dict(pairs)) < len(pairs):
         found = {}
         for key, value in pairs:
@@ -37,14 +37,14 @@ def read(path: Path, wanted: Wanted) -> Sheet:
                 raise
             return read_lines(path, wanted)
     if isinstance(content, dict):
-        content, unread = _listed(content, wanted)
+        content, unread = _rows_of_object(content, wanted)
         cure = "If it holds the rows, name it with --column rows=NAME"
         warnings += (*(f"{path}: its list {name!r:.40} is not read. {cure}." for name in unread),)
     items = [*numbered("record", content if isinstance(content, list) else [])]
     return of_objects(path, items)._replace(warnings=warnings)
 
 
-def _listed(content: Record, wanted: Wanted) -> tuple[list[Any], list[str]]:
+def _rows_of_object(content: Record, wanted: Wanted) -> tuple[list[Any], list[str]]:
     """The rows of an object: its lists of objects, its entries by their ids, or itself alone.
 
     Also returns the names of its other lists of objects.

@@ -25,12 +25,12 @@ def _records(path: Path) -> Iterator[Record]:
         binary, classes = binary_columns(file), _classes(file)
         for batch in file.iter_batches(64 if binary else 8192):
             for record in batch.to_pylist():
-                named = {name: _named(record[name]) for name in binary}
+                named = {name: _with_image_names(record[name]) for name in binary}
                 yield record | named | {k: _label(record[k], v) for k, v in classes.items()}
 
 
 def starts_with(path: Path, pattern: str) -> bool:
-    """Whether a text in its first rows holds that pattern."""
+    """Whether any text in the file's first rows matches `pattern`."""
     with opened(path) as file:
         names = [name for name in file.schema_arrow.names if name not in binary_columns(file)]
         first = next(file.iter_batches(256, columns=names), None) if names else None
@@ -38,21 +38,21 @@ def starts_with(path: Path, pattern: str) -> bool:
 
 
 def binary_columns(file: Any) -> list[str]:
-    """The likeliest to hold the images comes first."""
+    """The binary columns, with the one most likely to hold the images first."""
     names = [field.name for field in file.schema_arrow if "binary" in str(field.type)]
     return sorted(names, key=lambda name: not _PICTURES.fullmatch(name))
 
 
 def content_of(cell: Any) -> bytes | None:
-    """Bare, or as Hugging Face writes it, and perhaps the first of a list."""
+    """A cell's image bytes: bare or in Hugging Face's format. From a list, the first item's."""
     cell = cell[0] if isinstance(cell, list) and cell else cell
     cell = cell.get("bytes") if isinstance(cell, dict) else cell
     return cell if isinstance(cell, bytes) else None
 
 
-def _named(cell: Any) -> Any:
+def _with_image_names(cell: Any) -> Any:
     if isinstance(cell, list):
-        return [*map(_named, cell)]
+        return [*map(_with_image_names, cell)]
     return name_for(content) if (content := content_of(cell)) else cell
 
 
@@ -69,7 +69,7 @@ def _classes(file: Any) -> dict[str, list[str]]:
 
 
 def _label(cell: Any, names: list[str]) -> Any:
-    """−1 stands for no label."""
+    """The class name for a label's number. −1 stands for no label."""
     if isinstance(cell, list):
         return [_label(item, names) for item in cell]
     return cell if type(cell) is not int else names[cell] if 0 <= cell < len(names) else None
@@ -87,5 +87,5 @@ def opened(path: Path) -> Iterator[Any]:
             yield file
     except pyarrow.ArrowException as error:
         raise InputError(
-            f"{path} is no whole Parquet file ({error!s:.80}). Copy it again."
+            f"{path} is not a complete Parquet file ({error!s:.80}). Copy it again."
         ) from None

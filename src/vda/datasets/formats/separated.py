@@ -50,7 +50,7 @@ def _lines(text: str) -> Iterator[str]:
 def _rows(
     path: Path, text: str, start: int, separator: str, width: int, quoting: Any
 ) -> list[tuple[str, list[str]]]:
-    """Those that are not empty."""
+    """The rows that are not empty, each with its place."""
     body = islice(_lines(text), start, None)
     reader = csv.reader(
         body, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting
@@ -72,7 +72,7 @@ def _rows(
             cure = f"Put text that holds {separator!r} in double quotes"
             raise Fault(f"more cells than the header has. {cure}")
         if separator == "\t" and any("\n" in cell and "\t" in cell for cell in cells):
-            raise Fault("a quote swallows the next rows. Write it twice")
+            raise Fault("an unclosed quote takes in the next rows. Write the quote twice")
 
     parse_each(path, rows, check)
     return rows

@@ -17,12 +17,12 @@ from vda.datasets.sheets import HEADER_WITHIN, SHEET, Sheet, Wanted, header_amon
 from vda.errors import InputError
 
 Grid = dict[int, dict[int, str]]  # the cells that hold something, by their row and column
-# Each machine shows these two in its own way, so they are read in ISO's.
+# Excel shows these two date formats in the machine's own locale, so they are read as ISO dates.
 _LOCAL = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
 
 
 def read(path: Path, wanted: Wanted) -> Sheet:
-    """Every visible sheet that has the main columns of the likeliest one."""
+    """Read every visible sheet that has the main columns of the likeliest sheet."""
     import openpyxl
 
     # openpyxl warns of what it would lose on saving.
@@ -43,7 +43,7 @@ def read(path: Path, wanted: Wanted) -> Sheet:
     warnings = [f"{path}: the sheet {title} is not read. {cure}." for title in unread]
     if has_drawings:
         cure = "Save them as files, and name those in a column"
-        warnings.append(f"{path}: the images that lie on its sheets are not read. {cure}.")
+        warnings.append(f"{path}: the images placed on its sheets are not read. {cure}.")
     if not alike[1:]:
         return tables[alike[0]]._replace(warnings=(*warnings,))
     columns = {name: spelt for title in alike for name, spelt in tables[title].columns.items()}
@@ -56,7 +56,7 @@ def read(path: Path, wanted: Wanted) -> Sheet:
 
 
 def starts_with(path: Path, pattern: str) -> bool:
-    """Whether one of its first texts holds that pattern."""
+    """Whether any of the workbook's first texts matches `pattern`."""
     with _opened(path) as archive:
         parts = (name for name in archive.namelist() if re.search("Strings|worksheets/", name))
         return any(re.search(pattern.encode(), archive.open(name).read(2**20)) for name in parts)
@@ -73,7 +73,9 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         *(zipfile.BadZipFile, zlib.error),
         *(LookupError, ValueError, SyntaxError, TypeError),
     ) as error:
-        raise InputError(f"{path} is no whole workbook ({error!s:.80}). Save it again.") from None
+        raise InputError(
+            f"{path} is not a complete workbook ({error!s:.80}). Save it again."
+        ) from None
 
 
 def _table(path: Path, grid: Grid, wanted: Wanted) -> Sheet:
@@ -83,7 +85,10 @@ def _table(path: Path, grid: Grid, wanted: Wanted) -> Sheet:
 
 
 def _grid(sheet: Any) -> Grid:
-    """By openpyxl's parser, since its rows are padded to the last styled cell and lack merges."""
+    """A sheet's cells, read with openpyxl's parser.
+
+    openpyxl's own rows are padded to the last styled cell, and ignore merged cells.
+    """
     from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 
