@@ -1,1 +1,1 @@
-"""Asking any model in text: requests, replies, and the store that keeps the replies."""
+"""Asking any model in text: requests, replies, and a cache of the replies."""

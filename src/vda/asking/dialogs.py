@@ -1,4 +1,4 @@
-"""The requests for the rounds of a dialog as a file gives it."""
+"""Building the requests for the rounds of a dialog that was read from a file."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from vda.progress import track
 
 
 def open_images(root: Path, keys: Iterable[str]) -> dict[str, Shown]:
-    """One message names every image that cannot be read."""
+    """Open the images. If some cannot be read, one error names them all."""
     paths = {key: root / key for key in keys}
     try:
         named = track(paths.items(), "read the images", len(paths))
@@ -24,7 +24,7 @@ def open_images(root: Path, keys: Iterable[str]) -> dict[str, Shown]:
 def asked_in(
     dialog: Dialog, history: Sequence[Round], turn: Round, task: str, model: Responder
 ) -> Asked:
-    """`history` and `turn` may be the dialog's own rounds, or others in their place."""
+    """One round as text. `history` and `turn` may differ from the dialog's own rounds."""
     system = dialog.rounds[0].row.system if model.reads_options else ""
 
     def text(one: Round) -> str:

@@ -32,7 +32,7 @@ class Asked(NamedTuple):
 
 @dataclass(frozen=True)
 class Shown:
-    """An image that is known by its pixels, and is opened only while it is needed."""
+    """An image that is identified by a hash of its pixels, and opened only when needed."""
 
     key: str
     open: Callable[[], Image] = field(compare=False)
@@ -48,7 +48,7 @@ class Shown:
 class Request:
     images: tuple[Shown, ...]
     asked: Asked
-    candidates: Sequence[str] | None = None  # to be ranked; with none, the model writes
+    candidates: Sequence[str] | None = None  # answers to rank; with None, the model generates one
     # The earlier turns whose answer is to be the model's own reply to another request.
     own: Mapping[int, "Request"] = field(default_factory=dict)
 
@@ -71,24 +71,24 @@ class Reply:
 
 
 class Responder:
-    """A model that replies to requests. How it groups them is its own affair."""
+    """A model that replies to requests. It decides for itself how to batch them."""
 
     name: str
-    folder: Path | None = None  # if a project has stored it
+    folder: Path | None = None  # its model folder, if a project has stored it
     can_rank = False  # whether it scores any candidates that it is given
     reads_any_text = True  # False for a model that was trained here, on its own data's words
     reads_options = True  # whether a question is shown with its hint and its options
     sees = True
     has_regions = False
     is_remote = False
-    images_at_once = 1  # whose requests it is best given together
+    images_at_once = 1  # how many images' requests it should be given together
 
     def reply(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        """Each reply when it is ready, with the index of its request."""
+        """Yield each reply when it is ready, with the index of its request."""
         raise NotImplementedError
 
     def facts(self) -> dict[str, str]:
-        """What decides its replies besides its files and its code, in a form for reports."""
+        """The settings that affect its replies, as text for reports. Files and code are apart."""
         raise NotImplementedError
 
     def files(self) -> list[Path]:
@@ -96,7 +96,7 @@ class Responder:
         return []
 
     def modules(self) -> list[str]:
-        """Where its code starts: modules of vda by name, and the user's files by path."""
+        """The entry points of its code: vda's modules by name, and the user's files by path."""
         return [type(self).__module__]
 
     def about(self) -> str:
@@ -110,10 +110,10 @@ class Responder:
         return image
 
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
-        """Where and how it is to run, if it runs on this machine."""
+        """Set the device and the dtype, if the model runs on this machine."""
 
     def load(self) -> None:
-        """Do now what its first reply would wait for."""
+        """Load the model now, so that its first reply does not have to wait."""
 
     def release(self) -> None:
         """Free its memory for another model. It can still reply afterwards."""
@@ -125,7 +125,7 @@ def best_first(texts: Sequence[str], scores: np.ndarray) -> Scores:
 
 
 def without_secrets(error: str) -> str:
-    """On one line. An error may quote a key from the environment, and results are passed on."""
+    """The error on one line, with API keys from the environment hidden, as results get shared."""
     for name, value in os.environ.items():
         if re.search("KEY|TOKEN|SECRET|PASSWORD", name.upper()) and len(value.strip()) >= 6:
             error = error.replace(value.strip(), "***")

@@ -1,4 +1,4 @@
-"""Replies on disk, so that no request is made twice."""
+"""A cache of replies on disk, so that no request is sent twice."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from vda.files import hash_of
 
 
 class Store:
-    """Each line of its file holds a reply, under the hash of the model and of the request."""
+    """A file of replies, one per line, keyed by the hash of the model and the request."""
 
     def __init__(
         self, path: Path | None = None, model: str = "", on_add: Callable[[], None] = lambda: None
@@ -21,14 +21,14 @@ class Store:
         self.path, self._model, self._on_add = path, model, on_add
         self.replies: dict[str, Reply] = {}
         for line in path.read_bytes().splitlines() if path and path.exists() else []:
-            with suppress(ValueError, TypeError):  # a line that a kill cut short
+            with suppress(ValueError, TypeError):  # an incomplete line from a killed process
                 key, fields = json.loads(line)
                 self.replies[key] = Reply(**fields)
 
     @staticmethod
     @contextmanager
     def locked(path: Path | None) -> Iterator["Store"]:
-        """For a file that parallel jobs share. One asks, and the others then find its replies."""
+        """Lock a file that parallel jobs share. One job asks, and the others reuse its replies."""
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock") if path else nullcontext():
@@ -39,7 +39,7 @@ class Store:
         return hash_of([self._model, images, request.asked, request.candidates])
 
     def add(self, key: str, reply: Reply, *, lasting: bool) -> None:
-        """A reply that is not `lasting` serves this run alone, and is asked for again next time."""
+        """Add a reply. Unless it is `lasting`, it is not saved, and the next run asks again."""
         self.replies[key] = reply
         if self.path and lasting:
             self.path.parent.mkdir(parents=True, exist_ok=True)

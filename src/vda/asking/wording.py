@@ -1,4 +1,4 @@
-"""A round as chat messages, and a written reply as an answer. All chat models share these."""
+"""Turning a round into chat messages, and a reply into an answer, for all chat models."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,11 @@ THINK, END_OF_THOUGHT = "<think>", "</think>"
 
 @dataclass(frozen=True)
 class Wording:
-    """An instruction follows a single question, and opens a dialog, unless it holds QUESTION."""
+    """How a chat model is prompted.
+
+    The instruction comes after a single question, or at the start of a dialog. If it contains
+    QUESTION, it is a template for the question instead.
+    """
 
     question_prompt: str = "Give a very brief answer."
     dialog_prompt: str = "Answer each question briefly."
@@ -23,7 +27,7 @@ class Wording:
     max_tokens: int = 100  # of a written answer
 
     def messages(self, asked: Asked, images: Sequence[Any], mark: str = "") -> list[Message]:
-        """`mark` is put before the caption and before each question."""
+        """The round as chat messages. `mark` is put before the caption and each question."""
         is_dialog = asked.task == "dialog"
         prompts = Wording() if asked.is_a_control else self
         prompt = prompts.dialog_prompt if is_dialog else prompts.question_prompt
@@ -46,14 +50,17 @@ class Wording:
         return found
 
     def in_style(self, answer: str) -> str:
-        """As a chat model would have written it."""
+        """The answer as a chat model would write it, with a capital and a full stop."""
         answer = answer.strip()
         if not self.sentence_case:
             return answer
         return answer[:1].upper() + answer[1:] + "." * answer[-1:].isalnum()
 
     def reply(self, asked: Asked, written: str, fault: str = "") -> Reply:
-        """A short answer is spelt as data sets spell it: "Two." is 2, and "A dog." is "a dog"."""
+        """Turn generated text into a `Reply`.
+
+        A short answer is spelled as in the data sets: "Two." is 2, and "A dog." is "a dog".
+        """
         is_thinking = THINK in written.rpartition(END_OF_THOUGHT)[2]
         written = written.rpartition(END_OF_THOUGHT)[2].partition(THINK)[0].strip()
         if is_thinking and not written:
@@ -78,5 +85,5 @@ def _message(role: str, text: str, images: Sequence[Any] = ()) -> Message:
 
 
 def _as_question(text: str) -> str:
-    """VisDial's questions have neither a capital nor a question mark."""
+    """Add the capital and the question mark that VisDial's questions lack."""
     return text[:1].upper() + text[1:] + "?" * (text[-1:].isalnum() and "\n" not in text)

@@ -23,18 +23,18 @@ class Answered(NamedTuple):
     answers: list[str]
     accuracies: list[float]  # from 0 to 1
     scores: dict[str, float | None]
-    exact: list[float]  # the same as `accuracies`, under the rule exact
-    regions: np.ndarray | None = None  # (N, K), the weight of each, from a model that gives them
+    exact: list[float]  # the accuracies under exact match
+    regions: np.ndarray | None = None  # (N, K), each region's weight, if the model gives it
 
 
 def rule_of(questions: Questions, metric: Metric) -> Rule:
-    """The reported questions decide it, as they do for `vda score`."""
+    """The scoring rule. It is chosen from the test questions, as in `vda score`."""
     reported = np.flatnonzero(~questions.in_train_file).tolist()
     return rule_for(metric, map(questions.human_answers, reported), questions.official)
 
 
 def scored(answers: list[str], questions: Questions, rows: np.ndarray, metric: Metric) -> Answered:
-    """A question whose true answer is outside the vocabulary counts like any other."""
+    """Score the answers. A question counts even if its true answer is outside the vocabulary."""
     options = questions.options
     truths = [
         Truth(questions.human_answers(row), questions.texts[row], options[row] if options else ())
@@ -49,7 +49,7 @@ def answer(
     model: VqaModel, batches: QuestionBatches, metric: Metric = "auto", kept: Path | None = None
 ) -> Answered:
     if model.responder:
-        return _written(model.responder, batches, metric, kept)
+        return _answer_by_responder(model.responder, batches, metric, kept)
 
     def read(batch: QuestionBatch) -> tuple[list[str], Tensor | None]:
         given: list[Answers] = []
@@ -63,7 +63,7 @@ def answer(
     return found._replace(regions=regions)
 
 
-def _written(
+def _answer_by_responder(
     model: Responder, batches: QuestionBatches, metric: Metric, kept: Path | None
 ) -> Answered:
     questions, rows = batches.questions, batches.rows
@@ -78,7 +78,7 @@ def _written(
 
 
 def inner(model: VqaModel, batches: QuestionBatches) -> dict[str, np.ndarray]:
-    """What the model gives for each question beside its logits, such as "style"."""
+    """The model's outputs for each question other than its logits, such as "style"."""
     if model.generative:
         return {}
     with predicting(model) as device:

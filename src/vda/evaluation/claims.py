@@ -14,12 +14,12 @@ Examples = Mapping[str, np.ndarray]  # what one run saved about each test exampl
 Measure = Callable[[Examples], Sample]  # higher is better; NaN leaves an example out
 
 CHOSEN = "vda at each seed's chosen γ"
-BERNOULLI = ("p_min", "p_max", "draws", "kl_weight")  # settings that only that attention has
+BERNOULLI = ("p_min", "p_max", "draws", "kl_weight")  # settings of Bernoulli attention only
 PAPERS_COST_OF_NOISE = 65.18 - 61.31  # quoted: the MRR that soft attention loses
 
 
 class Comparison(NamedTuple):
-    """Of a model with the claim's baseline."""
+    """A comparison of one model with the claim's baseline."""
 
     label: str
     model: str
@@ -28,7 +28,7 @@ class Comparison(NamedTuple):
 
 
 class Quoted(NamedTuple):
-    """The paper's two scores."""
+    """The two scores that the paper reports: that of its model, and that of the baseline."""
 
     score: float
     against: float
@@ -52,10 +52,10 @@ class Claim:
     quoted: Quoted | None = None
     task: str = "dialog"
     needs_images: bool = False
-    about: tuple[str, ...] = (*BERNOULLI, "reading")  # in which the two may differ
+    about: tuple[str, ...] = (*BERNOULLI, "reading")  # settings in which the models may differ
 
     def is_confounded(self, models: Mapping[str, Mapping[str, Any]]) -> bool:
-        """`models` has the settings of each, by TASK/NAME."""
+        """Whether the two models differ in other settings. `models` has these by TASK/NAME."""
         names = "vda" if self.main.model == CHOSEN else self.main.model, self.against
         ours, other = (models.get(f"{self.task}/{name}", {}) for name in names)
         return any(ours.get(key) != other.get(key) for key in {*ours, *other} - {*self.about})
@@ -75,7 +75,7 @@ def unclustered(run: Examples) -> Sample:
 
 
 def of_rounds(name: str, gates: str = "") -> Measure:
-    """`gates` names a variant of the model's output. A model without it gives its only one."""
+    """A measure per round. `gates` names an output variant, used if the model has it."""
     return lambda run: Sample(run.get(f"{name}/{gates}", run[name]), run["dialog"])
 
 

@@ -17,9 +17,9 @@ from vda.evaluation.false_answers import FalseAnswers
 from vda.scoring.rules import Rule
 
 RELATED = 2  # other questions about the image, which stand in for a single question's history
-FARTHEST = 5  # turns back, at which an answer is planted
+FARTHEST = 5  # the most turns back that an answer is planted
 CHANGED_TURNS, CHANGED_WORDS = range(1, 3), 2  # as in the paper's noise
-FACTS = {  # that no image shows
+FACTS = {  # facts that no image shows
     "Who took this photo?": "Amara Boris Chen Diego Elena Farid Greta Hiro Ingrid Jamal",
     "Who sent me this image?": "Kenji Lucia Mateo Nadia Oscar Priya Rosa Samir Tariq Vera",
     "To which city will I mail this image?": "Cairo Dublin Geneva Lima Lisbon Oslo Perth Seoul",
@@ -28,7 +28,7 @@ FACTS = {  # that no image shows
 
 
 class Material:
-    """All that a history is made from: the whole test set, a seed, and another's answers."""
+    """The inputs for building histories: the test set, a seed, and answers from another file."""
 
     def __init__(
         self, part: Part, rule: Rule, seed: int = 0, given: Mapping[Place, str] | None = None
@@ -38,7 +38,7 @@ class Material:
         self._false: dict[Place, str] = {}
 
     def random(self, example: Example, purpose: str, *, shared: bool = False) -> Random:
-        """A `shared` one is the same throughout a dialog, or for the questions on one image."""
+        """A random generator. A `shared` one is the same for a whole dialog, or for one image."""
         dialog = example.record.dialog
         opening = "" if self.are_single else dialog.rounds[0].question
         own = "" if shared else f"{example.round} {example.turn.question}"
@@ -55,11 +55,11 @@ class Material:
         return [turn for turn in turns if _letters(turn.question) != asked][:RELATED]
 
     def whole_context(self, example: Example) -> Sequence[Round]:
-        """That of a dialog's last round, so that all its rounds read the same noise."""
+        """The context of a dialog's last round, so that all its rounds get the same noise."""
         return self.context(example) if self.are_single else example.record.dialog.rounds[:-1]
 
     def around(self, example: Example, turns: list[Round], planted: str = "") -> Case:
-        """With these turns some way back in its history."""
+        """The example with `turns` inserted into its history, a random distance back."""
         context = self.context(example)
         after = self.random(example, "distance").randint(0, min(len(context), FARTHEST - 1))
         before = [] if self.are_single else context[: len(context) - after]
@@ -201,7 +201,7 @@ KINDS = {
 def cases_of(
     examples: Sequence[Example], material: Material, kinds: Sequence[str]
 ) -> dict[str, list[Case | None]]:
-    """Without the kinds that no example allows."""
+    """Each example's case under each kind of history. Kinds with no case are left out."""
     found = {name: [KINDS[name].case(example, material) for example in examples] for name in kinds}
     return {name: cases for name, cases in found.items() if any(cases)}
 

@@ -1,4 +1,4 @@
-"""From each run's examples to the findings, and to all that is needed to check them."""
+"""Deciding the claims from each run's per-example scores, with tables to check the findings."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from vda.evaluation.claims import CLAIMS, Claim, Comparison, Examples
 from vda.metrics.findings import DECIDED, VERDICTS, Evidence, holm
 from vda.metrics.intervals import Estimate, Sample, estimate, paired
 
-MOST_SEEDS = 100  # that are ever proposed
+MOST_SEEDS = 100  # the most that a note ever suggests
 SMALLER = "it is smaller than claimed"
 BLIND = "the models are given no images, so they cannot test this"
 CONFOUNDED = "the two models also differ in their pretraining or their overrides"
@@ -35,7 +35,7 @@ class Experiment:
     runs: Mapping[str, Sequence[Examples]]  # by TASK/MODEL, in the order of the seeds
     seeds: Sequence[int]
     notes: Mapping[str, str] = field(default_factory=dict)  # on a claim, or on a missing model
-    confounded: Collection[str] = ()  # claims
+    confounded: Collection[str] = ()  # the names of the confounded claims
     has_images: bool = True
 
 
@@ -62,7 +62,7 @@ class Tables(NamedTuple):
 
 
 def decide(experiment: Experiment, data: str) -> Tables:
-    """A positive effect is what the paper claims."""
+    """Decide every claim. A positive effect is in the direction that the paper claims."""
     measured = {name: _measure(claim, experiment) for name, claim in CLAIMS.items()}
     p = holm({name: found[0].estimate.p for name, found in measured.items() if found}, len(CLAIMS))
     claims: list[dict[str, object]] = []
@@ -85,7 +85,7 @@ def decide(experiment: Experiment, data: str) -> Tables:
 
 
 def _measure(claim: Claim, experiment: Experiment) -> list[Measured]:
-    """Its comparisons that can be made, with the main one first. Without that, there are none."""
+    """A claim's available comparisons, the main one first. Empty if the main one is missing."""
 
     def one(role: str, comparison: Comparison | None) -> Measured | None:
         if not comparison:
@@ -175,7 +175,10 @@ def _note(evidence: Evidence, main: Measured) -> str:
 
 
 def _seeds_that_decide(evidence: Evidence, differences: list[Sample]) -> int | None:
-    """The fewest, if the effect and its spread stay as they are, under the strictest correction."""
+    """The fewest seeds that would decide a claim, if the effect and its spread stayed the same.
+
+    It assumes the strictest correction for multiple tests.
+    """
     for seeds in range(evidence.seeds + 1, MOST_SEEDS + 1):
         planned = estimate(differences, seeds)
         then = evidence._replace(effect=planned.interval, p=len(CLAIMS) * planned.p)

@@ -1,4 +1,4 @@
-"""From a test set and the user's choices to an exam."""
+"""Building an `Exam` from a test set and the user's options."""
 
 from dataclasses import dataclass
 from pathlib import Path

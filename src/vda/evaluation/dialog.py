@@ -1,4 +1,4 @@
-"""All that is measured of a dialog model, with a clean and a noisy history, and its files."""
+"""Evaluating a dialog model with a clean and a noisy history, and saving the results."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -43,9 +43,9 @@ def evaluate_dialog(
     *,
     is_a_row: bool,
 ) -> dict[str, dict[str, float | None]]:
-    """Returns its rows of Tables 2 and 3. A slow model runs only the three passes for those.
+    """Return the model's rows of Tables 2 and 3. A slow model runs only their three passes.
 
-    A control is no row, so it skips those that only the companions of Table 3 read.
+    A control has no row there, so it skips the passes for the companion tables of Table 3.
     """
     dialogs, noise, histories = batches.dialogs, versions.noise, Histories(model, batches, resume)
     clean = histories.of(dialogs, "clean", variants=True)
@@ -81,7 +81,7 @@ def evaluate_dialog(
     for name, values in arrays.items():
         np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **values)
 
-    save_json(folder / "shown.json", _shown(clean.scored, clean.main, batches), indent=1)
+    save_json(folder / "shown.json", _figure_examples(clean.scored, clean.main, batches), indent=1)
     _outcomes(clean, batches, model.has_outside_data).save(folder / "outcomes")
     ranks = clean.main.ranks[dialogs.asked].tolist()
     save_json(folder / "ranks.json", dialogs.records(dialogs.asked, ranks=ranks))
@@ -113,7 +113,7 @@ def _table_rows(
         | _gates(clean.scored.attention, dialogs)
         | {
             "mrr_shuffled_regions": other.mrr if other else None,
-            "commonest_answer": commonest_share(_firsts(clean.main, dialogs)),
+            "commonest_answer": commonest_share(_top_ranked(clean.main, dialogs)),
         }
         | label,
         "noisy": _scores(noisy)
@@ -131,7 +131,7 @@ def _scores(one: Pass) -> dict[str, float | None]:
     return {"ndcg": one.ndcg} | one.main.retrieval() | variants
 
 
-def _firsts(ranked: Ranked, dialogs: Dialogs) -> list[int]:
+def _top_ranked(ranked: Ranked, dialogs: Dialogs) -> list[int]:
     """The sentence that is ranked first in each round that was asked."""
     return dialogs.options[(ranked.ranks == 1) & dialogs.asked[..., None]].tolist()
 
@@ -149,7 +149,7 @@ def _gates(attention: np.ndarray | None, dialogs: Dialogs) -> dict[str, float | 
 
 
 def _by_example(passes: dict[str, Pass], floor: float) -> dict[str, np.ndarray]:
-    """What the claims are decided on, for each round that was asked.
+    """The values that the claims are decided on, for each round that was asked.
 
     The mean of `overall` is the share of all attention that is on a needed turn, and `perfect` is
     the same for a perfect gate. Where the data does not say which turn is needed, they are the
@@ -191,13 +191,13 @@ def _outcomes(clean: Pass, batches: DialogBatches, pretrained: bool) -> Outcomes
     shown, boxes = (owners[:SHOWN], rounds[:SHOWN]), None
     if scored.regions is not None and batches.store.width:
         boxes = heaviest(batches.pictures.boxes(shown[0]), scored.regions[shown])
-    answers = [dialogs.texts[row] for row in _firsts(clean.main, dialogs)[:SHOWN]]
+    answers = [dialogs.texts[row] for row in _top_ranked(clean.main, dialogs)[:SHOWN]]
     turns = None if scored.attention is None else scored.attention[shown].astype(np.float16)
     return Outcomes(owners, owners, clean.by_round, answers, boxes, turns, pretrained)
 
 
-def _shown(scored: Scored, clean: Ranked, batches: DialogBatches) -> list[dict[str, Any]]:
-    """The first dialogs, whatever the model makes of them. One opens context-free, if any does."""
+def _figure_examples(scored: Scored, clean: Ranked, batches: DialogBatches) -> list[dict[str, Any]]:
+    """The first dialogs, for the figures. One begins with a context-free question, if any does."""
     dialogs, shown = batches.dialogs, []
     begins_free = np.flatnonzero(dialogs.needs[:, 0] == CONTEXT_FREE)[:1]
     for d in list(dict.fromkeys([*begins_free, *batches.rows[:EXAMPLES]]))[:EXAMPLES]:

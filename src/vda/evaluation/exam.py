@@ -1,4 +1,4 @@
-"""From examples to requests, and from a model's replies to scores."""
+"""Turning test examples into requests, and a model's replies into scores."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,12 +17,12 @@ from vda.scoring.scorer import Mark, Truth, mark
 
 TRUE, OTHER_IMAGE, RANKING = "true", "other image", "ranking"
 RIGHT = 50  # percent of the credit, above which an answer counts as right
-Requests = dict[str, list[Request | None]]  # by kind of history, and under the other two names
+Requests = dict[str, list[Request | None]]  # by kind of history, OTHER_IMAGE or RANKING
 
 
 @dataclass(frozen=True)
 class Graded:
-    """The N examples under one condition. None and NaN stand for those that it does not have."""
+    """The N graded examples under one condition. None and NaN mark the missing ones."""
 
     replies: list[Reply | None]
     marks: list[Mark | None]  # also None where the request failed
@@ -30,13 +30,13 @@ class Graded:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """(N,), in percent."""
+        """The score of each example in percent: (N,)."""
         return np.array([100 * one.score if one else np.nan for one in self.marks])
 
 
 @dataclass(frozen=True)
 class Result:
-    """One model on one exam. Each array is (N,), in percent, with NaN where there is no value."""
+    """One model's result on one exam. Each array is (N,), in percent, with NaN for no value."""
 
     graded: dict[str, Graded]  # by kind of history, and under OTHER_IMAGE
     extras: dict[str, np.ndarray] = field(default_factory=dict)  # "mrr", "ndcg" and "judged"
@@ -52,7 +52,7 @@ class Exam:
 
     @cached_property
     def clusters(self) -> np.ndarray:
-        """(N,). Examples are correlated if they share their first image or their dialog."""
+        """Each example's cluster, (N,): shared by those with the same first image or dialog."""
         keys = [
             self.images[e.record.images[0]].key if e.record.images else str(e.number)
             for e in self.examples
@@ -60,7 +60,7 @@ class Exam:
         return np.unique(keys, return_inverse=True)[1]
 
     def requests(self, model: Responder, extras: Iterable[str] = ()) -> Requests:
-        """`extras` may name OTHER_IMAGE and RANKING, which are asked where they can be."""
+        """All requests. `extras` may name OTHER_IMAGE and RANKING, added where possible."""
         own: dict[object, Request] = {}
         found: Requests = {
             kind: [
@@ -99,7 +99,7 @@ class Exam:
     def _request(
         self, model: Responder, example: Example, case: Case, own: dict[object, Request]
     ) -> Request:
-        """`own` holds the requests for earlier turns, which later rounds share."""
+        """One case's request. `own` holds those for earlier turns, which later rounds share."""
         record, arrivals = example.record, _arrivals(example, case)
 
         def request(history: Sequence[Round], turn: Round, earlier: list[Request]) -> Request:
@@ -125,11 +125,9 @@ class Exam:
         # A published rule may not read a told fact or a planted answer within a sentence.
         lenient = self.rule if self.rule.name == "exact" else Rule("by-kind")
         marks: dict[int, Mark] = {}
-        for rule, is_the_datas in (self.rule, True), (lenient, False):
+        for rule, is_original in (self.rule, True), (lenient, False):
             rows = [
-                n
-                for n in answered
-                if (answered[n][1].turn is self.examples[n].turn) == is_the_datas
+                n for n in answered if (answered[n][1].turn is self.examples[n].turn) == is_original
             ]
             truths = [truth_of(answered[n][1].turn) for n in rows]
             marks.update(zip(rows, mark([answered[n][0] for n in rows], truths, rule), strict=True))
@@ -154,7 +152,7 @@ class Exam:
 
 
 def _arrivals(example: Example, case: Case) -> list[int]:
-    """The turn of the case with which each image comes.
+    """For each image, the turn of the case at which it is shown.
 
     The first round's images open the dialog, and a later one stays with its round.
     """

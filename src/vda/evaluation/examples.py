@@ -11,7 +11,7 @@ from vda.scoring.scorer import Truth
 
 class Example(NamedTuple):
     record: Record
-    number: int  # of its record
+    number: int  # the index of its record
     round: int
 
     @property
@@ -35,11 +35,11 @@ class Case(NamedTuple):
     turn: Round
     is_own: bool = False  # whether the model's own answers take the place of the history's
     planted: str = ""  # the false answer in the history
-    distance: int = 0  # how many turns back that, or a told fact, lies
+    distance: int = 0  # how many turns back the planted answer or the told fact is
 
 
 def examples_of(part: Part, limit: int | None = None, seed: int = 0) -> list[Example]:
-    """`limit` counts single questions, or whole dialogs. A larger sample holds the smaller."""
+    """The examples. `limit` counts questions or whole dialogs; larger samples include smaller."""
     numbers = [*range(len(part.records))]
     Random(seed).shuffle(numbers)
     return [

@@ -1,4 +1,4 @@
-"""A plausible false answer to a question, found with no model among the data's other answers."""
+"""Finding a plausible false answer among the data's other answers, without a model."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from vda.scoring.sentences import Pair, by_words, is_sentence
 
 SEARCHED, TRIED = 500, 30  # other questions, and their answers
 LONGEST = 4  # words
-UNLIKE = 0.25  # the most credit that it may get from a sentence, which is graded by likeness
+UNLIKE = 0.25  # the most credit that a false answer may get against a reference sentence
 
 
 class FalseAnswers:
@@ -31,12 +31,12 @@ class FalseAnswers:
                     self._by_opening[tokens(example.turn.question)[:length]].append(example)
 
     def to(self, example: Example, random: Random) -> str:
-        """The likeliest one that the scorer rejects, or "" if there is none."""
+        """The most plausible answer that the scorer rejects, or "" if there is none."""
         truth = truth_of(example.turn)
-        found = islice(self._of_its_kind(example, random), TRIED)
+        found = islice(self._answers_of_same_kind(example, random), TRIED)
         return next((answer for answer in found if self._is_rejected(answer, truth)), "")
 
-    def _of_its_kind(self, example: Example, random: Random) -> Iterator[str]:
+    def _answers_of_same_kind(self, example: Example, random: Random) -> Iterator[str]:
         turn, kind = example.turn, _kind(example)
         if options := [*filter(None, turn.row.options or lettered_in(turn.question))]:
             yield from random.sample(options, len(options))
@@ -52,19 +52,19 @@ class FalseAnswers:
         else:
             if (choices := offered(tokens(turn.question))) & {*tokens(turn.answer)}:
                 yield from sorted(choices)
-            yield from self._to_like_questions(example, random)
+            yield from self._answers_to_similar_questions(example, random)
 
-    def _to_like_questions(self, example: Example, random: Random) -> Iterator[str]:
-        """Of other images, since an answer about the same one may be true here too."""
+    def _answers_to_similar_questions(self, example: Example, random: Random) -> Iterator[str]:
+        """Answers to similar questions on other images. One on the same image might be true."""
         asked, seen = tokens(example.turn.question), set()
 
-        def unlikeness(other: Example) -> float:
+        def dissimilarity(other: Example) -> float:
             theirs = {*tokens(other.turn.question)}
             return -len(theirs & {*asked}) / (len(theirs | {*asked}) or 1)
 
         for length in 2, 1, 0:
             pool = self._by_opening[asked[:length]]
-            for other in sorted(random.sample(pool, min(len(pool), SEARCHED)), key=unlikeness):
+            for other in sorted(random.sample(pool, min(len(pool), SEARCHED)), key=dissimilarity):
                 is_elsewhere = not {*other.record.images} & {*example.record.images}
                 if (
                     is_elsewhere
@@ -75,7 +75,7 @@ class FalseAnswers:
                     yield other.turn.answer
 
     def _is_rejected(self, answer: str, truth: Truth) -> bool:
-        """By the rule in force, and also by the words of each true answer, whatever that rule."""
+        """Whether both the scoring rule and a word match with each true answer reject it."""
         for true in dict.fromkeys(truth.answers):
             if true in truth.sentences():
                 grade = by_words(Pair(answer, true, truth.question))

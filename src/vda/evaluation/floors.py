@@ -1,4 +1,4 @@
-"""What can be scored with no model, by rules that know how often training gave each answer."""
+"""Baselines without a model: rules that only count the answers in the training set."""
 
 from collections import Counter, defaultdict
 from functools import cache
@@ -49,22 +49,22 @@ def rarest_answers(questions: Questions, split: Split) -> list[str]:
 
 
 def best_answers(questions: Questions, split: Split) -> list[str]:
-    """Each gets the answer that earned most in training for its type, such as "how many".
+    """Each test question gets the best training answer for its type, such as "how many".
 
-    A type that training lacks gets the answer that earned most over all.
+    A type that is not in the training set gets the answer that scored best overall.
     """
     _, kind = np.unique(questions.question_types, return_inverse=True)
     credits, agreeing = split.credits(questions, split.train)
     earned = np.zeros((kind.max() + 1, len(split.answers) + 1))
     np.add.at(earned, (kind[split.train, None], split.votes[split.train]), credits / agreeing)
-    earned = earned[:, :-1]  # less the answers outside the vocabulary
+    earned = earned[:, :-1]  # drop the answers outside the vocabulary
     seen = np.bincount(kind[split.train], minlength=len(earned)) > 0
     best = np.where(seen, earned.argmax(axis=-1), earned.sum(axis=0).argmax())
     return [split.answers[best[kind[row]]] for row in split.test]
 
 
 def dialog_floor(train: Dialogs, test: Dialogs) -> tuple[dict[str, float | None], np.ndarray]:
-    """Candidates are ranked by how often training gave them. No noise in a history changes that.
+    """Rank candidates by their frequency in training. Noise in the history has no effect.
 
     Returns the scores, and the rank of each candidate: (N, R, C).
     """

@@ -1,4 +1,4 @@
-"""What the claims are decided on: each run's examples, at the γ and the noise that were chosen."""
+"""Collecting each run's per-example scores for the claims, at the chosen γ and noise level."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -20,15 +20,15 @@ WITHOUT_REFERENCES = {
 
 
 def choose_gamma(validated: Mapping[float, float]) -> float:
-    """The best on one seed's validation set, and the least of equals.
+    """The γ that is best on one seed's validation set. A tie goes to the smallest.
 
-    Seeds do not choose together, since one's validation questions are test questions of another.
+    Each seed chooses separately, since its validation questions are test questions of another.
     """
     return max(sorted(validated), key=validated.__getitem__)
 
 
 def choose_level(costs: Mapping[int, Sequence[float]]) -> int | None:
-    """The noise whose cost on held-out dialogs, over the seeds, is nearest to the paper's."""
+    """The noise level whose mean cost on validation dialogs is nearest to the paper's."""
     return min(costs, key=lambda n: abs(np.mean(costs[n]) - PAPERS_COST_OF_NOISE), default=None)
 
 
@@ -41,9 +41,10 @@ def gather(
     has_images: bool,
     is_strict: bool,
 ) -> Experiment:
-    """A strict CP split tests none of the training answers of a question type.
+    """Load the runs for the claims. A strict CP split is used only if there is no v2 split.
 
-    So a model could gain there by avoiding them, even in balanced accuracy.
+    A strict split tests none of a question type's training answers, so a model could gain by
+    avoiding them, even in balanced accuracy.
     """
     splits, seeds = {run.split for run in runs}, seeds_of([*runs])
     split = "v2" if "cp" not in splits or (is_strict and "v2" in splits) else "cp"
@@ -85,7 +86,7 @@ def gather(
 
 
 def _saved(folder: Path, level: int | None) -> Examples:
-    """The chosen level of noise takes the place of Table 3's."""
+    """A run's saved arrays, with the chosen noise level in place of Table 3's."""
     files = (folder / name for name in ("examples.npz", "style.npz"))
     saved = {key: value for file in files if file.exists() for key, value in np.load(file).items()}
     parts = ((key.partition("/"), value) for key, value in saved.items())

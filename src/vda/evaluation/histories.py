@@ -1,4 +1,4 @@
-"""A dialog model on one set of dialogs, whose history is exchanged from pass to pass."""
+"""Running a dialog model on one set of dialogs, with a different history in each pass."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +28,7 @@ class Pass(NamedTuple):
         return 100 / self.main.true_ranks[self.dialogs.asked]
 
     def by_variant(self, name: str) -> dict[str, np.ndarray]:
-        """The same as NAME, and for each variant of the output as NAME/VARIANT."""
+        """The reciprocal ranks under the key NAME, and each variant's under NAME/VARIANT."""
         return {
             name + f"/{variant}" * (variant != MAIN): 100 / found.true_ranks[self.dialogs.asked]
             for variant, found in self.outputs.items()
@@ -44,7 +44,7 @@ class Pass(NamedTuple):
 
 
 class Histories:
-    """`resume` is where a slow model keeps each pass that has a name."""
+    """Runs the passes. A slow model saves each named pass in the folder `resume`."""
 
     def __init__(self, model: DialogModel, batches: DialogBatches, resume: Path | None) -> None:
         self.batches, self.dialogs, self._resume = batches, batches.dialogs, resume
@@ -60,7 +60,7 @@ class Histories:
         return self.of(Dialogs.load(stem).first(len(self.batches.rows)), name, variants=variants)
 
     def own(self, true: Pass) -> Pass:
-        """Each earlier answer is the candidate that the model itself ranked first.
+        """A pass in which each earlier answer is the candidate that the model ranked first.
 
         A round reads only earlier ones, so pass n settles round n, and `true` is the first. A
         dialog whose answers have not changed is settled, and does not run again.

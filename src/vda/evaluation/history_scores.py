@@ -1,4 +1,4 @@
-"""What a dialog model makes of other histories, of a second set of dialogs, and of pronouns."""
+"""Scoring a dialog model on other histories, on a second set of dialogs, and on pronouns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from vda.nn import DialogModel
 
 @dataclass(frozen=True)
 class Versions:
-    """Where the dialogs lie, and their other histories."""
+    """The folders of the dialogs and of their other histories."""
 
     corpus: Path
     noise: Path
@@ -30,7 +30,7 @@ def of_other_dialogs(model: DialogModel, like: DialogBatches, dialogs: Dialogs) 
 def under_each_history(
     model: DialogModel, reported: Histories, done: Mapping[str, Pass], versions: Versions
 ) -> dict[str, np.ndarray]:
-    """Each round's reciprocal rank as SET/HISTORY, and SET/HISTORY/ndcg. Some are `done`."""
+    """Reciprocal ranks as SET/HISTORY, and SET/HISTORY/ndcg. Passes in `done` are reused."""
     sets = {REPORTED: (reported, dict(done))}
     if _exists(beside := versions.corpus / BESIDE) and not model.is_slow:
         other = of_other_dialogs(model, reported.batches, Dialogs.load(beside))
@@ -52,7 +52,7 @@ def under_each_history(
 def at_the_pronouns(
     model: DialogModel, like: DialogBatches, clean: Pass, companions: Path
 ) -> dict[str, dict[str, np.ndarray]]:
-    """Its attention above its floor, (P, H), in the round of each of the `Antecedents`, if any."""
+    """The attention above its minimum, (P, H), in the round of each of the `Antecedents`."""
     if model.is_slow or not _exists(companions / "antecedents"):
         return {}
     dialogs, attention = Dialogs.load(companions / "pronoun_dialogs"), clean.scored.attention

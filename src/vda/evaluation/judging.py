@@ -1,4 +1,4 @@
-"""Another model's verdict on each answer. It reads the question and the truth, and no image."""
+"""A second model that judges each answer. It sees the question and true answer, but no image."""
 
 from collections.abc import Sequence
 
@@ -28,6 +28,6 @@ def to_judge(examples: Sequence[Example], replies: Sequence[Reply | None]) -> li
 
 
 def verdicts(replies: Sequence[Reply | None]) -> np.ndarray:
-    """100 for yes and 0 for no. NaN where the judge says neither."""
+    """The judge's verdicts: 100 for yes, 0 for no, and NaN for neither."""
     found = (yes_or_no(answer_in(r.answer), QUESTION) if r else None for r in replies)
     return np.array([np.nan if verdict is None else 100.0 * verdict for verdict in found])

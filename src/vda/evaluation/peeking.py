@@ -1,4 +1,4 @@
-"""Whether a model reads what it is asked to predict, found by trial on one batch."""
+"""Testing on one batch whether a model reads the labels that it should predict."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -16,36 +16,36 @@ from vda.nn.batches import UNKNOWN
 from vda.nn.model import Model
 from vda.ops.devices import device_of, same_draws
 
-TOLERANCE = 1e-4  # of the largest output
+TOLERANCE = 1e-4  # relative to the largest output
 
 
 def refuse_peeking(own: Path | None, model: Model[Any], batches: Batches[Any]) -> None:
-    """Of a user's model, from the file `own`. Ours are held to the same by their tests."""
+    """Reject a user's model, from the file `own`, if it reads labels. Tests check our models."""
     if own and (seen := peeks_at(model, next(iter(batches.over(batches.rows[:8], 8))))):
         raise InputError(
             f"{own}: the model's scores change with {seen}. So it would be scored on answers that "
-            "it has read. Mend it."
+            "it has read. Fix it."
         )
 
 
 def peeks_at(model: Model[Any], batch: QuestionBatch | DialogBatch) -> str | None:
-    """What changes the model's scores and must not, in words. `batch` is on the host."""
-    honest = _outputs(model, batch)
+    """Describe the input that leaks into the scores, if any. `batch` is on the host."""
+    original = _outputs(model, batch)
     if isinstance(batch, QuestionBatch):
         other = _outputs(model, replace(batch, targets=1 - batch.targets, truths=None))
-        return "batch.targets, the true answers" if _differ(honest, other) else None
+        return "batch.targets, the true answers" if _differ(original, other) else None
     moved = (batch.target + 1) % batch.options.shape[-1]
-    if _differ(honest, _outputs(model, replace(batch, target=moved))):
+    if _differ(original, _outputs(model, replace(batch, target=moved))):
         return "batch.target, the true answer's place"
     for later in range(1, batch.target.shape[1]):
         other, earlier = _outputs(model, _reworded_from(later, batch)), batch.asked[:, :later]
-        if _differ(honest[:, :later][earlier], other[:, :later][earlier]):
+        if _differ(original[:, :later][earlier], other[:, :later][earlier]):
             return f"round {later}'s own answer or a later round, which batch.visible would hide"
     return None
 
 
 def _outputs(model: Model[Any], batch: QuestionBatch | DialogBatch) -> Tensor:
-    """In float32, whose rounding cannot be taken for a leak."""
+    """The model's outputs in float32, whose rounding errors are too small to look like a leak."""
     with torch.no_grad(), same_draws(model):
         batch = batch.to(device_of(model))
         if isinstance(model, VqaModel) and model.generative:
@@ -70,7 +70,7 @@ def _differ(before: Tensor, after: Tensor) -> bool:
 
 
 def _reworded_from(first: int, batch: DialogBatch) -> DialogBatch:
-    """With other words and lengths in the texts from `first` on, and other options."""
+    """The batch with other words, lengths and options in the rounds from `first` on."""
     random, words = torch.Generator().manual_seed(0), int(batch.question.tokens.max()) + 1
 
     def reworded(text: Text) -> Text:

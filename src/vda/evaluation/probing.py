@@ -1,4 +1,4 @@
-"""What the two codes of a VQA model hold."""
+"""Linear probes of a VQA model's content and style vectors."""
 
 import numpy as np
 
@@ -7,15 +7,15 @@ from vda.evaluation.answering import inner
 from vda.metrics.probes import read_linearly
 from vda.nn import VqaModel
 
-SAMPLE = 1500  # questions on each side
+SAMPLE = 1500  # questions from each split
 
 
 def probes(model: VqaModel, train: QuestionBatches, held_out: QuestionBatches) -> dict[str, float]:
-    """How often a probe of zc, and of zs, is right about a held-out question's answer and type.
+    """How well probes of zc and of zs predict a validation question's answer and type.
 
-    A code sees no image, so an answer that can be read from it is the wording's prior.
+    Neither vector sees the image, so any answer that a probe finds comes from a language prior.
     """
-    rows = [np.random.default_rng(0).permutation(side.rows)[:SAMPLE] for side in (train, held_out)]
+    rows = [np.random.default_rng(0).permutation(part.rows)[:SAMPLE] for part in (train, held_out)]
     labels = {"answer": train.questions.consensus, "type": train.question_type}
     fitted, tested = (inner(model, train.over(some, QUESTIONS_AT_ONCE)) for some in rows)
     found = {}

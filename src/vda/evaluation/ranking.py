@@ -34,11 +34,11 @@ class Ranked:
 
     @property
     def true_ranks(self) -> np.ndarray:
-        """(N, R)."""
+        """The rank of the true answer: (N, R)."""
         return np.take_along_axis(self.ranks, self.target[..., None], axis=-1)[..., 0]
 
     def retrieval(self, where: np.ndarray | bool = True) -> dict[str, float | None]:
-        """Over all the rounds, or those marked in `where`, (N, R)."""
+        """The retrieval metrics over all rounds, or over those marked in `where`, (N, R)."""
         return retrieval(self.true_ranks[self.asked & where])
 
 
@@ -53,7 +53,7 @@ class Scorer:
     def __call__(
         self, batches: DialogBatches, kept: Path | None = None, *, variants: bool = True
     ) -> Scored:
-        """Their options must be rows of this table."""
+        """Score the batches. Their options must be rows of this table of candidates."""
         read = partial(self._read, variants=variants)
         scores, weights = zip(*each_batch(self.model, batches, read, "rank", kept), strict=True)
         attention, regions = (
@@ -91,7 +91,7 @@ def rank(model: DialogModel, batches: DialogBatches) -> dict[str, Ranked]:
 def ranked(
     scores: dict[str, np.ndarray], batches: DialogBatches, tie_breaker: np.ndarray
 ) -> dict[str, Ranked]:
-    """`tie_breaker` has the shape of the scores, (N, R, C)."""
+    """Turn scores into ranks. `tie_breaker` has the shape of the scores, (N, R, C)."""
     dialogs, rows = batches.dialogs, batches.rows
     if not all(np.isfinite(values).all() for values in scores.values()):
         raise VdaError("The model's scores are not finite. Train it at a lower learning rate.")

@@ -1,4 +1,4 @@
-"""A model's results batch by batch. Those of a slow model are kept, so a kill loses one batch."""
+"""Running a model batch by batch. A slow model's results are saved, so that it can resume."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -22,7 +22,10 @@ def each_batch(
     label: str,
     kept: Path | None,
 ) -> list[T]:
-    """`kept` is a folder for this one pass. A result may hold tensors, text, lists and dicts."""
+    """Apply `work` to each batch. `kept` is the folder for this pass's saved results.
+
+    A result may hold tensors, text, lists and dicts.
+    """
     kept, found = kept if model.is_slow else None, list[T]()
     with predicting(model) as device:
         while kept and (kept / f"{len(found)}.pt").exists():

@@ -34,7 +34,7 @@ def flips(seed: Arrays, kind: str) -> np.ndarray:
 def measures(
     seeds: Sequence[Arrays], kind: str, clusters: np.ndarray, where: np.ndarray | bool = True
 ) -> dict[str, float | None]:
-    """By the names of MEASURES. A change is from the true history, and is paired with it."""
+    """The values named in MEASURES. A change is a paired difference from the true history."""
 
     def chosen(values: list[np.ndarray]) -> list[np.ndarray]:
         return [np.where(where, row, np.nan) for row in values]

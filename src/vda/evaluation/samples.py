@@ -1,4 +1,4 @@
-"""The values of single examples behind each score of a table, from which its interval follows."""
+"""The per-example values behind each score in a table, for its confidence interval."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +20,7 @@ Samples = dict[str, Sample]  # by the name of the score
 def of_questions(
     answered: Answered, questions: Questions, rows: np.ndarray, is_split_by_groups: bool
 ) -> Samples:
-    """Where whole groups go to the test split, as in VQA-CP, they are the clusters."""
+    """Per-question scores. If whole groups go to the test split (VQA-CP), they are the clusters."""
     groups = groups_of(questions)
     units = groups if is_split_by_groups else questions.pictures
     number = {unit: n for n, unit in enumerate(dict.fromkeys(units))}
@@ -36,7 +36,7 @@ def of_questions(
 
 
 def of_rounds(ranks: np.ndarray, dialogs: Dialogs) -> Samples:
-    """`ranks` is (N, R, C). The clusters are the dialogs."""
+    """Per-round scores from `ranks`, (N, R, C). The clusters are the dialogs."""
     true = np.take_along_axis(ranks, dialogs.target[..., None], axis=-1)[..., 0][dialogs.asked]
     owners = np.nonzero(dialogs.asked)[0]
     found = {name: Sample(values, owners) for name, values in by_round(true).items()}
@@ -58,7 +58,7 @@ def save_samples(folder: Path, samples: Samples, name: str = "") -> None:
 
 
 def load_samples(folder: Path, name: str = "") -> Samples:
-    """A model that only writes has none."""
+    """The saved samples. A model that only generates answers has none."""
     if not (path := folder / f"samples{name}.npz").exists():
         return {}
     arrays = dict(np.load(path))

@@ -1,4 +1,4 @@
-"""A model's results on a test split, as the challenges' servers take them."""
+"""A model's results on a test split, in the formats of the challenge servers."""
 
 from collections import Counter
 from typing import Any
@@ -43,7 +43,7 @@ def rank_records(model: DialogModel, batches: DialogBatches) -> Records:
 
 
 def require_complete(records: Records, asked: Unlabelled) -> None:
-    """Against the file itself. A server refuses results that lack an id, or repeat one."""
+    """Check the ids against the input file. A server rejects missing or repeated ids."""
     wanted: Counter[Any] = Counter(
         asked.ids or ((d.image, len(d.rounds)) for d in asked.file.dialogs)
     )
@@ -51,8 +51,8 @@ def require_complete(records: Records, asked: Unlabelled) -> None:
         r["question_id"] if asked.ids else (r.get("image_id", r.get("image")), r["round_id"])
         for r in records
     )
-    if astray := list((wanted - found) + (found - wanted)):
+    if mismatched := list((wanted - found) + (found - wanted)):
         raise VdaError(
-            f"The results differ from {asked.file.path} in {len(astray):,} ids, first {astray[0]}. "
-            "Run the pipeline again, so that it reads the file anew."
+            f"The results differ from {asked.file.path} in {len(mismatched):,} ids, "
+            f"first {mismatched[0]}. Run the pipeline again, so that it reads the file again."
         )

@@ -1,4 +1,4 @@
-"""All that is measured of a VQA model, and the files in which it is kept."""
+"""Evaluating a VQA model, and saving the results."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -75,7 +75,10 @@ def evaluate_vqa(
 def _on_validation(
     model: VqaModel, batches: QuestionBatches, metric: Metric, groups: list[Group]
 ) -> dict[str, float | None]:
-    """γ is chosen on both sets together. The shifted one alone rewards inverting the prior."""
+    """Scores on both validation sets, which choose γ together.
+
+    The shifted set alone would reward a model that inverts the prior.
+    """
     parts = {"held_out": batches.split.held_out, "shifted": batches.split.shifted}
     found = {
         name: answer(model, batches.over(rows, QUESTIONS_AT_ONCE), metric)
@@ -90,7 +93,7 @@ def _on_validation(
 
 
 def _named(questions: Questions, row: int) -> dict[str, object]:
-    """A table's question goes by its own id if it has one, and by its image and its text."""
+    """The fields that identify a question: its own id if it has one, its image and its text."""
     name = questions.names[row] if questions.names else ""
     named: dict[str, object] = {"question_id": name or questions.ids[row]}
     if questions.images:
@@ -99,6 +102,6 @@ def _named(questions: Questions, row: int) -> dict[str, object]:
 
 
 def _distinct_sample(questions: Questions, rows: np.ndarray) -> np.ndarray:
-    """Style depends on the wording alone, so a repeated question would be the same point again."""
+    """A sample of distinct questions. Equal questions would have the same style vector."""
     _, first = np.unique(questions.tokens[rows], axis=0, return_index=True)
     return np.random.default_rng(0).permutation(rows[first])[:STYLE_SAMPLE]

@@ -29,7 +29,7 @@ def write(
 
 @torch.inference_mode()
 def perplexity(model: Writer, batches: PairBatches) -> float:
-    """Per token of the first references."""
+    """The perplexity per token of the first references."""
     cost, tokens = 0.0, 0
     for batch in batches:
         batch = batch.to(device_of(model))
@@ -46,7 +46,7 @@ def attended(
     target: Tokenizer,
     source: Tokenizer | None,
 ) -> list[dict[str, Any]]:
-    """Where the model looks for each token that it wrote. `batches` hold one source each."""
+    """The attention for each generated token. Each of the `batches` holds one source."""
     found = []
     for row, batch, sentence in zip(batches.rows, batches, written, strict=True):
         batch, tokens = batch.to(device_of(model)), target.encode(sentence)

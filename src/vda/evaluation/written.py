@@ -1,4 +1,4 @@
-"""A project's rows on what they write, by the same path as `vda test`."""
+"""Scoring the answers that a project's models generate, with the same code as `vda test`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from vda.progress import say, track
 
 
 def store_for(model: Responder, extras: Extras, kept: Path | None) -> Path | None:
-    """A server's replies outlive the job, so that other seeds and runs pay for none again.
+    """The cache file for replies. A server's is shared, so other seeds and runs reuse it.
 
     `kept` is the job's own folder for unfinished work.
     """
@@ -24,7 +24,7 @@ def store_for(model: Responder, extras: Extras, kept: Path | None) -> Path | Non
 
 
 def replies_to(model: Responder, requests: Sequence[Request], store: Path | None) -> list[Reply]:
-    """A failed request fails the job, so that the next run asks for it again."""
+    """The model's replies. A failed request fails the job, so that the next run repeats it."""
     with Store.locked(store) as kept:
         answering = Answering(model, kept, requests)
         if model.is_remote and answering.due:
@@ -36,7 +36,7 @@ def replies_to(model: Responder, requests: Sequence[Request], store: Path | None
 
 
 def images_of(pictures: PictureTable, rows: np.ndarray) -> list[Shown]:
-    """That of each of the `rows`."""
+    """The image of each of the `rows`."""
     _, first, place = np.unique(pictures.ids[rows], return_index=True, return_inverse=True)
     found = pictures.pictures(rows[first])
     assert found

@@ -1,4 +1,4 @@
-"""A dialog row's written answers: for Tables 2 and 3, and under each kind of history."""
+"""A dialog model's generated answers: for Tables 2 and 3, and under each kind of history."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Writer:
     def of(
         cls, model: Responder, batches: DialogBatches, metric: Metric, kept: Path | None
     ) -> Self:
-        """For a chat model, on the dialogs of these batches."""
+        """A `Writer` for a chat model, on the dialogs of these batches."""
         dialogs, shown = batches.dialogs, images_of(batches.pictures, batches.rows)
         images = {dialogs.pictures[d]: one for d, one in zip(batches.rows, shown, strict=True)}
         rule, store = rule_for(metric, [], False), store_for(model, batches.extras, kept)
@@ -73,7 +73,7 @@ class Writer:
         return columns
 
     def under_each_history(self, count: int, given: Dialogs | None) -> dict[str, np.ndarray]:
-        """For the first `count` dialogs. `given` has another's answers in its histories."""
+        """Score the first `count` dialogs. `given` has answers from another file as history."""
         part = self._part(self.dialogs)
         examples = [example for example in examples_of(part) if example.number < count]
         answers = {

@@ -1,1 +1,1 @@
-"""Region features: one file for each extractor, and the store that they fill."""
+"""Region features: one module for each extractor, and the feature files that they write."""

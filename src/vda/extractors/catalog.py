@@ -1,6 +1,6 @@
-"""From an extractor's name to its module, which is imported only if chosen.
+"""Finding an extractor's module by name. The module is imported only if it is chosen.
 
-A job's code does not follow this import. Its recipe holds the code of the extractor that it uses.
+A job's code hash does not follow this import. It covers only the extractor that the job uses.
 Each module has `open_extractor`, and `save_weights` for `vda export`.
 """
 

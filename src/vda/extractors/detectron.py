@@ -32,13 +32,13 @@ PROPOSALS = 300  # at most, as in the bottom-up model
 
 
 def read_config(name: str) -> CfgNode:
-    """`name` is a YAML file, or one of the model zoo's. Nothing in it is run."""
+    """Read a YAML file, or a config of the model zoo. No code in it is run."""
     path = Path(name)
     if not path.is_file():
         path = Path(model_zoo.__file__).with_name("configs") / _zoo_name(name)
     if not path.is_file() or path.suffix == ".py":
         raise InputError(
-            f"params.yaml: regions.config is {name!r}, which is no YAML file, here or in "
+            f"params.yaml: regions.config is {name!r}, which is not a YAML file, here or in "
             "detectron2's model zoo. Name one such as COCO-Detection/faster_rcnn_R_50_FPN_3x."
         )
     config = get_cfg()
@@ -146,7 +146,7 @@ class Detectron2Extractor:
 
 
 def _first_stage(part: Any) -> Any:
-    """A cascade's later stages look at other boxes than the proposals."""
+    """A cascade's first stage, which is the only one that sees the proposals themselves."""
     return part[0] if isinstance(part, nn.ModuleList) else part
 
 

@@ -1,6 +1,6 @@
-"""A shard extracted by detectron2, which has an interpreter of its own.
+"""Extracting a shard with detectron2, which runs in its own Python environment.
 
-That interpreter runs this file, and is shown the `vda` package and nothing else of ours.
+That Python runs this file. It can import `vda`, but no other package of our environment.
 """
 
 import json
@@ -27,7 +27,7 @@ def interpreter(name: str) -> str:
 
 
 def extract_elsewhere(python: str, request: dict[str, Any]) -> None:
-    """`request` holds the arguments of `_extract`."""
+    """Run `_extract` in the other Python. `request` holds its arguments."""
     from vda.datasets.pictures import UnreadableError
 
     with tempfile.TemporaryDirectory() as folder:
@@ -75,7 +75,7 @@ def _extract(
         detectron.load_detector(config, file), config, select, regions["short_side"], device
     )
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{path}.lock"):  # this process can outlive its job, and meet its successor
+    with FileLock(f"{path}.lock"):  # this process may still run when its job is restarted
         extract_shard(
             extractor, Path(root), keys, Path(path), most=select.most, device=device, label=label
         )

@@ -70,7 +70,7 @@ class DetrExtractor:
 def open_extractor(
     weights: str, short_side: int, select: Selection, device: torch.device, dtype: torch.dtype
 ) -> DetrExtractor:
-    """`weights` is a hub name or a folder."""
+    """Open the extractor. `weights` is a Hugging Face name or a folder."""
     return DetrExtractor(pretrained_detr(weights), select, short_side, device, dtype)
 
 

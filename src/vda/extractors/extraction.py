@@ -16,7 +16,7 @@ from vda.ops.devices import dtype_for, prepare
 from vda.progress import say, track
 from vda.read_ahead import read_ahead
 
-# On a CPU, larger batches were slower. Each divides the store's BLOCK, so a resume batches alike.
+# On a CPU, larger batches were slower. Each size divides BLOCK, so resuming keeps the batches.
 PICTURES_AT_ONCE = {"cpu": 1, "cuda": 8, "mps": 8}
 DECODERS, AHEAD = 2, 16
 
@@ -24,7 +24,7 @@ DECODERS, AHEAD = 2, 16
 def open_extractor(
     settings: Mapping[str, Any], device: torch.device, dtype: torch.dtype, folder: Path | str | None
 ) -> Extractor:
-    """`settings` are those under `regions`. A `folder` stands in for the weights that they name."""
+    """Open the extractor that the `regions` settings name. A `folder` replaces their weights."""
     select = Selection(settings["least"], settings["most"], settings["threshold"])
     weights, module = str(folder or settings["weights"]), find(settings["extractor"])
     return module.open_extractor(weights, settings["short_side"], select, device, dtype)
@@ -65,7 +65,7 @@ def extract_regions(
 ) -> None:
     """Fill or finish the shard at `path`, as the settings `regions` and `runtime` say.
 
-    If an image is unreadable, one message names all such among `every`.
+    If an image is unreadable, one error names all the unreadable images in `every`.
     """
     machine = {key: runtime[key] for key in ("device", "threads")}
     try:

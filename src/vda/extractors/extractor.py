@@ -1,4 +1,4 @@
-"""What every extractor offers, and what they have in common."""
+"""The interface of an extractor, and the code that extractors share."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,7 @@ class Detections(NamedTuple):
 
 @dataclass(frozen=True)
 class Selection:
-    """Keep the regions of confidence `threshold` or more, within a least and a most."""
+    """Keep regions with a confidence of `threshold` or more: at least `least`, at most `most`."""
 
     least: int
     most: int
@@ -43,7 +43,7 @@ class Extractor(Protocol):
 def by_size(
     detect: Callable[[list[Image]], list[Detections]], pictures: Sequence[Image]
 ) -> list[Detections]:
-    """Only images of one size share a pass, since padding would change their regions."""
+    """Run `detect` on groups of images of equal size, since padding would change the regions."""
     found: dict[int, Detections] = {}
     for size in {picture.size for picture in pictures}:
         members = [n for n, picture in enumerate(pictures) if picture.size == size]
@@ -53,9 +53,9 @@ def by_size(
 
 @contextmanager
 def native_roi_align() -> Iterator[None]:
-    """For work with no backward pass, the only part of RoIAlign's kernel that is not repeatable.
+    """Allow RoIAlign's native kernel. Only its backward pass is not deterministic.
 
-    Asked for repeatable kernels, torchvision would compile a far slower RoIAlign on a GPU.
+    In deterministic mode, torchvision would compile a far slower RoIAlign on a GPU.
     """
     before = torch.get_deterministic_debug_mode()
     torch.set_deterministic_debug_mode("default")

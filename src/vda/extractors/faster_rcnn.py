@@ -25,7 +25,7 @@ from vda.files import write_bytes
 from vda.network import is_out_of_reach
 
 NMS_IOU = 0.3
-THINNEST = 32  # an image's length over its breadth
+THINNEST = 32  # the largest aspect ratio of an image
 COCO_FILE = "coco.safetensors"
 
 
@@ -46,12 +46,12 @@ def coco_detector(short_side: int) -> FasterRCNN:
 
 
 def save_weights(weights: str, folder: Path) -> None:
-    """COCO's, since a model on the scenes has its detector already."""
+    """Save the COCO weights. A model of the generated scenes already includes its detector."""
     write_bytes(folder / COCO_FILE, save(coco_detector(800).state_dict()))
 
 
 def load_coco_detector(folder: Path, short_side: int) -> FasterRCNN:
-    """As torchvision builds it around those weights, with nothing to download."""
+    """Build torchvision's detector from the saved COCO weights, without a download."""
     backbone = resnet_fpn_backbone(
         backbone_name="resnet50", weights=None, norm_layer=partial(FrozenBatchNorm2d, eps=0.0)
     )
@@ -72,8 +72,8 @@ def bottom_up_confidence(boxes: Tensor, scores: Tensor) -> Tensor:
     return torch.zeros_like(flat).index_copy(0, alive, flat[alive]).view_as(scores).amax(dim=1)
 
 
-def _stout(picture: Image) -> Image:
-    """A thinner image could be scaled to no height at all."""
+def _limit_aspect_ratio(picture: Image) -> Image:
+    """Widen a very thin image, which could otherwise be scaled to a height of 0."""
     least = max(picture.size) // THINNEST
     return picture.resize((max(picture.width, least), max(picture.height, least)))
 
@@ -91,7 +91,7 @@ class FasterRcnnExtractor:
     def _detect(self, pictures: Sequence[Image]) -> list[Detections]:
         model, heads = self.model, self.model.roi_heads
         images, _ = model.transform(
-            [to_tensor(_stout(picture)).to(self.device) for picture in pictures]
+            [to_tensor(_limit_aspect_ratio(picture)).to(self.device) for picture in pictures]
         )
         maps = model.backbone(images.tensors)
         maps = maps if isinstance(maps, dict) else {"0": maps}
@@ -113,7 +113,7 @@ class FasterRcnnExtractor:
 def open_extractor(
     weights: str, short_side: int, select: Selection, device: torch.device, dtype: torch.dtype
 ) -> FasterRcnnExtractor:
-    """`weights` is "coco" or a folder. It always runs in float32."""
+    """Open the extractor, always in float32. `weights` is "coco" or a folder."""
     if weights == "coco":
         detector = coco_detector(short_side)
     elif Path(weights, COCO_FILE).exists():

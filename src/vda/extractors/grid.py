@@ -1,4 +1,4 @@
-"""Regions from a pretrained image tower: its patches, averaged over the cells of a grid."""
+"""Regions from a pretrained image encoder: its patches, averaged over the cells of a grid."""
 
 from collections.abc import Sequence
 from math import isqrt
@@ -30,7 +30,7 @@ def pretrained_tower(name: str) -> tuple[Any, Any]:
         )
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(
-            f"The image tower {name!r} could not be loaded ({str(error).splitlines()[0]:.200}). "
+            f"The image encoder {name!r} could not be loaded ({str(error).splitlines()[0]:.200}). "
             "Check the network, or set regions.weights to a Hugging Face name or a folder."
         ) from None
     if hasattr(model.config, "num_queries"):
@@ -43,7 +43,7 @@ def pretrained_tower(name: str) -> tuple[Any, Any]:
 
 
 class GridExtractor:
-    """An image has the largest square number of regions within `regions.most`."""
+    """A grid of regions, whose count is the largest square number within `regions.most`."""
 
     def __init__(
         self, model: Any, processor: Any, most: int, device: torch.device, dtype: torch.dtype
@@ -66,7 +66,7 @@ class GridExtractor:
         found = self.tower(
             pixel_values=pixels.to(self.device, self.dtype)
         ).last_hidden_state.float()
-        if found.ndim == 3:  # (B, tokens, D), in which a class token and its like come first
+        if found.ndim == 3:  # (B, tokens, D), where the class token and similar ones come first
             side = isqrt(found.shape[1])
             found = found[:, -(side**2) :].mT.unflatten(-1, (side, side))
         cells = adaptive_avg_pool2d(found, self.side).flatten(-2).mT  # (B, K, D)
@@ -76,7 +76,7 @@ class GridExtractor:
 def open_extractor(
     weights: str, short_side: int, select: Selection, device: torch.device, dtype: torch.dtype
 ) -> GridExtractor:
-    """`weights` is a hub name or a folder. The tower has a size of its own."""
+    """`weights` is a Hugging Face name or a folder. The encoder sets its own image size."""
     return GridExtractor(*pretrained_tower(weights), select.most, device, dtype)
 
 

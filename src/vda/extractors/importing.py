@@ -1,4 +1,4 @@
-"""Another tool's region features, as a store of ours."""
+"""Converting another tool's region features into our feature file."""
 
 import hashlib
 import re
@@ -37,7 +37,7 @@ class Contents:
 def import_features(
     source: Path, store: Path, *, ids: Path | None, collection: str, detector: str | None
 ) -> tuple[Contents, str]:
-    """Reads `source` twice, an image at a time. Also returns the store's fingerprint."""
+    """Read `source` twice, an image at a time. Return its contents and their fingerprint."""
     contents = _survey(source, ids)
     family = (name for pattern, name in FAMILIES.items() if re.fullmatch(pattern, source.name))
     own = hashlib.sha256(b"".join(contents.kept.values())).hexdigest()[:16]
@@ -73,7 +73,7 @@ def _survey(source: Path, ids: Path | None) -> Contents:
             if contents.width and form != (contents.width, contents.has_boxes):
                 raise InputError(
                     f"{source}: image {image} differs from those before it in its features' width, "
-                    "or in whether it has boxes. Import each detector's features apart."
+                    "or in whether it has boxes. Import each detector's features separately."
                 )
             contents.width, contents.has_boxes = form
             contents.most = max(contents.most, len(features))
@@ -88,7 +88,7 @@ def _survey(source: Path, ids: Path | None) -> Contents:
 
 
 def _key(image: int | str, collection: str) -> str:
-    """A name by which `PictureIndex` knows the image."""
+    """The name by which `PictureIndex` finds the image."""
     if isinstance(image, int) and collection != "coco":
         return f"VisualDialog_{collection}_{image:012d}"
     return str(image)

@@ -1,4 +1,4 @@
-"""A region store that is held on a GPU."""
+"""Region features that are held in GPU memory."""
 
 from collections.abc import Iterable
 

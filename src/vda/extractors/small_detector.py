@@ -37,7 +37,7 @@ class Backbone(nn.Sequential):
 
 
 def small_detector(classes: int) -> FasterRCNN:
-    """`classes` counts the background."""
+    """An untrained detector. `classes` includes the background."""
     return FasterRCNN(
         Backbone(),
         min_size=SIDE,

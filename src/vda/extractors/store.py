@@ -1,4 +1,4 @@
-"""The region store: HDF5 shards, memory-mapped so that they never have to fit in RAM.
+"""The feature files: HDF5 shards, memory-mapped so that they never have to fit in RAM.
 
 A shard of N images with at most K regions each holds
     keys (N,) text; count (N,) int32; features (N, K, D) float16; boxes (N, K, 4) float16
@@ -30,7 +30,7 @@ Found = Iterable[tuple[Tensor, Tensor]]  # features and boxes
 def write_shard(
     path: Path, keys: Sequence[str], found: Found, *, most: int, width: int, extractor: str
 ) -> None:
-    """`found` yields the features and the boxes of each of `keys`."""
+    """Write a whole shard. `found` yields the features and the boxes of each of `keys`."""
     with atomic(path) as partial:
         fill_shard(partial, keys, lambda _: found, most=most, width=width, extractor=extractor)
 
@@ -49,7 +49,7 @@ def fill_shard(
     A block's counts reach the disk after its regions, so a count of −1 marks what is left to do.
     """
     if not path.exists() or _fingerprint(path) != extractor:
-        _lay_out(path, keys, most, width, extractor)
+        _create_empty_shard(path, keys, most, width, extractor)
     with h5py.File(path) as shard:
         unwritten = np.flatnonzero(shard["count"][:] < 0)
         offsets = {name: shard[name].id.get_offset() for name in ("features", "boxes", "count")}
@@ -65,8 +65,10 @@ def fill_shard(
                 os.fsync(file.fileno())
 
 
-def _lay_out(path: Path, keys: Sequence[str], most: int, width: int, extractor: str) -> None:
-    """Through a Python file, so that a full disk is an ordinary OSError."""
+def _create_empty_shard(
+    path: Path, keys: Sequence[str], most: int, width: int, extractor: str
+) -> None:
+    """Create an empty shard. It uses a Python file, so that a full disk raises a plain OSError."""
     with atomic(path) as partial, partial.open("w+b") as file, h5py.File(file, "w") as shard:
         shard.attrs.update(version=VERSION, extractor=extractor)
         shard.create_dataset("keys", data=np.array(keys, object), dtype=h5py.string_dtype())
@@ -74,7 +76,7 @@ def _lay_out(path: Path, keys: Sequence[str], most: int, width: int, extractor: 
         for name, size in ("features", width), ("boxes", 4):
             array = shard.create_dataset(name, (len(keys), most, size), np.float16)
             if keys:
-                array[-1] = 0  # which gives the array its place in the file
+                array[-1] = 0  # this allocates the array in the file
 
 
 def _fingerprint(path: Path) -> str:
@@ -145,7 +147,7 @@ class RegionStore:
         try:
             return np.array([self._row_of[key] for key in keys])
         except KeyError as key:
-            raise InputError(f"The region store lacks {key}. Extract the regions again.") from None
+            raise InputError(f"The feature files lack {key}. Extract the regions again.") from None
 
     def read(self, rows: np.ndarray) -> Regions:
         features = np.zeros((len(rows), self._most, self.width), np.float16)
@@ -161,7 +163,7 @@ class RegionStore:
 
 
 class Blind:
-    """Stands in for a store when there are no images: all have the same single, empty region."""
+    """Replaces the feature files when there are no images: each image is one empty region."""
 
     width = 0
     extractor = "none"

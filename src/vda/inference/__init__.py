@@ -1,1 +1,1 @@
-"""A trained model with no project around it: load it, chat with it, or run it over a file."""
+"""Using a trained model outside a project: load it, chat with it, or run it over a file."""

@@ -15,7 +15,7 @@ Picture = str | PathLike[str] | Image | Shown | None
 
 
 class Answerer:
-    """Any model, one question at a time. `task` is "vqa" or "dialog"."""
+    """Answers one question at a time, with any model. `task` is "vqa" or "dialog"."""
 
     def __init__(
         self,
@@ -29,11 +29,11 @@ class Answerer:
         self.about = f"This model was trained on {data}. " * bool(data) + model.about()
 
     def unknown_words(self, text: str) -> list[str]:
-        """Those that its training lacked, and that it cannot tell apart."""
-        return self.model.unknown_words(_whole(text, "The text"))
+        """The words that are not in the model's vocabulary, and so all look the same to it."""
+        return self.model.unknown_words(_valid_text(text, "The text"))
 
     def look(self, picture: Picture) -> Shown | None:
-        """The image as the model reads it. Pass this in its place, and no work is repeated."""
+        """Preprocess an image. Pass the result in place of the image to avoid repeating that."""
         if not self.sees:
             return None
         if picture is None:
@@ -48,7 +48,7 @@ class Answerer:
         return self.model.look(Shown.of(image.copy))
 
     def caption(self, picture: Picture) -> str | None:
-        """None if the model came with no captioner."""
+        """A caption for the image, or None if the model has no captioner."""
         return self._captioner(seen) if self._captioner and (seen := self.look(picture)) else None
 
     def ask(
@@ -60,7 +60,7 @@ class Answerer:
         history: Sequence[tuple[str, str]] = (),
         candidates: Sequence[str] | None = None,
     ) -> Reply:
-        """`history` holds the earlier questions, each with its answer. A VQA model reads none.
+        """Answer a question. `history` has earlier (question, answer) pairs; VQA ignores it.
 
         With no `candidates` the model chooses among the answers that it knows, or writes one.
         """
@@ -73,11 +73,14 @@ class Answerer:
             raise InputError(
                 f"There are {len(candidates):,} candidates. Give 1 to {MAX_OPTIONS:,}."
             )
-        question, caption = _whole(question, "The question"), _whole(caption or "", "The caption")
+        question, caption = (
+            _valid_text(question, "The question"),
+            _valid_text(caption or "", "The caption"),
+        )
         if candidates is not None:
             if self.model.reads_any_text and not self.model.can_rank:
                 raise InputError(f"{self.model.name} can only write. Leave out the candidates.")
-            candidates = [_whole(text, "A candidate") for text in candidates]
+            candidates = [_valid_text(text, "A candidate") for text in candidates]
         asked = Asked(question, task="vqa")
         if self.task == "dialog":
             asked = Asked(question, caption, history)
@@ -93,11 +96,11 @@ def _turn(turn: object) -> tuple[str, str]:
         raise InputError(
             f"The history holds {turn!r:.40}. Pass a list of (question, answer) pairs."
         )
-    return _whole(turn[0], "An earlier question"), _whole(turn[1], "An earlier answer")
+    return _valid_text(turn[0], "An earlier question"), _valid_text(turn[1], "An earlier answer")
 
 
-def _whole(text: object, what: str) -> str:
-    """A terminal in another encoding sends halves of characters, which no tokenizer takes."""
+def _valid_text(text: object, what: str) -> str:
+    """Check text, and replace the broken characters that a terminal in another encoding sends."""
     if not isinstance(text, str):
         raise InputError(f"{what} is {text!r:.40}. Pass text.")
     return text.encode(errors="replace").decode()

@@ -25,7 +25,7 @@ def chat(model: Answerer, picture: Image | None, caption: str | None, saved: Pat
     for line in _questions():
         try:
             said = (
-                _obey(conversation, line, saved)
+                _run_command(conversation, line, saved)
                 if line[0] == "/"
                 else _ask(conversation, model, line)
             )
@@ -46,13 +46,13 @@ def _ask(conversation: Conversation, model: Answerer, question: str) -> list[str
     if reply.history_weights and not said:
         said = ["  used no earlier turn"]
     said += [
-        f"  ignored, since the image speaks against it: {entries[1 + n]}" for n in reply.distrusted
+        f"  ignored, since the image contradicts it: {entries[1 + n]}" for n in reply.distrusted
     ]
     unknown = unknown_words_in(model, question)
     return [reply.answer, *said, *[f"  {unknown}"] * bool(unknown)]
 
 
-def _obey(conversation: Conversation, line: str, saved: Path) -> list[str]:
+def _run_command(conversation: Conversation, line: str, saved: Path) -> list[str]:
     if line == "/save":
         return [f"Saved in {conversation.save(saved)}."]
     if found := re.fullmatch(r"/fix (\d{1,9}) (.+)", line):
@@ -75,5 +75,5 @@ def _questions() -> Iterator[str]:
 
 
 def _show(line: str) -> None:
-    """Text from a model's folder must not steer the terminal."""
+    """Print a line without control characters, so that a model cannot control the terminal."""
     print(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", line), flush=True)

@@ -21,7 +21,7 @@ DEFAULT_FOLDER = "saved-dialogs"
 
 @dataclass
 class Conversation:
-    """Turns are numbered from 1."""
+    """The state of one conversation. Turns are numbered from 1."""
 
     picture: Image | None
     seen: Shown | None
@@ -63,16 +63,19 @@ class Conversation:
         return [f"caption: {self.caption or '(none)'}", *turns]
 
     def correct(self, turn: int, answer: str) -> None:
-        self.turns[self._index(turn)] = self.turns[self._index(turn)][0], _filled(answer)
+        self.turns[self._index(turn)] = self.turns[self._index(turn)][0], _non_empty(answer)
 
     def remove(self, turn: int) -> None:
         del self.turns[self._index(turn)]
 
     def add(self, question: str, answer: str) -> None:
-        self.turns.append((_filled(question), _filled(answer)))
+        self.turns.append((_non_empty(question), _non_empty(answer)))
 
     def save(self, folder: Path) -> Path:
-        """As a line for `vda predict` and `vda init`. It replaces only one that it continues."""
+        """Save the dialog as a line for `vda predict` and `vda init`.
+
+        It replaces an earlier line only if it continues that line's dialog.
+        """
         if not 0 < len(self.turns) <= MAX_ROUNDS:
             raise InputError(
                 f"A saved dialog has 1 to {MAX_ROUNDS} turns. Ask one, or remove some."
@@ -100,7 +103,7 @@ class Conversation:
                 write_bytes(file, data)
         except OSError as error:
             raise InputError(
-                f"{folder} cannot be written ({error.strerror}). Mend that, and save again."
+                f"{folder} cannot be written ({error.strerror}). Fix that, and save again."
             ) from None
         self.saved = [*self.turns]
         return path
@@ -112,12 +115,12 @@ class Conversation:
 
 
 def unknown_words_in(model: Answerer, question: str) -> str:
-    """A sentence that names them, or "" if the model knows all its words."""
+    """A sentence that names the question's unknown words, or "" if there are none."""
     unknown = model.unknown_words(question)
     return f"The model has never seen these words: {', '.join(unknown)}." * bool(unknown)
 
 
-def _filled(text: str) -> str:
+def _non_empty(text: str) -> str:
     if not text.strip():
         raise InputError("A turn needs a question and an answer. Fill in both.")
     return text.strip()

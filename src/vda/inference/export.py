@@ -15,10 +15,12 @@ LEFT_OUT = shutil.ignore_patterns("receipt.json", "curves.json", ".written.json"
 
 
 def export(folder: Path, destination: Path, code: Path = Path("models")) -> list[str]:
-    """Returns the parts that the copy holds beside the model."""
+    """Export the model, and return the names of the parts that are copied with it."""
     card = answering_card(folder)
     if os.path.lexists(destination) or destination.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"{destination} exists already, or lies in {folder}. Choose a new folder.")
+        raise InputError(
+            f"{destination} exists already, or is inside {folder}. Choose a new folder."
+        )
     require_room(destination)
     open_answerer(str(folder), "cpu", code)  # so that no damaged model is passed on
     regions, encoder = card.regions or {}, card.architecture.get("text_encoder")
@@ -46,7 +48,7 @@ def _save_extractor(name: str | None, weights: str, folder: Path) -> None:
 
 
 def _copy_base(name: str, revision: str | None, folder: Path) -> None:
-    """The files that loading it has just put in the cache."""
+    """Copy the base model's files, which loading it has just put in the cache."""
     from huggingface_hub import try_to_load_from_cache
 
     source = Path(name)

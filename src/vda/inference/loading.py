@@ -1,4 +1,4 @@
-"""From a model's name or folder to an `Answerer`."""
+"""Loading an `Answerer` from a model's name or folder."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -32,7 +32,7 @@ BEAM, CAPTION_TOKENS = 5, 30
 
 @dataclass(frozen=True)
 class ChatOptions:
-    """What the user says of a chat model. None leaves the default, or a stored model's own."""
+    """The user's options for a chat model. None keeps the default or the stored value."""
 
     prompt: str | None = None
     max_tokens: int | None = None
@@ -54,16 +54,16 @@ NO_OPTIONS = ChatOptions()
 def open_answerer(
     name: str, device_name: str, code: Path, task: str = "dialog", options: ChatOptions = NO_OPTIONS
 ) -> Answerer:
-    """`task` is for a chat model that no project has stored."""
+    """Open any model. `task` is used only for a chat model that no project has stored."""
     device = choose_device(device_name)
     if task not in ("vqa", "dialog"):
         raise InputError(f"There is no task {task!r}. Choose vqa or dialog.")
     if options.tiles not in (None, "auto", True, False):
         raise InputError(f'tiles is {options.tiles!r}. Choose "auto", True or False.')
-    if not (theirs := name if _runs_elsewhere(name) else _pretrained_name(Path(name))):
+    if not (chat_name := name if _runs_elsewhere(name) else _pretrained_name(Path(name))):
         return _with_check(_open_folder(Path(name), device, code, options), options)
     tiles = (arguments := options.arguments).pop("tiles", "auto")
-    model = open_chat_model(theirs, Wording(**arguments), tiles, parallel=options.parallel)
+    model = open_chat_model(chat_name, Wording(**arguments), tiles, parallel=options.parallel)
     model.place(device, dtype_for(options.precision or "auto", device, or_float16=True))
     return _with_check(Answerer(model, task), options)
 
@@ -85,7 +85,9 @@ def _open_folder(folder: Path, device: torch.device, code: Path, options: ChatOp
         card = replace(card, architecture=card.architecture | {part: str(folder / part)})
     blueprint = find(card.task, card.model, code)
     if "question types" in blueprint.kind.asks_for:
-        raise InputError(f"{folder} is a floor that reads annotated question types. Name another.")
+        raise InputError(
+            f"{folder} is a baseline that reads annotated question types. Name another."
+        )
     if not blueprint.own and (base := card.architecture.get(VLM)):
         if _runs_elsewhere(str(base)):
             raise InputError(
@@ -93,7 +95,7 @@ def _open_folder(folder: Path, device: torch.device, code: Path, options: ChatOp
                 "images to a server. Name that model itself."
             )
         card = replace(card, architecture=card.architecture | options.arguments)
-    with _whole(folder):
+    with _reporting_damage(folder):
         model, tokenizer = rebuild(folder, card, blueprint), _tokenizer(folder)
         assert isinstance(model, VqaModel | DialogModel)
         if chat := place(model, device, options.precision or card.precision_here).responder:
@@ -110,10 +112,10 @@ def _runs_elsewhere(name: str) -> bool:
 
 
 def _pretrained_name(folder: Path) -> str | None:
-    """As on the hub, or a folder that transformers has saved. "vlm" is the default one."""
+    """A Hugging Face name or a transformers folder, or else None. "vlm" is the default model."""
     if folder.exists():
-        is_theirs = (folder / "config.json").is_file() and not (folder / "model.json").exists()
-        return str(folder) if is_theirs else None
+        is_pretrained = (folder / "config.json").is_file() and not (folder / "model.json").exists()
+        return str(folder) if is_pretrained else None
     if folder == Path("vlm"):
         return DEFAULT_VLM
     is_named = re.fullmatch(r"\w[\w.-]*/[\w.-]+", folder.as_posix()) and not folder.parent.exists()
@@ -121,28 +123,28 @@ def _pretrained_name(folder: Path) -> str | None:
 
 
 def answering_card(folder: Path) -> Card:
-    """That of a model that can answer a new question."""
+    """The card of the model, after checking that it can answer a new question."""
     if not (folder / "model.json").is_file():
         raise InputError(
-            f"{folder} is no model folder. Name one such as data/models/dialog/vda/seed0, a "
+            f"{folder} is not a model folder. Name one such as data/models/dialog/vda/seed0, a "
             f"pretrained model such as {DEFAULT_VLM}, NAME@http://HOST:PORT/v1 for a server, or "
             "FILE.py:FUNCTION."
         )
-    with _whole(folder):
+    with _reporting_damage(folder):
         card = load_card(folder)
         if not re.fullmatch(r"[\w-]+", card.model):
-            raise ValueError(f"{card.model!r} is no model's name")
+            raise ValueError(f"{card.model!r} is not a model's name")
     if card.task not in ("vqa", "dialog"):
         raise InputError(f"{folder} is for {card.task}. Name a VQA or a dialog model.")
     return card
 
 
 def find_captioner(folder: Path, card: Card) -> Path | None:
-    """The one that was exported with the model, or else one that its project trained."""
+    """The captioner that was exported with the model, or else one that its project trained."""
     projects = (up for up in folder.resolve().parents if up.parts[-2:] == ("data", "models"))
     found = [path.parent for up in projects for path in up.glob("captions/*/*/model.json")]
     found.sort(key=lambda path: (path.parent.name == "no-attention", path))
-    with _whole(folder):
+    with _reporting_damage(folder):
         for path in [folder / CAPTIONER, *found]:
             if path.is_dir() and load_card(path).extractor == card.extractor:
                 return path
@@ -171,7 +173,7 @@ def _tokenizer(folder: Path) -> Tokenizer:
 
 
 @contextmanager
-def _whole(folder: Path) -> Iterator[None]:
+def _reporting_damage(folder: Path) -> Iterator[None]:
     try:
         yield
     except (

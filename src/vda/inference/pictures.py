@@ -1,4 +1,4 @@
-"""A new image, as a model's batches would have had it in the pipeline."""
+"""Preparing a new image in the same way as the pipeline does for a model's batches."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -25,12 +25,12 @@ from vda.training.model_folder import EXTRACTOR, Card
 
 @dataclass(frozen=True, eq=False)
 class Seen(Shown):
-    """An image, with what a trained model reads of it."""
+    """An image, with the features that a trained model reads."""
 
     regions: Regions
     extractor: str
     picture: Pictures | None = None  # for a model that asks for it
-    prepared_by: object = None  # that model
+    prepared_by: object = None  # the model that prepared `picture`
 
     @property
     def width(self) -> int:
@@ -41,7 +41,7 @@ UNSEEN = Seen("", Image, Blind().read(np.zeros(1)), "none")  # what a blind mode
 
 
 class SeenRegions:
-    """To the batches, a store in which an image's key is its number."""
+    """Acts as a feature file for the batches. An image's key is its index."""
 
     def __init__(self, seen: Sequence[Seen]) -> None:
         self._seen, self.width, self.extractor = seen, seen[0].width, seen[0].extractor
@@ -56,13 +56,13 @@ class SeenRegions:
 
 
 class SeenPictures:
-    """The same for the images themselves."""
+    """Gives the batches the images themselves. An image's key is its index."""
 
     def __init__(self, seen: Sequence[Seen]) -> None:
         self._pictures = [one.picture for one in seen if one.picture]
 
     def prepare(self, keys: Iterable[str]) -> None:
-        """They are prepared already."""
+        """Do nothing, since the images are already prepared."""
 
     def read(self, keys: Sequence[str]) -> Pictures:
         chosen = [self._pictures[int(key)] for key in keys]
@@ -84,11 +84,15 @@ class PictureReader:
             if (picture.extractor, picture.prepared_by) != (self._fingerprint, self._asking):
                 raise InputError("These regions come from another extractor. Pass the image.")
             return picture
-        parts = self._regions(image := picture.open()), self._fingerprint, self._itself(image)
+        parts = (
+            self._regions(image := picture.open()),
+            self._fingerprint,
+            self._prepared_image(image),
+        )
         return Seen(picture.key, picture.open, *parts, self._asking)
 
     def _regions(self, image: Image) -> Regions:
-        """As in a store: float16, and one empty region where nothing was found."""
+        """The regions as in a feature file: float16, and one empty region if none was found."""
         if self._extractor is None:
             return Blind().read(np.zeros(1))
         [found] = self._extractor([image])
@@ -96,7 +100,7 @@ class PictureReader:
         mask = torch.ones(1, len(boxes), dtype=torch.bool)
         return Regions(features[None].cpu().half(), boxes[None].cpu().half(), mask)
 
-    def _itself(self, image: Image) -> Pictures | None:
+    def _prepared_image(self, image: Image) -> Pictures | None:
         if self._asking is None:
             return None
         values = prepared(self._asking, "prepare_picture", image)

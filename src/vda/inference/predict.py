@@ -29,14 +29,14 @@ Record = dict[str, Any]
 
 def require_writable(output: Path, source: Path) -> None:
     if output.suffix.lower() not in OUTPUTS or output.is_dir():
-        raise InputError(f"{output} is no file that ends in {' or '.join(OUTPUTS)}. Name one.")
+        raise InputError(f"{output} is not a file that ends in {' or '.join(OUTPUTS)}. Name one.")
     if output.resolve() == source.resolve():
         raise InputError(f"{output} is the input. Name another file with --output.")
     require_replaceable(output, COMMAND)
 
 
 def predict(answerer: Answerer, store: Store, asked: Unlabelled, images: Path, output: Path) -> int:
-    """Returns the number of questions."""
+    """Write the answers to `output`, and return the number of questions."""
     model, shown = answerer.model, [tuple[Shown, ...]() for _ in asked.file.dialogs]
     if model.sees:
         opened = open_images(images, keys := _image_keys(asked, images))
@@ -63,7 +63,7 @@ def predict(answerer: Answerer, store: Store, asked: Unlabelled, images: Path, o
 def _image_keys(asked: Unlabelled, images: Path) -> list[str]:
     """Each dialog's image, by its path from `images`."""
     if not images.is_dir():
-        raise InputError(f"{images} is no folder. Name that of the images with --images.")
+        raise InputError(f"{images} is not a folder. Name the image folder with --images.")
     named = {Path(dialog.image) for dialog in asked.file.dialogs if isinstance(dialog.image, str)}
     outside = (path for path in named if path.is_absolute() or ".." in path.parts)
     found = [path.as_posix() for path in outside if (images / path).is_file()]
@@ -75,7 +75,7 @@ def _image_keys(asked: Unlabelled, images: Path) -> list[str]:
 def _requests(
     answerer: Answerer, file: DialogFile, shown: list[tuple[Shown, ...]]
 ) -> dict[Place, Request]:
-    """Later rounds read the file's answer where it has one, and otherwise the model's."""
+    """A request per round. Its history has the file's answers, or else the model's own."""
     found, is_dialog = dict[Place, Request](), answerer.task == "dialog"
     for d, dialog in enumerate(file.dialogs):
         for r, turn in enumerate(dialog.rounds):
@@ -96,7 +96,7 @@ def _requests(
 
 
 def _records(asked: Unlabelled, replies: dict[Place, Reply]) -> list[Record]:
-    """With all that `vda score` needs of the file, in the columns that some row fills."""
+    """The output rows, with the fields that `vda score` needs. Empty columns are left out."""
     found: list[tuple[Record, Record]] = []
     has_splits = any(dialog.side for dialog in asked.file.dialogs)
     has_several = any(t.row.answers[1:] for d in asked.file.dialogs for t in d.rounds)
@@ -130,4 +130,4 @@ def _encoded(records: list[Record], path: Path) -> bytes:
         writer.writerow(
             json.dumps(c, ensure_ascii=False) if type(c) is list else as_text(c) for c in cells
         )
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel would not read UTF-8
+    return text.getvalue().encode("utf-8-sig")  # Excel needs the byte order mark to read UTF-8

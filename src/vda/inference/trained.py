@@ -35,7 +35,7 @@ SLOW_AT_ONCE = 8  # for a model that `is_slow`, and about one image
 
 
 class TrainedModel(Responder):
-    """Given no candidates, it chooses among its training answers, unless it is generative."""
+    """A trained model. With no candidates, it picks a training answer, or generates one."""
 
     reads_any_text = False
 
@@ -47,7 +47,7 @@ class TrainedModel(Responder):
         tokenizer: Tokenizer,
         read: Callable[[Shown], Seen] | None,
     ) -> None:
-        """`read` is None where the requests hold what the model reads of their images."""
+        """`read` is None if the requests already hold the features of their images."""
         self.name, self.folder, self.model, self.tokenizer = str(folder), folder, model, tokenizer
         self.answers = answers = card.answers or []
         self._read = read
@@ -92,13 +92,13 @@ class TrainedModel(Responder):
         return [__name__, *own, *(name for name in names if name.startswith("vda."))]
 
     def look(self, image: Shown) -> Seen:
-        if isinstance(image, Seen):  # which is checked
+        if isinstance(image, Seen):  # `_read` checks its extractor
             return self._read(image) if self._read else image
         assert self._recent
         return self._recent(image)
 
     def reply(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        """Requests share a batch if they have as many turns, and as many candidates."""
+        """Requests share a batch if they have equal numbers of turns and of candidates."""
         model, alike = self.model, defaultdict(list)
         task = "vqa" if isinstance(model, VqaModel) else "dialog"
         for n, request in enumerate(requests):
@@ -124,7 +124,7 @@ class TrainedModel(Responder):
         turns: torch.Tensor | None = None,
         regions: torch.Tensor | None = None,
     ) -> Reply:
-        """The weights may be padded."""
+        """Build a `Reply`. The weights `turns` and `regions` may be padded."""
         seen, entries = self._seen(request), len(request.asked.history) + 1
         boxes = seen.regions.boxes[0].tolist() if seen.width else []
         return Reply(

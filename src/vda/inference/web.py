@@ -31,7 +31,7 @@ POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
 
 
 class Chat:
-    """What the page can ask for. The model does one thing at a time."""
+    """The actions that the page can request. The model serves one at a time."""
 
     def __init__(self, model: Answerer, saved: Path) -> None:
         self._model, self._saved, self._lock = model, saved, Lock()
@@ -44,7 +44,7 @@ class Chat:
             self._openings.move_to_end(key)
             if len(self._openings) > IMAGES_KEPT:
                 self._openings.popitem(last=False)
-        return {"key": key, "caption": opening.caption, "preview": _as_address(image)}
+        return {"key": key, "caption": opening.caption, "preview": _data_url(image)}
 
     def ask(self, sent: dict[str, Any]) -> dict[str, Any]:
         with self._lock:
@@ -56,7 +56,7 @@ class Chat:
             "weights": weights,
             "distrusted": reply.distrusted,
             "note": unknown_words_in(self._model, sent["question"]),
-            "lit": _as_address(light_up(image, reply.boxes, regions)) if image and regions else "",
+            "lit": _data_url(light_up(image, reply.boxes, regions)) if image and regions else "",
         }
 
     def save(self, sent: dict[str, Any]) -> dict[str, str]:
@@ -84,7 +84,7 @@ def application(model: Answerer, image: Image | None, caption: str | None, saved
 
     @app.before_request
     def only_from_the_page() -> Any:
-        """Another site cannot make a browser send this header."""
+        """Require a header that another site cannot make a browser send."""
         is_foreign = request.method == "POST" and "X-Chat" not in request.headers
         return ({"error": "Only the chat page may send this."}, 403) if is_foreign else None
 
@@ -126,7 +126,7 @@ def serve(
     server.serve_forever()
 
 
-def _as_address(image: Image) -> str:
+def _data_url(image: Image) -> str:
     (small := image.copy()).thumbnail((PREVIEW, PREVIEW))
     small.save(content := io.BytesIO(), "JPEG", quality=85)
     return f"data:image/jpeg;base64,{b64encode(content.getvalue()).decode()}"

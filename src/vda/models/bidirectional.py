@@ -18,7 +18,7 @@ class Words(NamedTuple):
 
 
 class BidirectionalEncoder(nn.Module):
-    """Each distinct sentence runs once. It is reversed in place, so padding never comes first."""
+    """Encodes each distinct sentence once. Reversing a sentence keeps its padding at the end."""
 
     def __init__(self, embedding: nn.Embedding, width: int, layers: int, dropout: float) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""How a model is built: each constructor is given those of the offered values that it names."""
+"""How a model is built: each constructor gets the offered values that it has arguments for."""
 
 import inspect
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ M = TypeVar("M", bound=Model, covariant=True)
 
 
 class Shared:
-    """A constructor's argument of such a type is itself built from the offered values."""
+    """Marks a type of constructor argument that is itself built from the offered values."""
 
 
 class _Sizes(NamedTuple):
@@ -27,12 +27,12 @@ class _Sizes(NamedTuple):
 
 
 class Sizes(_Sizes, Shared):
-    """Those that the dialog baselines have in common."""
+    """The sizes that the dialog baselines have in common."""
 
 
 @dataclass(frozen=True)
 class Blueprint(Generic[M]):
-    """A model's class, and those of the parts that are fitted to it, by attribute."""
+    """A model's class, and the classes of the parts that are attached to it, by attribute."""
 
     kind: type[M]
     parts: Mapping[str, type[nn.Module]] = field(default_factory=dict)
@@ -44,7 +44,7 @@ class Blueprint(Generic[M]):
         return {name: found for kind in kinds for name, found in _values_of(kind).items()}
 
     def architecture(self, offered: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of the offered values that the constructors name."""
+        """The offered values that the constructors have arguments for."""
         named = self.parameters
         return {name: value for name, value in offered.items() if name in named}
 
@@ -76,7 +76,7 @@ def _is_shared(parameter: inspect.Parameter) -> bool:
 
 
 def _parameters(kind: type) -> dict[str, inspect.Parameter]:
-    """A constructor's named arguments, with those that its ** passes on to its base."""
+    """A constructor's named arguments, including those that `**kwargs` passes to its base."""
     constructor = kind.__new__ if issubclass(kind, tuple) else kind.__init__
     every = inspect.signature(constructor).parameters.values()
     named = {

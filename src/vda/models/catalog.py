@@ -1,7 +1,7 @@
-"""From a model's name to its blueprint.
+"""Finding a model's blueprint by name.
 
-A job's code does not follow this import, which leads to every model. Its recipe holds the code of
-the one model that it is about.
+A job's code hash does not follow this import, which leads to every model. It covers only the model
+that the job uses.
 """
 
 from pathlib import Path
@@ -11,7 +11,7 @@ from vda.models.blueprint import Blueprint
 
 
 def find(task: str, name: str, own: Path) -> Blueprint:
-    """One of ours, or the user's NAME.py in the folder `own`."""
+    """The blueprint of a built-in model, or of the user's NAME.py in the folder `own`."""
     match task:
         case "vqa":
             return vqa.find(name, own)

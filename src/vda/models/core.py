@@ -44,9 +44,9 @@ class TextDecoder(nn.Module):
 
 
 class Core(nn.Module, Shared):
-    """All of the VQA model but its two answer classifiers.
+    """The whole VQA model except its two answer classifiers.
 
-    `text_encoder` names a pretrained one, to take the LSTMs' place.
+    `text_encoder` names a pretrained encoder that replaces the LSTMs.
     """
 
     SHAPED_BY = ("embedding", "width", "layers", "text_encoder", "fine_tune", "gate_temperature")
@@ -81,13 +81,13 @@ class Core(nn.Module, Shared):
         self.style_head = nn.Sequential(nn.Linear(width, width), nn.ReLU())
 
     def new_encoder(self, sentences: int = 1) -> nn.Module:
-        """Text -> (..., D). All share their word embeddings, or their pretrained backbone."""
+        """A text encoder, Text -> (..., D). All share their embeddings or pretrained backbone."""
         if self.pretrained:
             return PretrainedEncoder(self.backbone, self.pretrained.size, self.width, sentences)
         return TextEncoder(self.embedding, self.width, layers=self.layers)
 
     def see(self, regions: Regions) -> Tensor:
-        """(B, K, region width) -> (B, K, D)."""
+        """Project the regions: (B, K, region width) -> (B, K, D)."""
         return self.project(with_boxes(regions))
 
     def head(self, seen: Tensor, z: Factors) -> Tensor:
@@ -110,7 +110,7 @@ class Core(nn.Module, Shared):
 
 
 class HasCore:
-    """For a model around a `Core`. It prepares the sentences for the core's pretrained encoder."""
+    """A mixin for a model with a `Core`. It prepares sentences for the pretrained encoder."""
 
     has_core = True
     core: Core

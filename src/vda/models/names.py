@@ -1,9 +1,9 @@
-"""What a name in the sweep stands for. This loads no torch."""
+"""What each model name in the sweep means. This module does not import torch."""
 
 import re
 from typing import Literal
 
-Tiles = bool | Literal["auto"]  # True is the processor's own way, and False is one tile
+Tiles = bool | Literal["auto"]  # True uses the processor's default, and False one tile
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 # The positive controls of the claims, each with the model whose settings it shares.
 CONTROLS = {

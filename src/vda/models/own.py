@@ -11,7 +11,7 @@ from typing import Any
 
 from vda.errors import InputError
 
-PREFIX = "vda_own_"  # of the name of such a file's module
+PREFIX = "vda_own_"  # of the module name of a user's file
 _roots: list[str] = []  # where the last file's helpers were looked for
 _helpers: list[str] = []  # and the modules that were found there
 
@@ -36,24 +36,27 @@ def own_class(path: Path, bases: tuple[type, ...], ours: Collection[str]) -> Any
 
 
 def fault_in(path: Path, error: Exception) -> InputError:
-    return InputError(f"{described_fault(path, error)}. Mend it there.")
+    return InputError(f"{described_fault(path, error)}. Fix it there.")
 
 
 def described_fault(path: Path, error: Exception) -> str:
-    """What the user's code raised, with its line there or in a helper."""
+    """Describe an error from the user's code, with its line in that file or in a helper."""
     roots = path.absolute().parents[:2]
 
-    def is_theirs(file: str) -> bool:
+    def is_user_file(file: str) -> bool:
         return any(root in Path(file).absolute().parents[:2] for root in roots) and file[0] != "<"
 
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     places += [(error.filename or "<", error.lineno)] if isinstance(error, SyntaxError) else []
-    file, line = [(str(path), 1), *(place for place in places if is_theirs(place[0]))][-1]
+    file, line = [(str(path), 1), *(place for place in places if is_user_file(place[0]))][-1]
     return f"{os.path.relpath(file)}, line {line}: {type(error).__name__}: {error}"
 
 
 def imported(path: Path) -> ModuleType:
-    """It may import files from its own folder and the one above. Installed packages come first."""
+    """Import the user's file.
+
+    It may import files from its own folder and the parent folder. Installed packages come first.
+    """
     for name in _helpers:  # they may be another project's, or have been edited
         sys.modules.pop(name, None)
     sys.path[:] = [root for root in sys.path if root not in _roots]

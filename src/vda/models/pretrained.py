@@ -24,11 +24,11 @@ TOKENIZED_AT_ONCE = 256  # sentences
 ENCODED_AT_ONCE = PassSize(sentences_on_a_cpu=256, sentences_on_a_gpu=2048, tokens=8192)
 KEPT_AT_MOST = 12_288  # pieces; with more, the backward pass computes their activations again
 PROBE = "Isn't the Café's 2nd DOG red?"  # shows a tokenizer's case, accents and special pieces
-UNSHAPED = ("model_type", "hidden_act", "num_attention_heads")  # settings that no weight shows
+UNSHAPED = ("model_type", "hidden_act", "num_attention_heads")  # not visible in the weights
 
 
 def from_hub(part: str, name: str, **options: Any) -> Any:
-    """`part` is AutoConfig, AutoTokenizer or AutoModel, and `name` a hub name or a folder."""
+    """Load `part` (AutoConfig, AutoTokenizer or AutoModel) from a hub name or a folder."""
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -49,7 +49,7 @@ def _tokenizer(name: str) -> Any:
 
 
 def word_pieces(name: str, texts: Sequence[str]) -> np.ndarray:
-    """(len(texts), MAX_PIECES), padded behind. An empty text has no pieces."""
+    """Token ids, (len(texts), MAX_PIECES), padded at the end. An empty text has none."""
     tokenizer = _tokenizer(name)
     pieces = np.full((len(texts), MAX_PIECES), NO_PIECE, np.int32)
     for start in range(0, len(texts), TOKENIZED_AT_ONCE):
@@ -64,17 +64,17 @@ def word_pieces(name: str, texts: Sequence[str]) -> np.ndarray:
 class Backbone(nn.Module):
     """The mean of a transformer's last states over a sentence."""
 
-    is_pretrained = True  # so it trains at a rate of its own
+    is_pretrained = True  # so it has its own learning rate
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        # Unasked, transformers would fetch kernels from the hub once the model is on a GPU.
+        # By default, transformers would fetch kernels from the hub once the model is on a GPU.
         self.transformer = from_hub(
             "AutoModel", name, use_safetensors=True, use_kernels=False, dtype=torch.float32
         )
 
     def forward(self, pieces: Tensor) -> Tensor:
-        """(..., T) -> (..., E). Distinct sentences run once, beside others of their length.
+        """(..., T) -> (..., E). Each distinct sentence runs once, batched by length.
 
         The pieces are best left on the host, where they are sorted.
         """
@@ -103,7 +103,7 @@ class Backbone(nn.Module):
 
 
 class PretrainedText:
-    """Sentences as a `PretrainedEncoder` takes them. It is no module, so no model stores it."""
+    """Prepares sentences for a `PretrainedEncoder`. It is not a module, so it is not saved."""
 
     def __init__(self, name: str, fine_tuned: bool) -> None:
         self.name, self.fine_tuned = name, fine_tuned
@@ -117,9 +117,9 @@ class PretrainedText:
 
     @cached_property
     def fingerprint(self) -> str:
-        """It hashes what is loaded and not the files, so saving an encoder again changes nothing.
+        """A hash of the loaded encoder and not of its files, so saving it again has no effect.
 
-        A fine-tuned model has the weights itself.
+        The weights are left out for a fine-tuned model, which stores them itself.
         """
         tokenizer = from_hub("AutoTokenizer", self.name)
         facts = [sorted(tokenizer.get_vocab().items()), tokenizer(PROBE).input_ids]

@@ -1,4 +1,4 @@
-"""What models are given. A padded tensor travels with its mask."""
+"""The batches that models are given. A padded tensor always comes with its mask."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ class Text(Tensors):
     def joined(self) -> "Text":
         """Join each row's sentences into one: (..., sentences, T) -> (..., longest).
 
-        What was prepared for them stays apart.
+        Their `prepared` values are not joined.
         """
         flat = Text(self.host.tokens.flatten(-2))
         words_first = (~flat.mask).argsort(dim=-1, stable=True)
@@ -58,7 +58,7 @@ class Text(Tensors):
         return self.host[self.host.mask[..., 0]].trimmed().to(self.tokens.device)
 
     def trimmed(self) -> "Text":
-        """Without the padding that every sentence has."""
+        """The text without the padding that all its sentences have."""
         return replace(self, tokens=self.tokens[..., : max(1, int(self.lengths.max()))])
 
     def mirror(self, values: Tensor) -> Tensor:
@@ -89,7 +89,7 @@ class Pictures(Tensors):
 
     @cached_property
     def images(self) -> list[Image]:
-        """Upright and in RGB. No file is decoded unless this is read."""
+        """The images, upright and in RGB. The files are decoded only when this is read."""
         return [opener() for opener in self.openers]
 
 
@@ -106,7 +106,7 @@ class QuestionBatch(Tensors):
 
     @classmethod
     def of_first_rounds(cls, dialogs: "DialogBatch", answers: list[str]) -> "QuestionBatch":
-        """New questions, whose types and targets are not known."""
+        """A batch of the dialogs' first questions, whose types and targets are not known."""
         picture = torch.arange(len(dialogs.seed))
         unknown = torch.zeros_like(picture), torch.zeros(len(picture), len(answers))
         question = dialogs.question[:, 0].trimmed()

@@ -15,7 +15,7 @@ class Gaussian(NamedTuple):
     variance: Tensor  # (..., D)
 
     def sample(self) -> Tensor:
-        """A reparameterized draw."""
+        """A reparameterized sample."""
         return self.mean + self.variance.sqrt() * torch.randn_like(self.mean)
 
 
@@ -26,7 +26,7 @@ def gaussian_kl(q: Gaussian, p: Gaussian) -> Tensor:
 
 
 class BernoulliAttention(nn.Module):
-    """za = Σ w_i v_i with w_i ~ Bernoulli(p_i), averaged over M draws."""
+    """za = Σ w_i v_i with w_i ~ Bernoulli(p_i), averaged over M samples."""
 
     def __init__(self, *, p_min: float, p_max: float, draws: int) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class BernoulliAttention(nn.Module):
     def gaussian(self, p: Tensor, values: Tensor) -> Gaussian:
         """Eq. 9, N(Σ p_i v_i, Σ p_i (1 − p_i) / M · v_i²): (..., R, H), (..., H, D) -> (..., R, D).
 
-        As in the paper the dimensions are independent, though real draws move them together.
+        As in the paper, the dimensions are independent, though real samples correlate them.
         """
         with without_autocast(p):
             p, values = p.float(), values.float()
@@ -48,9 +48,9 @@ class BernoulliAttention(nn.Module):
             return Gaussian(p @ values, variance.clamp(min=VARIANCE_FLOOR))
 
     def gates(self, p: Tensor, seed: Tensor) -> Tensor:
-        """Real draws of w: (B, R, H), (B,) -> (B, R, H, M), each 0 or 1.
+        """Bernoulli samples of w: (B, R, H), (B,) -> (B, R, H, M), each 0 or 1.
 
-        A draw is a hash of its row's seed and its own indices, so it is the same on every device
+        A sample is a hash of its row's seed and its own indices, so it is the same on every device
         and in every batch.
         """
         state = _mix(seed)

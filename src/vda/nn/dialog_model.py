@@ -1,4 +1,4 @@
-"""What every dialog model offers, and the discriminative decoder that they share."""
+"""The base class of dialog models, and the discriminative decoder that they share."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +15,7 @@ CANDIDATES_AT_ONCE = 4096
 
 @dataclass(frozen=True)
 class Reading:
-    """What a model makes of each round, before it meets the candidates."""
+    """A model's output for each round, before the candidates are scored."""
 
     output: Tensor  # (B, R, D)
     attention: Tensor | None = None  # (B, R, H), over the history
@@ -31,13 +31,16 @@ class DialogModel(Model[DialogBatch]):
     attention_floor = 0.0  # the weight that its attention gives a turn which it ignores
 
     def forward(self, batch: DialogBatch) -> Reading:
-        """Never reads the candidates or the target. A model that scores for itself may lack it."""
+        """Encode each round, without reading the candidates or the target.
+
+        A model with its own `score_candidates` may leave this out.
+        """
         if type(self).score_candidates is DialogModel.score_candidates:
             raise NotImplementedError("A dialog model defines forward() or score_candidates().")
         return Reading(torch.zeros(*batch.target.shape, 0, device=batch.target.device))
 
     def candidate_table(self, candidates: Text) -> Any:
-        """What `score_candidates` is given: their vectors, or with no encoder the `Text` itself."""
+        """The input of `score_candidates`: candidate vectors, or with no encoder the `Text`."""
         device = candidates.tokens.device
         if not hasattr(self, "candidate_encoder"):
             return candidates
@@ -48,10 +51,10 @@ class DialogModel(Model[DialogBatch]):
         return torch.cat([self.candidate_encoder(part) for part in parts])
 
     def score_candidates(self, output: Tensor, candidates: Any, batch: DialogBatch) -> Tensor:
-        """Of `batch.options`, which are rows of `candidates`: (B, R, D) -> (B, R, C)."""
+        """Score `batch.options`, which are rows of `candidates`: (B, R, D) -> (B, R, C)."""
         if self.training:
             return dot_products(output, candidates, batch)
-        # By no matrix product, whose rounding can depend on a candidate's position.
+        # This avoids a matrix product, whose rounding can depend on a candidate's position.
         return torch.stack(
             [
                 (candidates[options] * vectors[:, None].float()).sum(dim=-1)
@@ -60,14 +63,14 @@ class DialogModel(Model[DialogBatch]):
         )
 
     def write_answers(self, output: Tensor) -> Text:
-        """A free answer for each of some rounds: (N, D) -> (N, T)."""
+        """Generate an answer for each of N rounds: (N, D) -> (N, T)."""
         raise NotImplementedError
 
     def objective(self, batch: DialogBatch, progress: float) -> Objective:
         return Objective({"answer": Term(self.answer_loss(self(batch).output, batch))})
 
     def answer_loss(self, output: Tensor, batch: DialogBatch, candidates: Any = None) -> Tensor:
-        """−log p(y). Pass the `candidate_table` if it is at hand."""
+        """−log p(y). Pass the `candidate_table` if it is already computed."""
         if candidates is None:
             candidates = self.candidate_table(batch.candidates)
         return ranking_loss(self.score_candidates(output, candidates, batch), batch)

@@ -1,4 +1,4 @@
-"""The contract between a model and the pipeline, and what every VQA model offers."""
+"""The interface between a model and the pipeline, and the base class of VQA models."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ INPUTS = ("tokens", "regions", "strings", "pictures", "question types")
 
 class Term(NamedTuple):
     value: Tensor  # ()
-    weight: float = 1.0  # 0 for a term that is only watched
+    weight: float = 1.0  # 0 for a term that is only logged
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Model(nn.Module, Generic[Batch]):
     is_slow = False  # if so it runs fewer controls, and its evaluation resumes after a kill
     reads_options = False  # if so a question's string has its system prompt, hint and options
     reads_turn_labels = False  # if so it is a control, whose batches say which turns to read
-    runs_in_float16 = False  # if so it does, on a GPU that lacks bfloat16
+    runs_in_float16 = False  # whether it uses float16 on a GPU that lacks bfloat16
     precision = torch.float32  # of its matrix products, when the pipeline runs it
 
     def __init__(self) -> None:
@@ -49,26 +49,26 @@ class Model(nn.Module, Generic[Batch]):
 
     @property
     def responder(self) -> Responder | None:
-        """Of a chat model, which writes its answers through that and not from batches."""
+        """The `Responder` of a chat model, which answers through it and not from batches."""
         return None
 
     def use_cache(self, folder: Path) -> None:
-        """It may keep work there for other jobs. The folder changes with the model's code."""
+        """Offer a cache folder that jobs share. The folder changes with the model's code."""
 
     def prepare_sentences(self, sentences: Sequence[str]) -> Tensor | None:
         """Costly work that training does not change, (len(sentences), ...). It is cached."""
         return None
 
     def prepare_picture(self, picture: Image) -> Tensor | None:
-        """The same for one image. All its results have one shape."""
+        """The same as `prepare_sentences`, for one image. All results must have one shape."""
         return None
 
     def pretrained_fingerprint(self) -> str | None:
-        """Of pretrained files that the model reads, and that its folder does not hold."""
+        """A hash of the pretrained files that the model reads from outside its folder."""
         return None
 
     def pinned_arguments(self) -> dict[str, Any]:
-        """Stored with it, so that it is rebuilt from the same files."""
+        """Arguments that are saved with the model, so that it is rebuilt from the same files."""
         return {}
 
     def objective(self, batch: Batch, progress: float) -> Objective:
@@ -98,7 +98,7 @@ class VqaModel(Model[QuestionBatch]):
         return [batch.answers[n] for n in self(batch).logits.argmax(dim=-1).tolist()]
 
     def forward(self, batch: QuestionBatch) -> Answers:
-        """Never reads `batch.targets`."""
+        """Score the answers, without reading `batch.targets`."""
         raise NotImplementedError
 
     def objective(self, batch: QuestionBatch, progress: float) -> Objective:

@@ -8,7 +8,7 @@ from vda.ops.layers import Dropout, linear_of_parts, tanh
 
 
 def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
-    """Over the last dimension. A row with nothing to attend to stays finite."""
+    """Softmax over the last dimension. A row with nothing to attend to stays finite."""
     return logits.masked_fill(~mask, torch.finfo(logits.dtype).min).softmax(dim=-1)
 
 

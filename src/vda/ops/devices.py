@@ -1,4 +1,4 @@
-"""Where the work runs, and making it repeatable there."""
+"""Choosing the device and the precision, and making results reproducible."""
 
 import ctypes
 import os
@@ -23,7 +23,7 @@ def choose_device(name: str, setting: str = "The device") -> torch.device:
 
 
 def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
-    """Fix all that decides a result on one machine. `device` may be "auto"."""
+    """Set everything that makes results reproducible on one machine. `device` may be "auto"."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # repeatable matrix products
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
@@ -35,7 +35,7 @@ def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
 
 
 def hardware(device: torch.device) -> str:
-    """Its name, for reports."""
+    """The name of the hardware, for reports."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     known: dict[str, str] = getattr(torch.cpu, "get_capabilities", dict)()  # torch 2.10 lacks it
@@ -43,14 +43,14 @@ def hardware(device: torch.device) -> str:
 
 
 def _keep_freed_memory() -> None:
-    """glibc would hand each step's tensors back, and the next step would fault them in again."""
+    """Stop glibc from returning memory after each step, which causes page faults in the next."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**25)  # the most that it allows
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
 def release_freed_memory() -> None:
-    """Large steps leave holes in the heap, which add up to more than they use."""
+    """Return free heap memory. Large steps leave gaps that add up to more than they use."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
@@ -75,6 +75,6 @@ def device_of(model: torch.nn.Module) -> torch.device:
 
 
 def same_draws(model: torch.nn.Module) -> AbstractContextManager[object]:
-    """Whatever is drawn at random within is drawn again afterwards."""
+    """Restore the random state on exit, so that the same random numbers are drawn again."""
     device = device_of(model)
     return torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
-    """To a GPU through pinned memory, which does not wait for the work queued there."""
+    """Move a tensor. A GPU gets it through pinned memory, without waiting for queued work."""
     if tensor.is_cpu and device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
     if device.type == "mps" and tensor.dtype == torch.float64:  # which it lacks
@@ -31,7 +31,7 @@ class Tensors:
 
     @property
     def host(self) -> Self:
-        """This, as it was before it moved."""
+        """This object as it was before it moved to a device."""
         return vars(self).get("_host", self)
 
     def to(self, device: torch.device) -> Self:

@@ -1,4 +1,4 @@
-"""Ordinary layers, in forms that take less time."""
+"""Faster forms of ordinary layers."""
 
 from typing import Any
 
@@ -18,9 +18,9 @@ class Dropout(nn.Dropout):
         if not (self.training and self.p and x.is_cpu):
             return super().forward(x)
         words = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-        lots = words.view(torch.int16)[: x.numel()].view(x.shape)
+        random_bits = words.view(torch.int16)[: x.numel()].view(x.shape)
         dropped = min(round(self.p * LEVELS), LEVELS - 1)
-        kept = torch.ge(lots, dropped - LEVELS // 2, out=lots)
+        kept = torch.ge(random_bits, dropped - LEVELS // 2, out=random_bits)
         return x * kept.to(x.dtype).mul_(LEVELS / (LEVELS - dropped))
 
 

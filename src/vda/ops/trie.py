@@ -28,7 +28,7 @@ class Trie(NamedTuple):
     levels: list[Level]
 
     def to(self, device: torch.device) -> "Trie":
-        """In one copy."""
+        """Move the whole trie to `device` in one copy."""
         parts = [self.words, self.word, self.ends, *(x for y in self.levels for x in y)]
         words, word, ends, *rest = send(torch.cat(parts), device).split([len(x) for x in parts])
         levels = [Level(*rest[n : n + 3]) for n in range(0, len(rest), 3)]
@@ -36,7 +36,7 @@ class Trie(NamedTuple):
 
 
 def prefix_trie(sentences: Tensor) -> Trie:
-    """Of tokens (sentences, T), with zeros after each sentence."""
+    """The trie of tokens (sentences, T), which have zeros after each sentence."""
     tokens = sentences.cpu().numpy()
     base, rows = tokens.max() + 1, np.arange(len(tokens))
     place, ends = np.zeros(len(tokens), np.int64), np.zeros(len(tokens), np.int64)
@@ -54,7 +54,7 @@ def prefix_trie(sentences: Tensor) -> Trie:
 
 
 def spare_rows(rows: int) -> int:
-    """How many bring `rows` to one of a few sizes. oneDNN compiles and keeps code for each size."""
+    """The padding that rounds `rows` up to one of a few sizes. oneDNN compiles code per size."""
     return -rows % max(ROWS, 2 ** (rows.bit_length() - 5)) if rows > ROWS else 0
 
 

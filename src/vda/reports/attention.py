@@ -54,5 +54,5 @@ def draw_glances(
 
 
 def _labels(tokens: Sequence[str]) -> list[str]:
-    """A piece that goes on with the last word starts with a dot."""
+    """The tokens as labels. A piece that continues a word starts with a dot."""
     return [token[1:] if token.startswith("▁") else f"·{token}" for token in tokens]

@@ -33,13 +33,13 @@ def by_category(every: Iterable[Examples], data: str) -> pd.DataFrame:
 
 
 def values_of(values: list[str]) -> list[str]:
-    """The commonest first, and numbers in their order."""
+    """The distinct values: the most frequent first, or in numeric order if all are numbers."""
     found = [value for value, _ in Counter(values).most_common(MOST_VALUES)]
     return sorted(found, key=lambda v: (len(v), v)) if all(map(str.isdecimal, found)) else found
 
 
 def _rows(examples: Examples, data: str) -> Iterator[tuple[object, ...]]:
-    """Where the seeds have other examples, a count is the mean over those that have some."""
+    """The table's rows. If seeds differ in examples, a count is the mean over seeds with any."""
     counts = [len(outcomes.scores) for outcomes in next(iter(examples.models.values()))]
     columns = {name: [of[name] for of in examples.categories] for name in examples.categories[0]}
     for category, values in [(ALL, [[ALL] * count for count in counts]), *columns.items()]:
@@ -57,7 +57,7 @@ def _rows(examples: Examples, data: str) -> Iterator[tuple[object, ...]]:
 
 
 def breakdowns(table: pd.DataFrame) -> list[Breakdown]:
-    """Of the categories with more than one value."""
+    """A `Breakdown` for each category that has more than one value."""
     found = []
     for (measure, category), part in table.groupby(["measure", "category"], sort=False):
         rows = [

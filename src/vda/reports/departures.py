@@ -55,7 +55,12 @@ GAMMAS, REGIONS, NOISE_AT_MOST, ALL_WRONG = [0.2, 0.4, 0.5], 36, 2, 99
 
 # No setting changes these. Each holds for a run with a model of its task, or of any if that is "".
 BUILT_IN = (
-    ("", "Checkpoints", "The best epoch on training images that are held out", "Not stated"),
+    (
+        "",
+        "Checkpoints",
+        "The best epoch on a validation set taken from the training images",
+        "Not stated",
+    ),
     ("", "Baselines' training", "Adam, with one schedule for all", "That of their own papers"),
     ("", "Regions in the paper's models", "Projected to the model's width", "Projected to 1,024"),
     ("", "zc and zs", "Layer-normalized", "Not normalized"),
@@ -130,21 +135,21 @@ def _of_the_stages(params: Values, models: Mapping[tuple[str, str], Values]) -> 
 
 
 def _of_the_models(models: Mapping[tuple[str, str], Values]) -> Iterator[Departure]:
-    """Models that depart alike share a row. A constructor's own defaults are the published ones."""
+    """The models' departures. Equal ones share a row. Constructor defaults are as published."""
     alike = defaultdict(list)
     for known in KNOWN:
         for name in known.models:
             settings = models.get((known.task, name), {})
             for key, published in known.settings.items():
                 if (value := settings.get(key, published[0])) not in published:
-                    alike[known.task, key, _shown(value), _shown(published[0])].append(name)
+                    alike[known.task, key, _as_yaml(value), _as_yaml(published[0])].append(name)
     for (task, key, here, paper), names in alike.items():
         stage = "VQA" if task == "vqa" else task
         yield Departure(f"{key} of {', '.join(names)} ({stage})", here, paper)
 
 
-def _shown(value: object) -> str:
-    """As params.yaml spells it."""
+def _as_yaml(value: object) -> str:
+    """The value as it is written in params.yaml."""
     if value is None:
         return "null"
     return str(value).lower() if isinstance(value, bool) else str(value)

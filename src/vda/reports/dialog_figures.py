@@ -21,7 +21,7 @@ COMPARED = ("vda-soft", "vda", "vda-plus")
 
 @dataclass(frozen=True)
 class DialogFigures:
-    """A method for each."""
+    """The dialog figures, with one method for each."""
 
     root: Path
     scores: Path
@@ -48,7 +48,8 @@ class DialogFigures:
             return save_empty(mechanisms.GATES, f"This needs one of {', '.join(COMPARED)}.", path)
         note = (
             f"{self.data}, seeds {seeds_of(self.runs)}. Bands: one standard deviation. Where the "
-            "data does not say which turn is needed, the share is that which foreign turns lose"
+            "data does not say which turn is needed, the share is the weight lost by turns from "
+            "other dialogs"
         )
         mechanisms.draw_gates(
             examples, pd.DataFrame(points, columns=["model", "step", "value"]), note, path
@@ -60,14 +61,14 @@ class DialogFigures:
         files = [self.root / example["picture"] for example in shown.get(model, [])]
         if not (files and all(map(picture_exists, files))):
             return save_empty(
-                regions.TITLE, "This needs images, and a model that keeps some.", path
+                regions.TITLE, "This needs images, and a model that weights regions.", path
             )
         regions.draw_regions(shown[model], [*map(open_picture, files)], f"{note}, by {model}", path)
 
     def noise(self, path: Path) -> None:
         table = pd.DataFrame(
             {"model": run.model, "noise": kind, "amount": amount, "mrr": mrr}
-            for run in self._having("noise.json")
+            for run in self._runs_with("noise.json")
             for kind, curve in load_json(self.scores / run.name / "noise.json").items()
             for amount, mrr in curve
         )
@@ -75,18 +76,18 @@ class DialogFigures:
             save_table(
                 pd.DataFrame(columns=["noise", "model", "amount", "mrr"]), self.out / "plot.csv"
             )
-            return save_empty("Noise", "Slow models are scored at one level of noise alone.", path)
+            return save_empty("Noise", "Slow models are scored at only one level of noise.", path)
         draw_noise(table, f"{self.data}, seeds {seeds_of(self.runs)}", path)
         means = table.groupby(["noise", "model", "amount"], sort=False).mean().reset_index()
         save_table(means, self.out / "plot.csv")
 
-    def _having(self, file: str) -> list[Run]:
-        """A row that cannot rank has none of the figures' files."""
+    def _runs_with(self, file: str) -> list[Run]:
+        """The runs that have this file. A model that cannot rank has none for the figures."""
         return [run for run in self.runs if (self.scores / run.name / file).exists()]
 
     def _shown(self, having: str) -> tuple[dict[str, list[Any]], str]:
         seed, data = self.runs[0].seed, self.data
-        runs = (run for run in self._having("shown.json") if run.seed == seed)
+        runs = (run for run in self._runs_with("shown.json") if run.seed == seed)
         shown = {run.model: load_json(self.scores / run.name / "shown.json") for run in runs}
-        note = f"{data}: the first reported dialogs, seed {seed}"
+        note = f"{data}: the first test dialogs, seed {seed}"
         return {model: found for model, found in shown.items() if having in found[0]}, note

@@ -1,4 +1,4 @@
-"""A table as people read it: its main columns, each with its interval and its count."""
+"""A table formatted for reading: its main columns, each with its interval and its count."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -32,7 +32,7 @@ MEANINGS = {
     "all": "accuracy on every question",
     "balanced": "accuracy in which every true answer of a question type has the same weight",
     "yes/no": "accuracy on the questions with that type of answer, as in the next columns",
-    "NDCG": "how high all the answers that people accept are ranked, in annotated rounds",
+    "NDCG": "how high all the answers that annotators accept are ranked, in annotated rounds",
     "MRR": "the mean of 1 over the true answer's rank",
     "R@1": "how often the true answer is first; R@5 and R@10 count the first 5 and 10",
     "mean rank": "the true answer's mean rank, so lower is better",
@@ -58,7 +58,7 @@ class Display(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     models: Sequence[str]  # of the rows, as TASK/VARIANT
-    rule: str = ""  # by which its answers were scored
+    rule: str = ""  # the scoring rule
     counts: list[str] = []  # a last row, with the examples of each column  # noqa: RUF012
 
     @property
@@ -67,9 +67,9 @@ class Display(NamedTuple):
 
 
 def displays(name: str, table: pd.DataFrame, *, with_checks: bool = False) -> list[Display]:
-    """Table 1 gives one for each split. The checks show whether a model uses the image."""
+    """The displays of a table; Table 1 has one per split. Checks show if a model uses the image."""
     if name != "table1":
-        title = TITLES[name] + (_on_which(table) if "dialogs" in table else "")
+        title = TITLES[name] + (_dataset_size(table) if "dialogs" in table else "")
         headers = OTHERS | (CHECKS_OF_DIALOGS if with_checks else {})
         return [
             _display(name, title, "dialog" if name.startswith("table") else name, table, headers)
@@ -118,10 +118,12 @@ def _display(
 
 
 def of_histories(table: pd.DataFrame) -> Iterator[Display]:
-    """For each set of dialogs, one of ranks and one of written answers. Each kind is a column."""
+    """For each set of dialogs, a table of ranks and one of generated answers, by history."""
     for n, (_, of_a_set) in enumerate(table.groupby(["dialogs", "candidates"], sort=False), 1):
         if not (ranked := of_a_set.dropna(subset="mrr")).empty:
-            title = f"MRR with the true history, and its change with others{_on_which(of_a_set)}"
+            title = (
+                f"MRR with the true history, and its change with others{_dataset_size(of_a_set)}"
+            )
             yield _by_history(f"histories-{n}", title, ranked, "mrr", "change")
         if not (written := of_a_set.dropna(subset="written")).empty:
             title = (
@@ -181,13 +183,13 @@ def _with_interval(row: pd.Series, name: str, form: str) -> str:
     return "" if pd.isna(row[name]) else with_interval(row[name], low, high, form)
 
 
-def _on_which(table: pd.DataFrame) -> str:
+def _dataset_size(table: pd.DataFrame) -> str:
     first = table.iloc[0]
     return f", on {first['dialogs']:,} dialogs with {first['candidates']} candidates"
 
 
 def metrics_of(table: pd.DataFrame) -> dict[str, dict[str, float | None]]:
-    """As `dvc metrics` reads them."""
+    """The table's scores in the format that `dvc metrics` reads."""
     return {
         variant_of(row): {
             column: None if pd.isna(row[column]) else row[column]

@@ -1,4 +1,4 @@
-"""What the figures share."""
+"""The style and the helper functions that all figures share."""
 
 import io
 import textwrap
@@ -37,7 +37,7 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def save(figure: Figure, title: str, note: str, path: Path, *, is_empty: bool = False) -> None:
-    """As PNG, and beside it as PDF. `note` names the data and the seeds."""
+    """Save the figure as PNG and as PDF. `note` names the data and the seeds."""
     lines = textwrap.wrap(note, int(13 * figure.get_figwidth()))
     figure.suptitle("\n".join([title, *lines]), fontsize=10)
     png, pdf = as_png_and_pdf(figure, {"Comment": EMPTY} if is_empty else {})
@@ -57,7 +57,7 @@ def as_png_and_pdf(figure: Figure, notes: dict[str, str]) -> tuple[bytes, bytes]
 
 
 def save_empty(title: str, reason: str, path: Path) -> None:
-    """A job must write its figure even if there is nothing to draw. The page leaves it out."""
+    """Save a placeholder, since a job must always write its figure. The page leaves it out."""
     save(new_figure(7, 1), title, reason, path, is_empty=True)
 
 

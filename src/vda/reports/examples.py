@@ -1,4 +1,4 @@
-"""The reported questions or rounds of a task, beside what each model made of them."""
+"""The test questions or rounds of a task, with each model's results on them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,15 +15,15 @@ from vda.runs import Run
 
 @dataclass(frozen=True)
 class Examples:
-    """The lists of texts are those of the examples that are shown."""
+    """One task's test examples. The lists of texts cover only the examples that are shown."""
 
     task: str
     reported: str  # the name of their set
     categories: list[dict[str, list[str]]]  # of all of them, for each seed
-    models: dict[str, list[Outcomes]]  # a seed each
+    models: dict[str, list[Outcomes]]  # one entry for each seed
     pictures: list[list[str]]
     questions: list[str]
-    truths: list[list[str]]  # one for each person
+    truths: list[list[str]]  # one for each annotator
     histories: list[list[str]]  # the caption, then the earlier turns
     title: str
     is_ranked: bool = False  # whether a score is a reciprocal rank, and not a written answer's
@@ -34,7 +34,7 @@ class Examples:
 
 
 def reported_examples(corpus: Path, scores: Path, runs: Sequence[Run]) -> Iterator[Examples]:
-    """Of questions, those of the data's own split, unless only cp is trained."""
+    """Each task's examples. Questions come from the data's own split, unless only cp is run."""
 
     def outcomes(
         task: str, split: str | None = None, stem: str = MAIN

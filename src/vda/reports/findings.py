@@ -43,7 +43,10 @@ def limit_of(is_scenes: bool, is_blind: bool) -> str:
 
 
 def plotted(claims: pd.DataFrame, comparisons: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    """Each row, with the `place` of its numbers. All share their 0, and each has its own scale."""
+    """Each claim's row, with the plot position (`place`) of its numbers.
+
+    All rows share the position of 0, and each has its own scale.
+    """
     for row in claims[claims["finding"] != "not run"].to_dict("records"):
         known = {str(name): value for name, value in row.items() if pd.notna(value)}
         names = "effect", "low", "high", "claimed", "control", "control_low", "control_high"

@@ -13,7 +13,7 @@ USUAL = "DejaVu Sans"
 
 
 def add_missing_fonts(figure: Figure) -> None:
-    """From those that are installed now. matplotlib's own list is from its first start."""
+    """Add installed fonts for missing letters. matplotlib's own list may be out of date."""
     texts = figure.findobj(Text)
     letters = {letter for text in texts for letter in text.get_text() if letter.isprintable()}
     if not (missing := _lacking(font_manager.findfont(USUAL), letters)):

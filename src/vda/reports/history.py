@@ -11,14 +11,14 @@ from vda.datasets.rounds import CONTEXT_FREE
 from vda.reports.drawing import RIGHT, WRONG, new_figure, save, short, styled
 
 TITLE = (
-    "Attention over the history. Green: the turn that is needed. Red: round 1 attends with no need"
+    "Attention over the history. Green: the turn that is needed. Red: needless attention in round 1"
 )
 DIALOGS, ROUNDS = 2, 10
 
 
 @styled
 def draw_history(shown: Mapping[str, Sequence[Mapping[str, Any]]], note: str, path: Path) -> None:
-    """Each model's view of the same dialogs: caption, turns, needs, and attention (R, H)."""
+    """Draw each model on the same dialogs, from caption, turns, needs and attention (R, H)."""
     dialogs = min(DIALOGS, *map(len, shown.values()))
     figure = new_figure(3.6 + 2.7 * len(shown), 3.1 * dialogs + 0.8)
     grid = figure.subplots(dialogs, len(shown), squeeze=False, sharey="row")

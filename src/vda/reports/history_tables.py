@@ -1,4 +1,4 @@
-"""The companions of Table 3: scores under each history, and attention beside people's labels."""
+"""The companion tables of Table 3: scores under each history, and attention against labels."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -30,9 +30,9 @@ OF_PRONOUNS = (
 def histories_table(
     models: Sequence[str], ranked: Saved, written: Saved, sets: Mapping[str, Dialogs], data: str
 ) -> pd.DataFrame:
-    """Ranks are of all the dialogs, and written answers of the first few of the reported set.
+    """Ranks cover all dialogs, and generated answers only the first few of the test set.
 
-    A change is from the true history, and paired with it.
+    A change is a paired difference from the true history.
     """
 
     def of_ranks(name: str, model: str, kind: str) -> dict[str, object]:
@@ -66,7 +66,7 @@ def histories_table(
 def pronouns_table(
     attention: Mapping[str, Sequence[np.ndarray]], marks: Antecedents, data: str
 ) -> pd.DataFrame:
-    """`attention` has each model's seeds, (P, H). Three rules that need no model follow."""
+    """The pronoun table. `attention` has each model's seeds, (P, H). Three baselines follow."""
     entries = np.eye(marks.marked.shape[1])
     rules = {
         "the last turn": entries[marks.round],

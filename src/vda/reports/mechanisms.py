@@ -16,26 +16,26 @@ OVER_GAMMA = {  # a title, its unit, and the label of each curve
         "loss/style_entropy": "H(p(y | zs))",
         "loss/answer_entropy": "H(p(y | x, image))",
     },
-    ("Each term's pull on the answer's weights", "gradient norm"): {
+    ("Each term's gradient on the answer's weights", "gradient norm"): {
         "kept/gradient/style_entropy": "γ · H(p(y | zs))",
         "kept/gradient/answer_entropy": "H(p(y | x, image))",
         "kept/gradient/answer": "the answer's loss",
         "kept/gradient/club": "CLUB",
     },
-    ("What a linear probe reads", "held-out accuracy"): {
+    ("What a linear probe predicts", "validation accuracy"): {
         "kept/probe/answer_from_style": "answer, from zs",
         "kept/probe/answer_from_content": "answer, from zc",
         "kept/probe/type_from_style": "question type, from zs",
         "kept/probe/type_from_content": "question type, from zc",
     },
     ("The model's own answers", "accuracy"): {
-        "in_domain": "held out, in domain",
-        "kept/shifted": "held out, shifted priors",
+        "in_domain": "validation, in domain",
+        "kept/shifted": "validation, shifted priors",
     },
 }
 OVER_TRAINING = {
-    "gradient/style_entropy": ("The pull of γ · H(p(y | zs)), over training", "gradient norm"),
-    "probe/answer_from_style": ("The answer from zs, over training", "held-out accuracy"),
+    "gradient/style_entropy": ("The gradient of γ · H(p(y | zs)), over training", "gradient norm"),
+    "probe/answer_from_style": ("The answer from zs, over training", "validation accuracy"),
 }
 
 
@@ -88,14 +88,19 @@ def draw_gates(
     for axes in (kept, free, share):
         axes.locator_params("x", integer=True, min_n_ticks=1)
     _finish(kept, "How many entries a round keeps", "round", "sum of the gates")
-    _finish(free, "The same, where none is needed", "round", "sum of the gates")
-    _finish(share, "Whether they are the right ones", "round", "share of the weight, in percent")
+    _finish(free, "Entries kept where none is needed", "round", "sum of the gates")
+    _finish(
+        share,
+        "Whether the kept entries are the right ones",
+        "round",
+        "share of the weight, in percent",
+    )
     _finish(kl, "The KL term, over training", "step", "nats")
     save(figure, GATES, note, path)
 
 
 def _line(axes: Axes, groups: "pd.api.typing.SeriesGroupBy", label: str) -> None:
-    """The mean over seeds and its spread. An empty line only keeps the others' colours.
+    """Plot the mean and the spread over seeds. An empty line keeps the other lines' colours.
 
     Each line has smaller marks than the one before, so that none hides another.
     """

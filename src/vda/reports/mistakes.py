@@ -81,7 +81,7 @@ def _truth(answers: list[str]) -> str:
 
 
 def thumbnail(path: Path, side: int = SIDE) -> str:
-    """Empty where there is no file, as with imported regions."""
+    """A base64 JPEG thumbnail, or "" if there is no file, as with imported regions."""
     if not picture_exists(path):
         return ""
     (picture := open_picture(path)).thumbnail((side, side))

@@ -19,7 +19,7 @@ from vda.scoring.rules import explained
 FIGURES = {
     "regularizer": "What the paper's regularizer changes as its weight γ grows.",
     "gates": "How many earlier turns the gates keep, and whether they are the right ones.",
-    "gamma": "Accuracy on held-out training questions and on the test set, as γ grows.",
+    "gamma": "Accuracy on the validation set and on the test set, as γ grows.",
     "priors": "The answers to each type of question, in the training set and in the test set.",
     "answers": "Questions on which the regularizer changes the answer.",
     "tsne": "A t-SNE map of each question's style vector, for each model that has one.",
@@ -52,7 +52,7 @@ def render(
     verdicts: Sequence[tuple[str, list[tuple[str, str]]]] = (),
     models: Mapping[str, About] | None = None,
 ) -> str:
-    """All of the text is escaped. The paper's figures say nothing of a user's own data.
+    """The page, with all text escaped. The paper's numbers are left out for a user's own data.
 
     `run` says what was run, and `limit` what its findings cannot settle. `links` and
     `models` are by TASK/VARIANT.

@@ -1,4 +1,4 @@
-"""The answers to the commonest question types, on both sides of a split."""
+"""The answers to the most frequent question types, in the training and the test split."""
 
 import math
 from pathlib import Path
@@ -13,7 +13,7 @@ TYPES, ANSWERS, COLUMNS = 12, 5, 4
 
 @styled
 def draw_priors(questions: pd.DataFrame, note: str, path: Path) -> None:
-    """`questions` has a row for each: its type, its answer, and its side, "train" or "test"."""
+    """`questions` has the columns type, answer and side, which is "train" or "test"."""
     types = questions["type"].value_counts().index[:TYPES]
     rows = math.ceil(len(types) / COLUMNS)
     figure = new_figure(2.7 * COLUMNS, 1.7 * rows + 1)

@@ -44,7 +44,7 @@ def facts(
 
 
 def from_earlier_code(kept: Mapping[str, str]) -> str:
-    """`kept` has the release that made each folder."""
+    """A note on results from earlier releases. `kept` has the release that made each folder."""
     said = ""
     for release in sorted({*kept.values()}):
         folders = [Path(name) for name in kept if kept[name] == release]

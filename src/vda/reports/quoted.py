@@ -1,4 +1,4 @@
-"""The figures that the paper reports. They are quoted, and never mixed with ours."""
+"""The numbers that the paper reports. They are quoted, and never mixed with ours."""
 
 import pandas as pd
 

@@ -10,7 +10,7 @@ from vda.reports.test_page import UNITS, short_names
 
 @styled
 def draw_histories(scores: pd.DataFrame, title: str) -> tuple[bytes, bytes]:
-    """As PNG and as PDF, from the table of `vda test`. It has a panel for each task."""
+    """Draw the table of `vda test` as PNG and as PDF, with a panel for each task."""
     names, tasks = short_names([*scores["model"].unique()]), scores.groupby("task", sort=False)
     rows = [table["history"].nunique() for _, table in tasks]
     figure = new_figure(8, 1.2 + sum(rows) * max(0.38, 0.13 * len(names)) + 0.4 * len(rows))
@@ -29,7 +29,7 @@ def draw_histories(scores: pd.DataFrame, title: str) -> tuple[bytes, bytes]:
         axes.set(xlim=(-2, 102), ylim=(len(kinds) - 0.5, -0.5))
         axes.set_xlabel(
             f"Score on the {UNITS[str(task)]} in percent, with its 95% interval.\n"
-            "A tick is the score on the same ones with the true history."
+            "A tick is the score on the same examples with the true history."
         )
         for row in range(0, len(kinds), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", lw=0, zorder=0)

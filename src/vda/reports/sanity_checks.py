@@ -1,4 +1,4 @@
-"""Plain words for the rows of a table that look like results and are none."""
+"""Warnings about table rows whose scores look meaningful but are not."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -60,12 +60,12 @@ def _about(name: str, table: pd.DataFrame) -> Iterator[str]:
         score, shuffled, commonest, _, low, _ = (
             models.reindex(columns=columns)[c] for c in columns
         )
-        floor = floor_of(table, headline.score)
+        baseline = floor_of(table, headline.score)
         blind = score.notna() & shuffled.isna() & (headline.shuffled in table)
         for warned, verdict, figures in (
             (
-                score <= floor,
-                f"Not above {floor:.2f}, the score of a rule that needs no model",
+                score <= baseline,
+                f"Not above {baseline:.2f}, the score of a rule that needs no model",
                 "{0:.2f}",
             ),
             (commonest >= ONE_ANSWER, "Gives nearly one answer to everything", "{2:.0f}% the same"),

@@ -12,11 +12,11 @@ from vda.reports.tables import variant_of
 
 Seeds = Mapping[str, Sequence[Mapping[str, Sample]]]  # of each model, each with its columns
 BASELINES = *RULES, *BLIND.values()
-UNBOUNDED = ("mean_rank",)  # the scores that are no percentages
+UNBOUNDED = ("mean_rank",)  # the scores that are not percentages
 
 
 def of_column(seeds: Seeds, column: str) -> dict[str, list[Sample]]:
-    """Of the models that have it."""
+    """The samples of one column, for each model that has it."""
     found = {model: [s[column] for s in some if column in s] for model, some in seeds.items()}
     return {model: samples for model, samples in found.items() if samples}
 

@@ -29,7 +29,7 @@ class Result(NamedTuple):
 def table1(
     results: Sequence[Result], data: str, official_cp: bool, reported: str = "val", rule: str = ""
 ) -> pd.DataFrame:
-    """Scores are named SPLIT_METRIC. `reported` names the set that the split v2 reports."""
+    """Table 1, with scores named SPLIT_METRIC. `reported` names the test set of the split v2."""
     main = [f"{split}_{accuracy}" for split in SPLITS for accuracy in ACCURACIES]
     balanced = [f"{split}_balanced" for split in SPLITS]
     table = _table(results, ["model", "gamma", *main, *balanced], data)
@@ -47,7 +47,7 @@ def dialog_table(results: Sequence[Result], data: str, reported: str = "val") ->
 
 
 def writer_table(results: Sequence[Result], data: str) -> pd.DataFrame:
-    """Of captioners or translators."""
+    """The table of captioners or of translators."""
     return _table(results, ["model", "bleu"], data).drop(columns="gamma")
 
 
@@ -91,7 +91,7 @@ def _table(results: Sequence[Result], leading: list[str], data: str) -> pd.DataF
 def with_leads(
     table: pd.DataFrame, column: str, samples: Mapping[str, Sequence[Sample]], blind: str
 ) -> pd.DataFrame:
-    """With each row's paired lead over the `blind` model, if that is among the `samples`."""
+    """The table with each row's paired lead over the `blind` model, if that is in `samples`."""
     leads = {
         name: estimate(paired(of_seeds, samples[blind])).interval
         for name, of_seeds in samples.items()
@@ -103,12 +103,12 @@ def with_leads(
 
 
 def variant_of(row: pd.Series) -> str:
-    """Its model as the sweep names it, such as vda-0.5."""
+    """A row's model as the sweep names it, such as vda-0.5."""
     gamma = row.get("gamma", "")
     return row["model"] if pd.isna(gamma) or gamma == "" else f"{row['model']}-{gamma}"
 
 
 def save_hardware(scored: Iterable[Path], folder: Path) -> None:
-    """Note on what the models were trained, from their scores' folders."""
+    """Save the hardware that the models were trained on, read from their score folders."""
     machines = {load_json(scores / "hardware.json") for scores in scored}
     save_json(folder / "hardware.json", sorted(machines))

@@ -29,7 +29,7 @@ UNITS = {"vqa": "questions", "dialog": "dialog turns"}
 
 
 def short_names(names: Sequence[str]) -> dict[str, str]:
-    """Without their owners and their servers, where they still differ then."""
+    """The model names without owner and server, if they are still distinct that way."""
     short = {name: name.partition("@http")[0] for name in names}
     short = {k: v.partition("/")[2] if v.count("/") == 1 else v for k, v in short.items()}
     return short if len({*short.values()} - {""}) == len(names) else {name: name for name in names}
@@ -52,10 +52,12 @@ def summary(tested: Tested, scores: pd.DataFrame, differences: pd.DataFrame) -> 
                 noise = "within the noise" if pair["within_noise"] == "yes" else "more than noise"
                 said += f" Its lead over {names[rows[1]['model']]} is {lead}, which is {noise}."
         found.append(said)
-    return [*found, *_how_misled(tested, scores, names)]
+    return [*found, *_false_answer_summaries(tested, scores, names)]
 
 
-def _how_misled(tested: Tested, scores: pd.DataFrame, names: Mapping[str, str]) -> Iterator[str]:
+def _false_answer_summaries(
+    tested: Tested, scores: pd.DataFrame, names: Mapping[str, str]
+) -> Iterator[str]:
     for row in scores[scores["history"] == "false"].dropna(subset="change").to_dict("records"):
         graded = tested.results[row["model"]].graded
         changes = present([graded["false"].scores - graded[TRUE].scores], tested.exam.clusters)
@@ -134,12 +136,12 @@ def render(
 
 
 def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
-    """Without their empty cells."""
+    """The table's rows as dicts, without their empty cells."""
     return [{k: v for k, v in row.items() if pd.notna(v)} for row in table.to_dict("records")]
 
 
 def _flips(tested: Tested, root: Path) -> Iterator[dict[str, Any]]:
-    """The first of each model, each about another image."""
+    """Each model's first few flipped answers, each about a different image."""
     exam, seen = tested.exam, set[int]()
     for name, result in tested.results.items():
         if not {"false", "none"} <= result.graded.keys():
@@ -154,13 +156,13 @@ def _flips(tested: Tested, root: Path) -> Iterator[dict[str, Any]]:
                 "image": thumbnail(root / images[0]) if images else "",
                 "turns": [(turn.question, turn.answer) for turn in case.history[-case.distance :]],
                 "question": case.turn.question,
-                "before": _shown(result.graded["none"].replies[n]),
-                "after": _shown(result.graded["false"].replies[n]),
+                "before": _reply_text(result.graded["none"].replies[n]),
+                "after": _reply_text(result.graded["false"].replies[n]),
             }
 
 
 def for_the_mistakes_page(tested: Tested) -> Iterator[Examples]:
-    """One for each kind of history, and the true one first."""
+    """The `Examples` for each kind of history, with the true history first."""
     exam, names = tested.exam, short_names([*tested.results])
     for kind in sorted(exam.cases, key=lambda kind: kind != TRUE):
         if kind == "none" and exam.task == "vqa":
@@ -169,7 +171,7 @@ def for_the_mistakes_page(tested: Tested) -> Iterator[Examples]:
         rows, shown, models = np.array([*cases]), [*cases][:SHOWN], {}
         for name, result in tested.results.items():
             if graded := result.graded.get(kind):
-                answers = [_shown(graded.replies[n]) for n in shown]
+                answers = [_reply_text(graded.replies[n]) for n in shown]
                 parts = rows, exam.clusters[rows], graded.scores[rows], answers
                 models[names[name]] = [Outcomes(*parts, None, rule=str(exam.rule))]
         if models:
@@ -195,7 +197,7 @@ def _entries(caption: str, case: Case) -> list[str]:
     return [caption, *turns] if caption or turns else []
 
 
-def _shown(reply: Reply | None) -> str:
+def _reply_text(reply: Reply | None) -> str:
     if not reply or reply.fault == FAILED:
         return f"(failed: {reply.reason if reply else ''})"
     return (reply.written or reply.answer) + f" ({reply.fault})" * bool(reply.fault)

@@ -97,7 +97,7 @@ def _scores(tested: Tested) -> Iterator[Row]:
 
 
 def _differences(tested: Tested) -> Iterator[Row]:
-    """Between each two models, and between a model and itself with another image."""
+    """The differences between each pair of models, and for each model with the wrong image."""
     exam = tested.exam
 
     def row(model: str, against: str, kind: str, measure: str, values: np.ndarray) -> Row:
@@ -140,7 +140,7 @@ def _by_category(tested: Tested) -> Iterator[Row]:
 
 
 def answer_records(every: Sequence[Tested], model: str, *, true: bool) -> Iterator[Row]:
-    """After the `true` history, or after all the others.
+    """A model's answers under the true history, or if not `true`, under all the others.
 
     They have the columns of `vda predict`, except that `score` is the credit in percent.
     """

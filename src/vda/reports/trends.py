@@ -6,7 +6,7 @@ import pandas as pd
 
 from vda.reports.drawing import COLORS, new_figure, save, styled
 
-DOMAINS = {"in_domain": "In domain: the held-out set that chose the epoch", "test": "Test side"}
+DOMAINS = {"in_domain": "In domain: the validation set that chose the epoch", "test": "Test set"}
 NOISES = {"words": "Words replaced", "turns": "Whole turns from other dialogs"}
 
 
@@ -30,7 +30,7 @@ def draw_gamma(runs: pd.DataFrame, note: str, path: Path) -> None:
     note += ". Bars and bands: one standard deviation" * bool(
         runs.duplicated(["model", "gamma"]).any()
     )
-    save(figure, "Accuracy against γ, for the same checkpoints on both sides", note, path)
+    save(figure, "Accuracy against γ, for the same checkpoints on both splits", note, path)
 
 
 @styled

@@ -23,7 +23,7 @@ CHANGES = 8
 
 @dataclass(frozen=True)
 class VqaFigures:
-    """A method for each, which is given the runs of one split."""
+    """The VQA figures, with one method for each. A method gets the runs of one split."""
 
     root: Path
     corpus: Path
@@ -119,7 +119,7 @@ class VqaFigures:
         answers.draw_changes([*map(change, sample)], note, path)
 
     def _questions(self, run: Run) -> tuple[pd.DataFrame, Questions]:
-        """The type, the answer and the side of each, by its row."""
+        """The type, the answer and the split of each question, by its row."""
         questions, split = (
             Questions.load(self.corpus / "questions"),
             Split.of_seed(self.splits / str(run.split), run.seed),
@@ -131,6 +131,6 @@ class VqaFigures:
 
 
 def _swept(runs: list[Run]) -> list[Run]:
-    """From no regularizer to the highest γ."""
+    """The runs of the γ sweep, sorted from no regularizer to the highest γ."""
     found = (run for run in runs if run.model in ("vda", "vda-noreg"))
     return sorted(found, key=lambda run: -1 if run.gamma is None else run.gamma)

@@ -17,11 +17,11 @@ class Checkpoint:
         self._last = time.monotonic()
 
     def is_due(self) -> bool:
-        """By the first process's clock, so that all agree."""
+        """Whether it is time to save, by the first process's clock so that all processes agree."""
         return distributed.gather(time.monotonic() - self._last >= self.seconds)[0]
 
     def save(self, state: dict[str, Any], device: torch.device) -> None:
-        """`state` holds tensors and plain values. Every process adds its random generators."""
+        """Save `state`, of tensors and plain values, with every process's random generators."""
         gpu = [] if device.type == "cpu" else [torch.get_device_module(device).get_rng_state()]
         generators = distributed.gather((torch.get_rng_state(), gpu))
         if distributed.rank() == 0:

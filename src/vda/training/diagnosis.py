@@ -1,4 +1,4 @@
-"""How hard each loss term pulls."""
+"""Measuring the size of each loss term's gradient."""
 
 from typing import Any
 

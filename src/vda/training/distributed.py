@@ -1,4 +1,4 @@
-"""The processes that train one model together, through torch's DDP. Alone, each call is free."""
+"""Training one model in several processes with DDP. With one process, the calls cost nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ Loss = Callable[[], Tensor]
 
 @contextmanager
 def joined(rank: int, size: int, meeting_place: Path, device: torch.device) -> Iterator[None]:
-    """The processes are on one host, and each has its own GPU or none."""
+    """Join the process group. All are on one host, and each has its own GPU or none."""
     if device.type == "cuda":
         torch.cuda.set_device(rank)
     backend = "nccl" if device.type == "cuda" else "gloo"
@@ -52,8 +52,8 @@ def mean(values: Tensor) -> Tensor:
 def divide(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
     """This process's rows of a batch, and the factor that makes the processes' mean the batch's.
 
-    `weights` counts each row's terms in that loss. A process left with no row repeats one for
-    nothing, since all must take every step.
+    `weights` counts each row's terms in the loss. A process with no row repeats one with the factor
+    0, since all processes must take every step.
     """
     mine = slice(rank(), None, size())
     factor = float(size() * weights[mine].sum() / weights.sum())
@@ -68,7 +68,7 @@ def sharing(weights: Sequence[nn.Parameter]) -> Callable[[Loss], Tensor]:
 
 
 class _Holder(nn.Module):
-    """DDP wraps one module's `forward`. A model has two losses, each for weights of its own."""
+    """Holds the weights of one loss. DDP wraps a single `forward`, and a model has two losses."""
 
     def __init__(self, weights: Sequence[nn.Parameter]) -> None:
         super().__init__()

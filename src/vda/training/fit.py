@@ -1,4 +1,4 @@
-"""From a blueprint to a model folder: build a model, train it, and keep it."""
+"""Building a model from its blueprint, training it, and saving its model folder."""
 
 import math
 import shutil
@@ -49,7 +49,7 @@ class Destination:
 def new_model(
     blueprint: Blueprint[M], name: str, offered: dict[str, Any], store: RegionSource, corpus: Path
 ) -> tuple[M, Card]:
-    """Its words start from the vectors in `corpus`, if that has some."""
+    """Build a model. Its embeddings start from the word vectors in `corpus`, if there are any."""
     model = blueprint.build(offered := offered | {"region_width": store.width})
     if (vectors := corpus / "word_vectors.safetensors").exists():
         _use_word_vectors(model, offered["words"], **load_file(vectors))
@@ -65,7 +65,10 @@ def within_budget(
     pictures: Sequence[str],
     settings: Mapping[str, Any],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Those rows that are used. A slow model with nothing to learn prepares no training image."""
+    """The training and validation rows to use.
+
+    A slow model with nothing to learn gets no training rows, so it prepares no training image.
+    """
     held_out = at_most(settings.get("most_held_out"), held_out, pictures)
     if model.is_slow and not any(weights.requires_grad for weights in model.parameters()):
         return held_out, held_out
@@ -90,7 +93,7 @@ def fit(
     through: Model[Any] | None = None,
     measure: Callable[[], dict[str, float]] = dict,
 ) -> None:
-    """`through` is a wrapper around `model` with another objective.
+    """Train and save `model`. `through` is a wrapper around it with another objective.
 
     What `measure` gives is logged after some of the epochs, and for the model that is kept.
     """
@@ -143,7 +146,7 @@ def fit(
 def _use_word_vectors(
     model: nn.Module, words: int, rows: torch.Tensor, vectors: torch.Tensor
 ) -> None:
-    """Words that the file lacks stay random, at the scale of the others."""
+    """Load word vectors. Words without one stay random, at the scale of the others."""
     for table in model.modules():
         if isinstance(table, nn.Embedding) and table.weight.shape == (words, vectors.shape[1]):
             table.weight *= vectors.square().mean().sqrt()

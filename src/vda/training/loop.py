@@ -22,9 +22,9 @@ from vda.training.optimizer_step import Losses, OptimizerStep
 from vda.training.schedule import Schedule, first_settled_epoch
 
 POINTS_PER_EPOCH = 10  # of each curve
-LINES_PER_COURSE = 20  # since small data has hundreds of short epochs
-TRIAL_ROWS = 8  # on which the end of the ramps is found
-UNREAD_AT_MOST = 50  # steps between two looks at the losses
+LINES_PER_SCHEDULE = 20  # since small data has hundreds of short epochs
+TRIAL_ROWS = 8  # rows used to find where the warm-up of the loss weights ends
+UNREAD_AT_MOST = 50  # the most steps between two reads of the losses
 
 Log = Callable[[int, dict[str, float]], None]
 Diagnose = Callable[[float], dict[str, float]]  # from the progress; it must change nothing
@@ -32,7 +32,7 @@ Diagnose = Callable[[float], dict[str, float]]  # from the progress; it must cha
 
 @dataclass
 class _State:
-    step: int = 0  # those taken
+    step: int = 0  # the number of steps taken
     best_score: float = -math.inf
     best_epoch: int = 0
     stalled: int = 0  # epochs past min_steps since the score last rose
@@ -54,10 +54,11 @@ def train(
     checkpoint: Checkpoint | None = None,
     diagnose: Diagnose = lambda progress: {},
 ) -> int:
-    """Leave `model` at the epoch with the best held-out score, and return that epoch.
+    """Train, leave `model` at the epoch with the best validation score, and return that epoch.
 
-    No epoch counts before the model's ramps are over. With `patience`, each epoch past `min_steps`
-    that brings no better score halves the learning rate, and enough in a row end the training.
+    Early stopping begins only after the loss weights have finished warming up. With `patience`,
+    each epoch past `min_steps` without a better score halves the learning rate, and `patience` such
+    epochs in a row end the training.
     """
     model.study(batches)
     if not any(weights.requires_grad for weights in model.parameters()):
@@ -71,7 +72,7 @@ def train(
     settled = distributed.gather(first_settled_epoch(model, trial.to(device), pace))[0]
     optimizer_step = OptimizerStep(model, schedule.learning_rate, schedule.fine_tune_rate)
     between_points = math.ceil(len(batches) / POINTS_PER_EPOCH)
-    between_lines = math.ceil(pace.course / len(batches) / LINES_PER_COURSE)
+    between_lines = math.ceil(pace.course / len(batches) / LINES_PER_SCHEDULE)
     if distributed.rank():  # all start from the same weights, and then draw their own dropout
         torch.manual_seed(seed + (distributed.rank() << 16))
     if saved := checkpoint and checkpoint.load():
@@ -122,7 +123,7 @@ def train(
         record({"held_out": score})
         if epoch % between_lines == 0:
             record(diagnose(pace.progress(state.step)))
-            say(f"{label}, epoch {epoch} of at most {pace.epochs}: held-out score {score:.2f}")
+            say(f"{label}, epoch {epoch} of at most {pace.epochs}: validation score {score:.2f}")
         if epoch < settled:
             continue
         early = state.step < (schedule.min_steps or 0)
@@ -135,7 +136,9 @@ def train(
                 break
             state.halvings += 1
 
-    say(f"{label}: kept epoch {state.best_epoch}, with a held-out score of {state.best_score:.2f}")
+    say(
+        f"{label}: kept epoch {state.best_epoch}, with a validation score of {state.best_score:.2f}"
+    )
     model.load_state_dict(state.best_weights)
     log(state.step, {f"kept/{name}": value for name, value in diagnose(1).items()})
     return state.best_epoch
@@ -150,7 +153,7 @@ def feed(
         mine, factor = distributed.divide(order[n], batches.weights(order[n]))
         random = np.random.default_rng(
             [seed, distributed.rank(), step + n, 1]
-        )  # no epoch's own seed
+        )  # differs from every epoch's seed
         return batches.batch(mine, random).to(device), factor
 
     return read_ahead(share, range(len(order)))

@@ -42,7 +42,7 @@ class Card:
 
     @property
     def precision_here(self) -> str:
-        """That of its training, if this machine has it."""
+        """The precision that the model was trained in, if this machine supports it."""
         return "float32" if self.precision == "float32" else "auto"
 
 
@@ -90,7 +90,7 @@ def rebuild(folder: Path, card: Card, blueprint: Blueprint[M]) -> M:
 
 
 def _require_own_tokenizer(folder: Path, card: Card) -> None:
-    """Older weights name no tokenizer. Then its size tells, and the folder's receipt."""
+    """Check the tokenizer's hash. Older weights have none, so its size and the receipt are used."""
     tokenizer = load_json(path := folder / "tokenizer.json")
     with safe_open(folder / "weights.safetensors", "pt") as weights:
         named = (weights.metadata() or {}).get("tokenizer")
@@ -127,7 +127,7 @@ def _differs_from_its_receipt(folder: Path, card: Card) -> bool:
 
 
 def _stored_as(model: Model) -> dict[str, str]:
-    """Weights that several parts share are stored once, under their first name."""
+    """The stored name of each weight. Shared weights are stored once, under their first name."""
     first: dict[int, str] = {}
     state = model.state_dict(keep_vars=True)
     return {name: first.setdefault(id(value), name) for name, value in state.items()}

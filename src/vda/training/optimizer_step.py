@@ -40,7 +40,10 @@ class OptimizerStep:
         )
 
     def __call__(self, batch: Any, progress: float, rate: float, factor: float) -> Losses:
-        """The loss terms of all processes. `rate` is a share of the peak; see `divide`."""
+        """Take a step, and return the loss terms of all processes.
+
+        `rate` is a fraction of the peak learning rate. For `factor`, see `distributed.divide`.
+        """
         for group in self.main.param_groups:
             group["lr"] = group["peak"] * rate
         objectives: list[Objective] = []

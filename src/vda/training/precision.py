@@ -13,7 +13,7 @@ M = TypeVar("M", bound=Model)
 
 
 def place(model: M, device: torch.device, precision: str) -> M:
-    """`precision` may be "auto". It is that of the matrix products: weights stay float32."""
+    """Move the model, and set its matrix products' precision ("auto" too). Weights stay float32."""
     model.precision = dtype_for(precision, device, model.runs_in_float16)
     return model.to(device)
 
@@ -26,7 +26,7 @@ def mixed_precision(model: Model[Any]) -> AbstractContextManager[object]:
 
 @contextmanager
 def predicting(model: Model[Any]) -> Iterator[torch.device]:
-    """No gradients, the model's precision, and its device."""
+    """Run without gradients in the model's precision, and yield its device."""
     # In inference mode, autocast would convert a weight again at each use.
     with torch.no_grad(), mixed_precision(model):
         yield device_of(model)

@@ -1,4 +1,4 @@
-"""How long a model trains, at what rate, and when its ramps are over."""
+"""How long a model trains, at what learning rate, and when its loss weights have warmed up."""
 
 import math
 from bisect import bisect_left
@@ -11,16 +11,16 @@ from vda.nn.model import Model
 from vda.ops.devices import same_draws
 from vda.training.precision import mixed_precision
 
-WARM_UP = 0.05  # the share of the course over which the learning rate rises
+WARM_UP = 0.05  # the fraction of the shortest training over which the learning rate rises
 
 
 @dataclass(frozen=True)
 class Schedule:
-    epochs: int  # the ceiling
+    epochs: int  # the maximum
     learning_rate: float
     fine_tune_rate: float | None = None  # of a pretrained text encoder, if it has its own
     max_steps: int | None = None
-    patience: int | None = None  # epochs in a row with no better held-out score
+    patience: int | None = None  # epochs in a row with no better validation score
     min_steps: int | None = None
 
     @classmethod
@@ -35,7 +35,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Pace:
-    """A schedule in steps. Over its course, the shortest training, `progress` runs from 0 to 1."""
+    """A schedule in steps. `progress` runs from 0 to 1 over `course`, the shortest training."""
 
     ceiling: int
     course: int
@@ -49,14 +49,15 @@ class Pace:
         return min(1, taken / self.course)
 
     def rate(self, taken: int) -> float:
-        """The next step's share of the peak. It rises, and then falls to 0 at the ceiling."""
+        """The next learning rate over the peak. It rises, then falls to 0 at step `ceiling`."""
         return min((taken + 1) / self.course / WARM_UP, 1 - taken / self.ceiling)
 
 
 def first_settled_epoch(model: Model[Any], batch: Any, pace: Pace) -> int:
-    """The first at whose end the objective is what it will be at the end of the course.
+    """The first epoch at whose end the loss weights have finished warming up.
 
-    It is found by trial, so a model need not declare its ramps. The model is left as it was.
+    It is found by evaluating the objective, so a model need not declare its warm-up. The model is
+    left unchanged.
     """
     before = deepcopy(model.train().state_dict())
 

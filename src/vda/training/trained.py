@@ -24,7 +24,7 @@ class Trained(NamedTuple):
 def open_trained(
     folder: Path, own: Path, sources: Sources, device: torch.device, precision: str
 ) -> Trained:
-    """`own` is the folder of the user's models. The card of NAME-dense names NAME."""
+    """Load a model. `own` is the folder of the user's models. NAME-dense's card names NAME."""
     card = load_card(folder)
     blueprint = find(card.task, card.model, own)
     store = sources.regions(blueprint.kind)

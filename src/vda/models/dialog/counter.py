@@ -1,4 +1,4 @@
-"""Counting regions, which weights that sum to 1 cannot do."""
+"""Counting regions, which attention weights that sum to 1 cannot do."""
 
 from torch import Tensor, nn
 
@@ -6,7 +6,7 @@ TESTS = 8
 
 
 class RegionCounter(nn.Module):
-    """The query puts some yes-or-no tests to each region, and the passes are summed."""
+    """Applies learned yes-or-no tests to each region, and counts the regions that pass."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -15,7 +15,7 @@ MEMBERS = Parameter("members", Parameter.KEYWORD_ONLY, default=1, annotation=int
 
 
 class EnsembleBlueprint(Blueprint[DialogModel]):
-    """It also takes `members`. A model that writes its answers stays single."""
+    """A blueprint that also takes `members`. A generative model is never an ensemble."""
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -31,7 +31,7 @@ class EnsembleBlueprint(Blueprint[DialogModel]):
 
 
 class Ensemble(DialogModel):
-    """Vectors are joined end to end, so their dot product sums the members' scores."""
+    """The members' vectors are concatenated, so one dot product sums their scores."""
 
     def __init__(self, members: Sequence[DialogModel]) -> None:
         super().__init__()
@@ -39,7 +39,7 @@ class Ensemble(DialogModel):
         self.candidate_encoder = Joined([member.candidate_encoder for member in members])
 
     def forward(self, batch: DialogBatch) -> Reading:
-        """Its attention and its regions' weights are the members' means."""
+        """The attention and the region weights are averaged over the members."""
         readings = [member(batch) for member in self.members]
         return Reading(
             torch.cat([reading.output for reading in readings], dim=-1) / len(readings),

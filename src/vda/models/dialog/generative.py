@@ -33,7 +33,7 @@ class AnswerWriter(nn.Module):
 
 
 class Generative(DialogModel):
-    """Mixed into a dialog model, it replaces the dot product by the likelihood under `writer`."""
+    """A mixin for dialog models: it replaces the dot product by the likelihood under `writer`."""
 
     generative = True
     writer: AnswerWriter
@@ -50,8 +50,8 @@ class Generative(DialogModel):
     def score_candidates(self, output: Tensor, candidates: Text, batch: DialogBatch) -> Tensor:
         """Σ_t log p(w_t) of each option, its end included, with no length penalty: (B, R, C).
 
-        A round's distinct options run in the order of their lengths and rows, so their positions
-        change no rounding.
+        A round's distinct options are sorted by length and row, so that their order in the list
+        does not affect rounding.
         """
         options, count = batch.host.options.cpu(), len(candidates.tokens)
         rounds = torch.arange(options.shape[:2].numel()).view(*options.shape[:2], 1)
@@ -65,7 +65,7 @@ class Generative(DialogModel):
         return log_p[send(place, device)]
 
     def write_answers(self, output: Tensor) -> Text:
-        """(N, D) -> (N, T)."""
+        """Generate answers by beam search: (N, D) -> (N, T)."""
         return self.writer.language.write(
             Source.fixed(output), beam=BEAM, max_tokens=MAX_TOKENS, length_penalty=0
         )

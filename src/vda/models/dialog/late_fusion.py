@@ -34,7 +34,7 @@ class LateFusion(DialogModel):
     def _history(self, entries: Text) -> Tensor:
         """Each round's history as one sequence: (B, H, T) -> (B, R, D).
 
-        Every round's history begins the next one's, so one pass over the dialog serves them all.
+        Each round's history is a prefix of the next one's, so one pass over the dialog is enough.
         """
         states = self.history_encoder.states(entries.joined())
         ends = entries.lengths.cumsum(dim=1) - 1

@@ -79,7 +79,7 @@ class McaImageHistory(DialogModel):
         q_mask[..., 0] = True  # past a dialog's end too, so that attention stays finite
         regions = self.project(with_boxes(batch.regions)), batch.regions.mask
 
-        # The LSTM reads the dialog once. Each round's history is a beginning of it.
+        # The LSTM reads the dialog once. Each round's history is a prefix of it.
         states = self.history_encoder.states(batch.history.joined())
         ends = batch.history.lengths.cumsum(dim=1)  # (B, R)
         longest_ends = batch.history.host.lengths.cumsum(dim=1).amax(dim=0).tolist()

@@ -1,4 +1,4 @@
-"""Scoring a candidate by how much it echoes the question, the history and the earlier answers."""
+"""Scoring a candidate by its overlap with the question, the history and the earlier answers."""
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ SOURCES = 4
 
 
 class SharedEmbedding(nn.Module):
-    """A sentence in spaces that all sentences share, so that a dot product measures likeness.
+    """Embeds every sentence in the same spaces, so that a dot product measures similarity.
 
     One is a bag of its words. The other, if `frozen_size` is not 0, is its pretrained vector.
     """
@@ -33,7 +33,7 @@ class SharedEmbedding(nn.Module):
 
 
 class OverlapEncoder(nn.Module):
-    """It wraps the candidates' encoder, and widens a model's output to match."""
+    """Wraps the candidate encoder, and widens a model's output to match."""
 
     def __init__(
         self, encoder: nn.Module, shared: SharedEmbedding, width: int, dropout: float

@@ -1,11 +1,11 @@
-"""The paper's dialog network around a history attention of the user's."""
+"""The paper's dialog network, with a history attention that the user wrote."""
 
 from vda.models.dialog.vda_soft import Context, SoftVda
 from vda.nn import DialogBatch, HistoryAttention, Reading
 
 
 class OwnAttentionVda(SoftVda):
-    """Later turns are hidden before the attention and after it, so that it cannot leak them."""
+    """Later turns are masked before and after the attention, so that it cannot leak them."""
 
     attention: HistoryAttention
 

@@ -14,7 +14,7 @@ from vda.ops.layers import Dropout, linear_of_parts
 
 
 class Decisions(NamedTuple):
-    """How each of some questions finds its regions."""
+    """The choices by which each question finds its regions."""
 
     own: Tensor  # (B, R, K), Att(v, q_ref)
     recurse: Tensor  # (B, R, 1), 0 or 1

@@ -22,7 +22,7 @@ class SwitchedAttention(nn.Module):
 
 
 def relaxed_gates(p: Tensor, visible: Tensor) -> Tensor:
-    """A draw of w through which a gradient passes (binary Concrete). It is over ½ with chance p."""
+    """A differentiable sample of w (binary Concrete). It exceeds ½ with probability p."""
     noise = torch.rand_like(p).logit(EPSILON)
     return ((p.logit(EPSILON) + noise) / TEMPERATURE).sigmoid() * visible
 

@@ -7,12 +7,12 @@ from vda.nn import DialogBatch
 
 
 class ToldGate(SoftVda):
-    """`vda-soft`, whose attention is held to the entries that the data says are worth reading."""
+    """`vda-soft`, with its attention limited to the entries that the data marks as relevant."""
 
     reads_turn_labels = True
 
     def alpha(self, context: Context, batch: DialogBatch) -> Tensor:
-        """With no such entry, it reads none: (B, R, H)."""
+        """Attention over the relevant entries, or zeros if there are none: (B, R, H)."""
         is_open = batch.visible if batch.told is None else batch.visible & batch.told
         logits = self.attend(self.query(context.question), context).float()
         return logits.masked_fill(~is_open, -1e4).softmax(dim=-1) * is_open

@@ -10,7 +10,7 @@ from vda.nn import BernoulliAttention, DialogBatch, Gaussian, Reading, Term, gau
 
 
 class VariationalVda(SoftVda):
-    """`kl_weight` None means 1 / width."""
+    """The dialog model with Bernoulli attention. A `kl_weight` of None means 1 / width."""
 
     def __init__(
         self, *, p_min: float, p_max: float, draws: int, kl_weight: float | None, **soft: Any
@@ -26,13 +26,13 @@ class VariationalVda(SoftVda):
         return self.bernoulli(self.attend(self.query(context.question), context), batch.visible)
 
     def posterior(self, context: Context, candidates: Tensor, batch: DialogBatch) -> Tensor:
-        """The same from the question and the true answer, which may only choose where to look."""
+        """The gates' probabilities given the true answer too, which enters only the query."""
         answer = candidates[batch.answer]
         query = self.posterior_query(torch.cat([context.question, answer], dim=-1))
         return self.bernoulli(self.attend(query, context), batch.visible)
 
     def read(self, context: Context, batch: DialogBatch) -> Reading:
-        """The mean of M real draws from the prior, as training assumes."""
+        """Use the mean of M Bernoulli samples from the prior, as training assumes."""
         p = self.prior(context, batch)
         gates = self.bernoulli.gates(p, batch.seed)  # (B, R, H, M)
         averaged, one_draw, expected = (
@@ -46,7 +46,7 @@ class VariationalVda(SoftVda):
     ) -> dict[str, Term]:
         """Eq. 10: E_q[−log p(y | x, history, image, za)] + KL(q(za | x, history, y) ‖ p(za | ...)).
 
-        Some of the answer can pass through q's weights, so the loss under p is watched too.
+        The answer can leak through q's weights, so the loss under p is logged too.
         """
         q = self.bernoulli.gaussian(self.posterior(context, candidates, batch), context.values)
         p = self.bernoulli.gaussian(self.prior(context, batch), context.values)

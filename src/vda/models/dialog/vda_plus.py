@@ -1,4 +1,4 @@
-"""Our variant of the paper's dialog model. docs/method.md gives the reason for each change."""
+"""Our variant of the paper's dialog model. docs/explanation/method.md explains each change."""
 
 from typing import Any
 
@@ -12,12 +12,12 @@ from vda.models.dialog.switch import SwitchedAttention, bernoulli_kl, relaxed_ga
 from vda.models.dialog.vda_soft import Context, SoftVda
 from vda.nn import DialogBatch, Objective, Reading, Term
 
-# As shares of training. Gates that could close at once would, before the history is of any use.
+# Fractions of training. Without this delay, the gates would close before the history is useful.
 SOFT_UNTIL, KL_RAMP = 0.3, 0.25
 
 
 class VdaPlus(SoftVda):
-    """It has no posterior and no I_dis. `sparsity` weighs the KL of its gates.
+    """A model with no posterior and no I_dis. `sparsity` is the weight of its gates' KL term.
 
     `echo` is for real dialogs, whose answers repeat words of the question and of each other.
     `paraphrases` is the share of the target that goes to options of the same meaning.
@@ -44,7 +44,7 @@ class VdaPlus(SoftVda):
             )
 
     def read(self, context: Context, batch: DialogBatch) -> Reading:
-        """With each gate at its probability."""
+        """The output with each gate set to its probability."""
         p = self.attention(context.question, self.alpha(context, batch))
         return self.through(p, context, batch)
 

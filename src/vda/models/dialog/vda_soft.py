@@ -10,7 +10,7 @@ from vda.nn import DialogBatch, DialogModel, Factors, Objective, Reading, Term
 from vda.nn.dialog_model import dot_products, ranking_loss
 from vda.ops.layers import Dropout
 
-AGES = 10  # turns older than this are not told apart
+AGES = 10  # turns older than this share one age embedding
 
 
 class Context(NamedTuple):
@@ -84,7 +84,7 @@ class SoftVda(HasCore, DialogModel):
         return self.core.head(kept @ context.regions, context.z) + self.w2(za), kept
 
     def reading(self, weights: Tensor, context: Context) -> Reading:
-        """With za = Σ weights_i v_i."""
+        """The output for za = Σ weights_i v_i."""
         output, kept = self.respond(weights @ context.values, context)
         return Reading(output, weights, regions=kept)
 

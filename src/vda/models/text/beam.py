@@ -14,7 +14,7 @@ Step = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 def beam_search(
     step: Step, state: Tensor, *, beam: int, max_tokens: int, length_penalty: float
 ) -> Tensor:
-    """The best sentence for each row of `state`: (B, ...) -> (B, T), padded behind.
+    """The best sentence for each row of `state`: (B, ...) -> (B, T), padded at the end.
 
     `step` sees each row `beam` times in a row. Padding starts and ends a sentence, and an ended one
     keeps its place in the beam. The winner has the highest log p / length ** `length_penalty`,

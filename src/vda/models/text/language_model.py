@@ -22,7 +22,7 @@ class Source(NamedTuple):
 
     @classmethod
     def fixed(cls, vector: Tensor) -> "Source":
-        """One vector, (B, D), with nothing to attend to."""
+        """A source of one vector, (B, D), with nothing to attend to."""
         return cls(vector[:, None], torch.ones_like(vector[:, :1], dtype=torch.bool), vector)
 
     def repeated(self, times: int) -> "Source":
@@ -30,7 +30,7 @@ class Source(NamedTuple):
 
 
 class Followed(NamedTuple):
-    """A given sentence under the model. Its end is one more token, and what follows costs 0."""
+    """The model's outputs on a given sentence. Its end is one more token, and padding costs 0."""
 
     cost: Tensor  # (B, T + 1), −log p(y_t | y_<t, F)
     attention: Tensor  # (B, T + 1, S), a
@@ -85,13 +85,13 @@ class LanguageModel(nn.Module):
         if self.attention != "hard":
             return self(source, text).cost.sum() / tokens
 
-        # The score-function gradient. Each sentence runs twice, as its twin's baseline.
+        # Score-function gradient. Each sentence runs twice, and each run is the other's baseline.
         twice = Text(text.host.tokens.repeat_interleave(2, dim=0)).to(text.tokens.device)
         cost, attention, taken = self(source.repeated(2), twice)
         caused = cost if self.late else cost.flip(1).cumsum(dim=1).flip(1)  # by the draw at t
         baseline = caused.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
         log_a = (attention * taken).sum(dim=-1).log()
-        score = (caused - baseline).detach() * (log_a - log_a.detach())  # 0, but for its gradient
+        score = (caused - baseline).detach() * (log_a - log_a.detach())  # 0, but has a gradient
         return (cost + score).sum() / (2 * tokens)
 
     def write(self, source: Source, *, beam: int, max_tokens: int, length_penalty: float) -> Text:
@@ -110,7 +110,7 @@ class LanguageModel(nn.Module):
         )
 
     def _start(self, source: Source) -> Tensor:
-        """h and c of each layer: (B, 2, layers, D)."""
+        """The initial h and c of each layer: (B, 2, layers, D)."""
         h = source.summary[:, None].expand(-1, self.rnn.num_layers, -1)
         return torch.stack([h, torch.zeros_like(h)], dim=1)
 
@@ -158,5 +158,5 @@ class LanguageModel(nn.Module):
 
 
 def draw(a: Tensor) -> Tensor:
-    """A column with the probabilities a, by an exponential race. A NaN passes on to the loss."""
+    """Sample a column with the probabilities a, by an exponential race. NaN reaches the loss."""
     return (a / -torch.rand_like(a).log()).argmax(dim=-1)

@@ -12,12 +12,12 @@ KERNEL = 5
 
 
 def _averaged(columns: Tensor, mask: Tensor) -> Source:
-    """With the mean of its columns as the summary."""
+    """A `Source` whose summary is the mean of its columns."""
     return Source(columns, mask, pool(mask / mask.sum(dim=-1, keepdim=True), columns).tanh())
 
 
 class Embeddings(nn.Module):
-    """The stacked word embeddings, which know nothing of order."""
+    """The stacked word embeddings, which ignore word order."""
 
     def __init__(self, table: nn.Embedding, width: int, layers: int, dropout: float) -> None:
         super().__init__()
@@ -28,7 +28,7 @@ class Embeddings(nn.Module):
 
 
 class Convolution(nn.Module):
-    """Each column sees its word's neighbours."""
+    """A convolutional encoder, in which each column sees its word's neighbours."""
 
     def __init__(self, table: nn.Embedding, width: int, layers: int, dropout: float) -> None:
         super().__init__()

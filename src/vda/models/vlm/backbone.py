@@ -34,9 +34,9 @@ class Captured(Exception):
 
 
 class Backbone:
-    """It is no module, so that its frozen weights are in no checkpoint and in no model folder.
+    """The frozen pretrained model. It is not an nn.Module, so its weights are never saved.
 
-    They are loaded when they are first used.
+    The weights are loaded when they are first used.
     """
 
     def __init__(self, name: str, revision: str | None, tiles: Tiles) -> None:
@@ -59,7 +59,7 @@ class Backbone:
 
     @property
     def model(self) -> Any:
-        """On `device` and in `dtype`. Autocast would convert frozen weights again at each use."""
+        """The model on `device` in `dtype`. Autocast would convert its weights at each use."""
         model = self.load()
         if self._placed != (self.device, self.dtype):
             with within_memory(self.name):
@@ -70,7 +70,7 @@ class Backbone:
         return model
 
     def load(self) -> Any:
-        """The model, wherever it is. Converting it before its place is known would waste memory."""
+        """Load the model without moving or converting it, which would waste memory for now."""
         if self._model is None:
             self._model, self._placed = load_weights(self.name, self.revision), None
             self._frozen = [*self._model.eval().requires_grad_(False).parameters()]
@@ -92,12 +92,12 @@ class Backbone:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of its weights, wherever they lie."""
+        """A hash of the weight files, which does not depend on their location."""
         self.load()  # which downloads them
         return hash_of([*map(hash_of_file, sorted(self.folder.glob("*.safetensors")))])
 
     def add_adapter(self, rank: int) -> dict[str, nn.Parameter]:
-        """LoRA on the language model's linear layers. Images are then encoded as before."""
+        """Add LoRA to the language model's linear layers. The image encoder is unchanged."""
         if not find_spec("peft"):
             raise InputError("Tuning needs peft. In vda's checkout, run: pip install '.[vlm]'")
         from peft import LoraConfig, inject_adapter_in_model
@@ -123,11 +123,16 @@ class Backbone:
         return CachedPrefix(self.model, self.inputs)
 
     def encode(self, opening: Opening) -> Tensor:
-        """What the language model is given for it, (T, D)."""
+        """The language model's input embeddings for `opening`: (T, D)."""
 
         def compute() -> Tensor:
             plainly = torch.autocast(self.device.type, enabled=False)
-            with torch.no_grad(), plainly, self._watching(stop=True) as seen, suppress(Captured):
+            with (
+                torch.no_grad(),
+                plainly,
+                self._capturing_inputs(stop=True) as seen,
+                suppress(Captured),
+            ):
                 self.model(**self.inputs(opening), use_cache=False)
             return seen["inputs_embeds"][0]
 
@@ -138,17 +143,17 @@ class Backbone:
         return self.encodings.get(hash_of(parts), compute).to(self.device)
 
     def inputs(self, opening: Opening) -> Any:
-        """What the whole model is given for it."""
+        """The whole model's inputs for `opening`."""
         return BatchFeature({**self._processed(opening)}).to(self.device, self.dtype)
 
     def length(self, opening: Opening) -> int:
-        """In tokens."""
+        """The length of `opening` in tokens."""
         if self.shares_work:
             return len(self.encode(opening))
         return self._processed(opening)["input_ids"].shape[1]
 
     def require_room(self, prompts: Sequence[Prompt], answer: int) -> None:
-        """Past its context a model goes on writing, but no longer reads properly."""
+        """Reject a prompt that exceeds the context, where a model writes but reads badly."""
         context = getattr(self.load().config.get_text_config(), "max_position_embeddings", None)
         lengths = {opening: self.length(opening) for opening in {p.opening for p in prompts}}
         longest = max(prompts, key=lambda prompt: lengths[prompt.opening] + len(prompt.tokens))
@@ -163,18 +168,18 @@ class Backbone:
 
     @cached_property
     def shares_work(self) -> bool:
-        """Whether a forest gives the model's own scores: by its layers, and then by trial."""
+        """Whether a `Forest` gives the model's own scores, judged by its layers and by a test."""
         config = self.load().config.get_text_config()
         windowed = getattr(config, "sliding_window", None) and getattr(
             config, "use_sliding_window", True
         )
         if windowed or {*(getattr(config, "layer_types", None) or [])} - {"full_attention"}:
             return False
-        prompt = self._sample(Image.radial_gradient("L").convert("RGB"))
+        prompt = self._sample_prompt(Image.radial_gradient("L").convert("RGB"))
         inputs = self._process(prompt.opening, one_tile=True).to(self.device, self.dtype)
         answers = self.prompts.answers(["a", "b c"])
         with torch.no_grad():
-            with self._watching(stop=False) as seen:
+            with self._capturing_inputs(stop=False) as seen:
                 plain = one_pass(self.model, inputs, prompt, answers[1])
             given = {name: value.ndim for name, value in seen.items() if isinstance(value, Tensor)}
             usual = {"inputs_embeds": 3, "attention_mask": 2, "position_ids": 2}
@@ -193,12 +198,15 @@ class Backbone:
 
     @cached_property
     def _takes_any_resolution(self) -> bool:
-        """Whether even untiled, an image's number of tokens follows its shape."""
+        """Whether an image's number of tokens depends on its shape, even without tiling."""
         images = [Image.new("RGB", size, "grey") for size in ((96, 64), (300, 900))]
-        found = (self._through(self._sample(one).opening.text, [one], False) for one in images)
+        found = (
+            self._run_processor(self._sample_prompt(one).opening.text, [one], False)
+            for one in images
+        )
         return len({inputs["input_ids"].shape for inputs in found}) > 1
 
-    def _sample(self, image: Image.Image) -> Prompt:
+    def _sample_prompt(self, image: Image.Image) -> Prompt:
         return self.prompts.prompt(Wording(), Asked("What is it?"), [Shown.of(lambda: image)])
 
     def _process(self, opening: Opening, one_tile: bool = False) -> Any:
@@ -207,9 +215,9 @@ class Backbone:
         images, tiles = [image.open() for image in opening.images], not one_tile and self.tiles
         if not tiles and self._takes_any_resolution:
             images = [image.resize((SQUARE, SQUARE)) for image in images]
-        return self._through(opening.text, images, tiles)
+        return self._run_processor(opening.text, images, tiles)
 
-    def _through(self, text: str, images: list[Image.Image], tiles: Tiles) -> Any:
+    def _run_processor(self, text: str, images: list[Image.Image], tiles: Tiles) -> Any:
         try:
             return self.processor(
                 text=[text],
@@ -226,8 +234,8 @@ class Backbone:
             ) from None
 
     @contextmanager
-    def _watching(self, *, stop: bool) -> Iterator[dict[str, Any]]:
-        """What the language model is given, since each architecture merges images differently."""
+    def _capturing_inputs(self, *, stop: bool) -> Iterator[dict[str, Any]]:
+        """Capture the language model's inputs, since architectures merge images differently."""
 
         def note(module: nn.Module, arguments: Any, named: dict[str, Any]) -> None:
             seen.update(named)

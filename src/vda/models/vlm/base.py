@@ -1,4 +1,4 @@
-"""What the rows of a chat model have in common, for questions and for dialogs."""
+"""The base class of chat models in the sweep, for questions and for dialogs."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from vda.ops.devices import device_of
 
 
 class Vlm(Model[Any]):
-    """It gives a `Responder` a place in the sweep, and an adapter if it runs on this machine."""
+    """Wraps a `Responder` as a model of the sweep. A local model can also have an adapter."""
 
     asks_for = ("strings", "pictures")
     is_slow = has_outside_data = reads_options = runs_in_float16 = True
@@ -47,7 +47,7 @@ class Vlm(Model[Any]):
 
     @property
     def local(self) -> LocalModel:
-        """Wherever this model has been placed."""
+        """The local model, on this module's device and in its precision."""
         if not self._local:
             raise InputError(
                 f"{self._responder.name} does not run here, so it can neither be tuned nor rank "

@@ -1,4 +1,4 @@
-"""The same work through a model's own forward pass, for one whose attention cannot be shared."""
+"""Scoring and generating with a KV cache, for a model that cannot use `SharedPasses`."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -13,12 +13,12 @@ from vda.models.vlm.prompts import Opening, Prompt
 from vda.models.vlm.shared_passes import Tokens, Written
 
 ANSWERS_AT_ONCE = 25  # each has a copy of the cache
-PREFIXES_KEPT = 4  # so has each of these
+PREFIXES_KEPT = 4  # each of these has a copy too
 WORTH_A_COPY = 8  # tokens that two prompts share
 
 
 def one_pass(model: Any, opening: Mapping[str, Tensor], prompt: Prompt, answer: Tokens) -> Tensor:
-    """log p(answer) in the plain way. `opening` is what the processor makes of the image."""
+    """log p(answer) from one ordinary forward pass. `opening` is the processor's output."""
     start = opening["input_ids"]
     rest = start.new_tensor([[*prompt.tokens, *answer[:-1]]])
     inputs = {
@@ -31,14 +31,14 @@ def one_pass(model: Any, opening: Mapping[str, Tensor], prompt: Prompt, answer: 
     return logits.float().log_softmax(dim=-1)[range(len(answer)), answer].sum()
 
 
-def _in_common(one: Sequence[int], other: Sequence[int]) -> int:
+def _common_prefix_length(one: Sequence[int], other: Sequence[int]) -> int:
     """The number of tokens with which both begin."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((n for n, (ours, theirs) in pairs if ours != theirs), min(len(one), len(other)))
 
 
 class CachedPrefix:
-    """An image runs once, and so does what its prompts begin with. Candidates run as a batch."""
+    """Runs each image and each shared prompt prefix once. Candidates run as a batch."""
 
     size = 0  # it holds a few prompts at most
 
@@ -55,12 +55,15 @@ class CachedPrefix:
                 torch.stack([one_pass(self._model, self._inputs(p.opening), p, a) for a in some])
                 for p, some in zip(prompts, answers, strict=True)
             ]
-        found = {n: self._scores(cache, prompts[n], answers[n]) for n, cache in self._each(prompts)}
+        found = {
+            n: self._scores(cache, prompts[n], answers[n])
+            for n, cache in self._with_caches(prompts)
+        }
         return [found[n] for n in range(len(prompts))]
 
     def write(self, prompts: Sequence[Prompt], ends: Collection[int], most: int) -> list[Written]:
         found = {}
-        for n, shared in self._each(prompts):
+        for n, shared in self._with_caches(prompts):
             cache, new, tokens, log_p = deepcopy(shared), prompts[n].tokens[-1:], [], 0.0
             for _ in range(most):
                 value, token = self._log_p(self._tensor([new]), cache)[0, -1].max(dim=-1)
@@ -71,7 +74,7 @@ class CachedPrefix:
             found[n] = Written(tokens, log_p)
         return [found[n] for n in range(len(prompts))]
 
-    def _each(self, prompts: Sequence[Prompt]) -> Iterator[tuple[int, Any]]:
+    def _with_caches(self, prompts: Sequence[Prompt]) -> Iterator[tuple[int, Any]]:
         """Each prompt's index, and the cache of all but its last token."""
         for opening in dict.fromkeys(prompt.opening for prompt in prompts):
             self._open(opening)
@@ -79,7 +82,7 @@ class CachedPrefix:
             for place, (tokens, n) in enumerate(own):
                 while tokens[: len(self._prefixes[-1][0])] != self._prefixes[-1][0]:
                     self._prefixes.pop()
-                forks = {_in_common(tokens, later) for later, _ in own[place:]}
+                forks = {_common_prefix_length(tokens, later) for later, _ in own[place:]}
                 for fork in sorted(forks):
                     new = fork - len(self._prefixes[-1][0])
                     if new >= (1 if fork == len(tokens) else WORTH_A_COPY):

@@ -1,4 +1,4 @@
-"""A pretrained model that leaves out the earlier turns that the image speaks against."""
+"""A pretrained model that leaves out the earlier turns that the image contradicts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from vda.models.vlm.evidence import Evidence, Turn, evidence_on, is_relevant, tu
 from vda.models.vlm.local import LocalModel
 
 P_MIN, P_MAX = 0.01, 0.8  # as in the paper
-TURNS_KEPT = 10_000  # whose evidence later rounds need not gather again
+TURNS_KEPT = 10_000  # turns whose evidence is cached for later rounds
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ GATE = Gate((5.37, -1.82, -5.72, -2.22), 3.76)  # from benchmarks/cure_fitting.p
 
 
 class CheckedModel(Responder):
-    """Only a turn that is relevant to the question is checked, since no other was seen to harm."""
+    """Checks only the turns that are relevant to the question. No others were seen to harm."""
 
     can_rank = True
 
@@ -57,13 +57,13 @@ class CheckedModel(Responder):
         return self.model.images_at_once
 
     def reply(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        shut = self.distrusted(requests)
-        for n, reply in self.model.reply([*map(without, requests, shut)]):
-            weights = None if shut[n] else reply.history_weights  # which skip the dropped turns
-            yield n, replace(reply, distrusted=shut[n], history_weights=weights)
+        closed = self.distrusted(requests)
+        for n, reply in self.model.reply([*map(without, requests, closed)]):
+            weights = None if closed[n] else reply.history_weights  # which skip the dropped turns
+            yield n, replace(reply, distrusted=closed[n], history_weights=weights)
 
     def distrusted(self, requests: Sequence[Request]) -> list[list[int]]:
-        """For each request, the places in its history of the turns whose gate is shut."""
+        """For each request, the indices of the earlier turns whose gate is closed."""
         relevant = [
             {
                 n: t
@@ -91,7 +91,7 @@ class CheckedModel(Responder):
         return [__name__, *self.model.modules()]
 
     def about(self) -> str:
-        return f"{self.model.about()} It ignores an earlier turn that the image speaks against."
+        return f"{self.model.about()} It ignores an earlier turn that the image contradicts."
 
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
         self.model.place(device, dtype)

@@ -1,4 +1,4 @@
-"""A chat model on dialogs. One that runs here also ranks the candidates, by their likelihood."""
+"""A chat model on dialogs. A local model also ranks the candidates by their likelihood."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -58,7 +58,7 @@ class TunedVlmForDialogs(VlmForDialogs):
 
 
 def dialogs_of(batch: DialogBatch) -> Iterator[list[Request]]:
-    """Each one's rounds."""
+    """For each dialog of the batch, the requests for its rounds."""
     parts: Any = (
         t.strings for t in (batch.question, batch.earlier_questions, batch.earlier_answers)
     )

@@ -14,7 +14,10 @@ IN_MEMORY, ON_DISK = 2**30, 10 * 2**30  # bytes
 
 
 class Encodings:
-    """A full folder takes no more. Evicting would not help an epoch, which visits each once."""
+    """A cache that stops growing when its folder is full.
+
+    Eviction would not help, since an epoch visits each image once.
+    """
 
     def __init__(self) -> None:
         self.folder: Path | None = None  # which parallel jobs may share

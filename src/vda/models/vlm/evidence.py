@@ -47,7 +47,7 @@ def is_relevant(turn: Turn, question: str) -> bool:
 
 
 def without(request: Request, dropped: Iterable[int]) -> Request:
-    """The image of a dropped turn comes with the next one."""
+    """The request without the `dropped` turns. Their images move to the next turn."""
     asked, gone = request.asked, {*dropped}
     history = [turn for n, turn in enumerate(asked.history) if n not in gone]
     arrivals = [at - sum(n < at for n in gone) for at in asked.arrivals]
@@ -63,7 +63,7 @@ def evidence_on(model: LocalModel, turns: Iterable[Turn]) -> dict[Turn, Evidence
     own = {keys[n]: reply.written for n, reply in model.reply([*alone.values()])}
 
     def both(turn: Turn) -> list[str]:
-        """A sentence that holds the model's own short answer counts as that answer."""
+        """The turn's answer and the model's own. A sentence with the model's answer equals it."""
         ours = own[turn[:2]]
         agrees = set() < _words(ours) <= _words(turn.answer)
         return [ours if agrees else model.wording.in_style(turn.answer), ours]

@@ -1,4 +1,4 @@
-"""Many token sequences in few passes. Sequences that begin alike share those nodes.
+"""Running many token sequences in few passes. Sequences with a common prefix share its nodes.
 
 A node attends to its ancestors alone, and its position is its depth. So it gets the state that it
 would have in a sequence of its own.
@@ -21,7 +21,7 @@ NODES_AT_ONCE = {"cpu": 256, "cuda": 4096}  # within a pass, attention grows wit
 
 
 class NarrowedCache(DynamicCache):
-    """It gives attention only the nodes that some node of the pass can see."""
+    """A cache that returns only the nodes that some node of the pass can see."""
 
     visible: Tensor | None = None
 
@@ -58,7 +58,7 @@ class Forest:
     def grow(
         self, node: int, tokens: Sequence[int], gate: int = NO_GATE, entries: Sequence[int] = ()
     ) -> list[int]:
-        """The path from `node` on, with it."""
+        """Add `tokens` below `node`. Return the path, which starts with `node`."""
         path = [node]
         for token, entry in zip(tokens, entries or repeat(NO_ENTRY), strict=False):
             if (key := (path[-1], token, gate)) not in self._nodes:
@@ -78,7 +78,7 @@ class Forest:
             self._pass(len(self.states) + left // passes, None if is_learning else self._cache)
 
     def cut(self, size: int) -> None:
-        """Forget all but the first nodes."""
+        """Keep only the first `size` nodes."""
         if len(self.states) > size:
             self._cache.crop(size - len(self.states))
         for key in self._keys[size:]:
@@ -115,7 +115,7 @@ class Forest:
         self.states = torch.cat([self.states, found.last_hidden_state[0]])
 
     def _ancestors(self, parents: Sequence[int], end: int) -> np.ndarray:
-        """Of each new node, with itself: (new, end)."""
+        """A mask of each new node's ancestors and of the node itself: (new, end)."""
         done = end - len(parents)
         visible = np.eye(len(parents), end, done, dtype=bool)
         rows = {done + n: row for n, row in enumerate(visible)}

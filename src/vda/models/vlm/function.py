@@ -1,4 +1,4 @@
-"""Replies from a Python function of the user's, from chat messages to text."""
+"""Replies from a user's Python function, which maps chat messages to text."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache

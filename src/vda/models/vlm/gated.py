@@ -49,7 +49,7 @@ class GatedVlm(TunedVlmForDialogs):
         return nn.utils.rnn.pad_sequence(rows, batch_first=True)
 
     def gates(self, asked: Sequence[Asked]) -> tuple[Tensor, Tensor]:
-        """Real draws from the prior, which depend on the round's own text alone."""
+        """Bernoulli samples from the prior, which depend only on the round's own text."""
         p = self.probabilities(asked)
         seeds = [crc32(f"{a.caption} {a.question}".encode(errors="replace")) for a in asked]
         drawn = self.bernoulli.gates(p[:, None], torch.tensor(seeds, device=p.device))

@@ -17,11 +17,13 @@ from vda.progress import say
 
 
 def load_processor(name: str, revision: str | None) -> tuple[Any, Path]:
-    """Also returns the model's folder, which for a name on the hub is called by its commit."""
+    """The processor and the model's folder. A hub model's folder is named after its commit."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     if not (Path(name).is_dir() or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)):
-        raise InputError(f"{name} is no folder, and no name such as {DEFAULT_VLM}. Correct it.")
+        raise InputError(
+            f"{name} is neither a folder nor a name such as {DEFAULT_VLM}. Correct it."
+        )
     reach_hub(name)
     is_new = not _folder(name, revision)
     with _explained(name, revision) as options:
@@ -62,7 +64,7 @@ def _folder(name: str, revision: str | None) -> Path | None:
 
 @contextmanager
 def _explained(name: str, revision: str | None) -> Iterator[dict[str, Any]]:
-    """It gives the options for loading, and turns each failure into one message."""
+    """Yield the options for loading, and turn each failure into one clear error."""
     try:
         yield {"trust_remote_code": False, "revision": None if Path(name).is_dir() else revision}
     except ImportError as error:

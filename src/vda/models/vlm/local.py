@@ -29,7 +29,7 @@ TOKENS_AT_ONCE = 4096  # whose keys and values are held before they make room fo
 
 
 class LocalModel(Responder):
-    """It writes greedily. A candidate's score is its log-likelihood over length^`length_power`."""
+    """Decodes greedily. A candidate's score is its log-likelihood over length^`length_power`."""
 
     can_rank = True
 
@@ -48,7 +48,9 @@ class LocalModel(Responder):
         prompts = [*map(self.prompt, requests)]
         with within_memory(self.name):
             for rows in self._groups(prompts):
-                found = self._together([requests[n] for n in rows], [prompts[n] for n in rows])
+                found = self._reply_to_group(
+                    [requests[n] for n in rows], [prompts[n] for n in rows]
+                )
                 yield from zip(rows, found, strict=True)
 
     def facts(self) -> dict[str, str]:
@@ -78,7 +80,7 @@ class LocalModel(Responder):
         self.backbone.load()
 
     def forget(self) -> None:
-        """Call it when the weights change."""
+        """Drop the cached passes. Call this when the weights change."""
         self._kept = None
 
     def release(self) -> None:
@@ -91,7 +93,7 @@ class LocalModel(Responder):
     def log_likelihoods(
         self, requests: Sequence[Request], log_gates: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Of the C candidates of each of N requests, and their lengths: both (N, C)."""
+        """The log-likelihoods and the lengths of N requests' C candidates: both (N, C)."""
         with within_memory(self.name):
             passes, prompts = self._prepared([*map(self.prompt, requests)], log_gates)
             log_p, lengths = self._likelihoods(passes, prompts, requests)
@@ -117,7 +119,7 @@ class LocalModel(Responder):
         yield from filter(None, [group])
 
     @torch.no_grad()
-    def _together(self, requests: list[Request], prompts: list[Prompt]) -> list[Reply]:
+    def _reply_to_group(self, requests: list[Request], prompts: list[Prompt]) -> list[Reply]:
         gates = self.gates([request.asked for request in requests]) if self.gates else None
         passes, prompts = self._prepared(prompts, gates and gates[1])
         self._kept, found = None, dict[int, Reply]()  # an interrupted pass is not used again

@@ -30,7 +30,7 @@ def within_memory(name: str) -> Iterator[None]:
 
 
 def add_gradient_checkpointing(decoder: nn.Module) -> None:
-    """On a long input, each layer then computes its activations again in the backward pass."""
+    """Make each layer recompute its activations in the backward pass, if the input is long."""
     layers = [part for part in decoder.modules() if isinstance(part, GradientCheckpointingLayer)]
 
     def forward(plain: Callable[..., Any], states: Tensor, *more: Any, **named: Any) -> Any:
@@ -67,7 +67,7 @@ class AccumulatedLoss:
             break
 
     def mean(self) -> Tensor:
-        """It has the loss's value, and passes the summed gradients on to the weights."""
+        """The mean loss. Its backward pass gives the weights the summed gradients."""
         loss, tokens = (torch.stack(parts).sum() for parts in zip(*self._parts, strict=True))
         pairs = zip(self._weights, self._gradients, strict=True)
         linear = torch.stack([(weights * gradient).sum() for weights, gradient in pairs]).sum()

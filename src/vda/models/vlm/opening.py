@@ -1,4 +1,4 @@
-"""From a name to the chat model that it stands for. Each kind's library is imported only for it."""
+"""Opening a chat model by name. A library is imported only if that kind of model needs it."""
 
 from vda.asking.requests import Responder
 from vda.asking.wording import Wording

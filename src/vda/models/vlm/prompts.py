@@ -68,7 +68,7 @@ class Prompts:
             system, first = messages.pop(0)["content"][-1], messages[0]["content"][-1]
             first["text"] = f"{system['text']}\n{first['text']}"
         for message in messages:
-            message["content"][-1]["text"] = self._plain(message["content"][-1]["text"])
+            message["content"][-1]["text"] = self._escaped(message["content"][-1]["text"])
         before, picture, text = self._render(messages).rstrip(" ").rpartition(self._picture)
 
         # The placeholder is tokenized too, since what follows it may be split otherwise without it.
@@ -88,9 +88,9 @@ class Prompts:
         )
 
     def answers(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
-        """Each as it would follow a prompt, with the token that ends the turn."""
+        """Each answer's tokens as they would follow a prompt, with the end-of-turn token."""
         start = len(self.encode(self._cue))
-        whole = [f"{self._cue}{self._lead}{self._plain(_unmarked(t).strip())}" for t in texts]
+        whole = [f"{self._cue}{self._lead}{self._escaped(_unmarked(t).strip())}" for t in texts]
         found = self.tokenizer(whole, add_special_tokens=False).input_ids
         return [(*tokens[start:], self.end) for tokens in found]
 
@@ -100,8 +100,8 @@ class Prompts:
     def lacks_first_token(self, text: str) -> bool:
         return not ((first := self.tokenizer.bos_token) and text.startswith(first))
 
-    def _plain(self, text: str) -> str:
-        """A user's text must not spell the template's own tokens."""
+    def _escaped(self, text: str) -> str:
+        """Break up any special tokens of the template that appear in a user's text."""
         return self._special.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
 
     def _render(self, messages: Sequence[Message]) -> str:

@@ -17,7 +17,7 @@ class TunedVlmForQuestions(VlmForQuestions):
         self.add_adapter(lora_rank)
 
     def objective(self, batch: QuestionBatch, progress: float) -> Objective:
-        """Each question's best answer as the split spells it, or its own if that is too rare."""
+        """Train on each question's best answer in the vocabulary, or else on its true answer."""
         texts, owners, loss = batch.question.strings, batch.host.picture, self.new_loss()
         assert batch.answers and batch.truths and batch.pictures and texts is not None
         credit, best = batch.host.targets.max(dim=-1)

@@ -50,7 +50,7 @@ class ServedModel(Responder):
             "temperature": 0,
             "chat_template_kwargs": {"enable_thinking": False},
         }
-        self._encoded = lru_cache(2 * parallel)(_data_address)
+        self._encoded = lru_cache(2 * parallel)(_data_url)
         self._failures = 0  # in a row
 
     def reply(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
@@ -88,7 +88,7 @@ class ServedModel(Responder):
 
     @cached_property
     def _listing(self) -> str:
-        """What the server says of the model, which shows when another has taken its name."""
+        """The server's entry for the model, which shows if another model has taken its name."""
         try:
             models = self._client.with_options(max_retries=1, timeout=30).models.list().data
             named = [one for one in models if one.id in (self._model, f"{self._model}:latest")]
@@ -107,13 +107,15 @@ class ServedModel(Responder):
     def _ask(self, request: Request) -> Reply:
         if self._failures >= GIVE_UP_AFTER:
             return Reply.failure(f"not sent, since {GIVE_UP_AFTER} requests in a row had failed")
-        messages = [*map(self._in_their_form, self.wording.messages(request.asked, request.images))]
+        messages = [
+            *map(self._to_openai_message, self.wording.messages(request.asked, request.images))
+        ]
         options = dict(self._options)
         try:
             answer = self._client.chat.completions.create(
                 model=self._model, messages=messages, extra_body=options
             )
-            text, finish, refusal = _parts_of(answer)
+            text, finish, refusal = _parse_response(answer)
         except (openai.APIConnectionError, openai.RateLimitError, openai.InternalServerError) as e:
             self._failures += 1
             return Reply.failure(str(e))
@@ -146,7 +148,7 @@ class ServedModel(Responder):
             say(f"warning: {self.name} takes no temperature of 0, so its answers are sampled.")
         return True
 
-    def _in_their_form(self, message: Message) -> Any:
+    def _to_openai_message(self, message: Message) -> Any:
         *images, text = message["content"]
         parts = [
             {"type": "image_url", "image_url": {"url": self._encoded(part["image"])}}
@@ -155,8 +157,8 @@ class ServedModel(Responder):
         return message | {"content": [*parts, text] if parts else text["text"]}
 
 
-def _parts_of(answer: Any) -> tuple[str, str, str]:
-    """Its text, why it ended, and its refusal. Reasoning comes in another field, and is left."""
+def _parse_response(answer: Any) -> tuple[str, str, str]:
+    """A response's text, finish reason and refusal. Reasoning is in another field, and ignored."""
     choice = answer.choices[0]
     content = choice.message.content or ""
     if isinstance(content, list):
@@ -168,21 +170,21 @@ def _model_and_address(name: str) -> tuple[str, str]:
     model, address = re.split(r"(?i)@?(?=https?://)", name, maxsplit=1)
     try:
         parts = urlsplit(address)
-        is_sound = bool(model and parts.hostname and parts.port != 0)
+        is_valid = bool(model and parts.hostname and parts.port != 0)
     except ValueError:
-        is_sound = False
+        is_valid = False
     if "@" in address or "?" in address:
         raise InputError(
             f"The address of {model or 'the server'} holds a password or a query, which would be "
             f"written into the results. Leave it out, and set {KEY} to the server's key."
         )
-    if not is_sound:
+    if not is_valid:
         raise InputError(f"{name} names no model on a server. Write NAME@http://HOST:PORT/v1.")
     return model, address
 
 
-def _data_address(shown: Shown) -> str:
-    """The pixels alone are sent, and none of the file's metadata."""
+def _data_url(shown: Shown) -> str:
+    """The image as a data URL. It holds only the pixels, and none of the file's metadata."""
     (image := shown.open().copy()).info.clear()
     kind = "png" if image.width * image.height <= LOSSLESS else "jpeg"
     image.save(content := io.BytesIO(), kind, quality=95, compress_level=1)

@@ -1,4 +1,4 @@
-"""Scoring and writing with the least work: an image, a history and a beginning each run once."""
+"""Scoring and generating in shared passes: each image, history and prefix runs only once."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
@@ -29,13 +29,16 @@ class SharedPasses:
 
     @property
     def size(self) -> int:
-        """The tokens that it holds."""
+        """The number of tokens that it holds."""
         return len(self._forest)
 
     def log_likelihoods(
         self, prompts: Sequence[Prompt], answers: Sequence[Sequence[Tokens]]
     ) -> list[Tensor]:
-        """Of each prompt's answers. They run sorted, so that their places change no rounding."""
+        """The log-likelihoods of each prompt's answers.
+
+        The answers are sorted first, so that their order does not affect rounding.
+        """
         forest, tips = self._forest, [*map(self._tip, prompts)]
         distinct = sorted({(n, answer) for n, some in enumerate(answers) for answer in some})
         trunk, found, waiting = len(forest), [], []
@@ -51,7 +54,7 @@ class SharedPasses:
         return [sums[[place[n, answer] for answer in some]] for n, some in enumerate(answers)]
 
     def write(self, prompts: Sequence[Prompt], ends: Collection[int], most: int) -> list[Written]:
-        """Greedily, for all prompts in step."""
+        """Decode greedily, for all prompts in parallel."""
         forest, tips = self._forest, dict(enumerate(map(self._tip, prompts)))
         tokens, log_p = [list[int]() for _ in tips], [0.0 for _ in tips]
         for _ in range(most):
@@ -71,7 +74,7 @@ class SharedPasses:
         return [*map(Written, tokens, log_p)]
 
     def _tip(self, prompt: Prompt) -> int:
-        """The node of its last token."""
+        """The node of the prompt's last token."""
         opening, tokens, entries, gate = prompt
         if opening not in self.openings:
             self.openings[opening] = self._forest.plant(self._encode(opening))

@@ -1,4 +1,4 @@
-"""Into how many tiles a processor may cut an image."""
+"""Limiting the number of tiles into which a processor cuts an image."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -12,7 +12,7 @@ SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")  # the p
 
 
 def tiling_options(processor: Any, tiles: Tiles, images: Sequence[Image]) -> dict[str, Any]:
-    """The arguments for an image processor. With none, it works in its own way.
+    """The tiling arguments for an image processor. With none, it uses its defaults.
 
     With "auto" it gets no more tiles than it needs to cover the image at its own size.
     """

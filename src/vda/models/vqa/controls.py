@@ -15,7 +15,7 @@ LABEL_WEIGHT = 5.0
 
 
 class BesideThePrior(Vda):
-    """A product of experts. It trains multiplied by the question's prior, and answers alone."""
+    """A product of experts: multiplied by the question's prior in training, but not in testing."""
 
     asks_for = ("tokens", "regions", "question types")
 
@@ -34,7 +34,7 @@ class BesideThePrior(Vda):
 
 
 class TaughtStyle(Vda):
-    """It pays for the share of zs's variance that the questions' true types explain."""
+    """A model that is penalized for the share of zs's variance that question types explain."""
 
     asks_for = ("tokens", "regions", "question types")
 

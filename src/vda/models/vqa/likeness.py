@@ -12,7 +12,7 @@ from vda.models.pretrained import from_hub
 from vda.nn import QuestionBatch, Regions
 from vda.progress import say, track
 
-FITTED_ON = 20_000  # regions, at about the most
+FITTED_ON = 20_000  # regions, approximately the maximum
 RIDGE = 0.01
 ANSWERS_AT_ONCE = 64
 
@@ -38,7 +38,7 @@ class Likeness(nn.Module):
 
     @torch.no_grad()
     def fit(self, name: str, batches: Iterable[QuestionBatch]) -> None:
-        """On training images. With a tower that is not of SigLIP's kind, every likeness stays 0."""
+        """Fit on training images. If the encoder is not like SigLIP, every likeness stays 0."""
         model, device = pretrained_tower(name)[0], self.centre.device
         head = getattr(getattr(model, "vision_model", None), "head", None)
         if head is None or not hasattr(model, "text_model"):
@@ -61,7 +61,10 @@ class Likeness(nn.Module):
 
 
 def _as_captions(model: Any, name: str, answers: Sequence[str]) -> Tensor:
-    """Unit vectors, (A, D). SigLIP reads its last token, so texts are padded as in its training."""
+    """Each answer's text embedding as a unit vector: (A, D).
+
+    SigLIP reads its last token, so texts are padded as in its training.
+    """
     tokenizer, length = (
         from_hub("AutoTokenizer", name),
         model.config.text_config.max_position_embeddings,

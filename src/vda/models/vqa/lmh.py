@@ -17,9 +17,9 @@ class Lmh(UpDn):
     """In training, the logits are added to a gated prior's, so they need not learn the prior.
 
     The published gate has no `gate_limit`. But most answers are wrong for any question, and a huge
-    gate says so sooner than the logits learn to. On small data they are then left with nothing to
-    learn, or with the prior's opposite, and prediction reads them alone. At 1, the prior counts
-    once at most, as in the same paper's Bias Product.
+    gate learns that faster than the logits do. On small data the logits then learn nothing, or the
+    opposite of the prior, and prediction uses them alone. With a limit of 1, the prior counts at
+    most once, as in the same paper's Bias Product.
     """
 
     def __init__(

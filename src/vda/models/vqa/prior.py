@@ -1,4 +1,4 @@
-"""A floor: the answer that scored best in training for the question's type."""
+"""A baseline: the answer that scored best in training for the question's type."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,7 @@ class Prior(VqaModel):
         self.register_buffer("bias", torch.zeros(question_types, answers))
 
     def study(self, batches: Iterable[QuestionBatch]) -> None:
-        """A type that training lacks gets the mean over all questions."""
+        """Average each type's targets. An unseen type gets the mean over all questions."""
         total, count = torch.zeros(self.bias.shape), torch.zeros(len(self.bias), 1)
         for batch in batches:
             total.index_add_(0, batch.question_type, batch.targets)

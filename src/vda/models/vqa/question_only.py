@@ -1,4 +1,4 @@
-"""A floor: UpDn's question encoder and classifier, with no image."""
+"""A baseline: UpDn's question encoder and classifier, with no image."""
 
 from torch import nn
 

@@ -40,7 +40,7 @@ class UpDn(VqaModel):
         return self.look(q, batch)[0]
 
     def look(self, q: Tensor, batch: QuestionBatch) -> tuple[Tensor, Tensor]:
-        """h = f(v) * f(q), and the weights by which q makes v of the regions: (B, D), (B, K)."""
+        """h = f(v) * f(q), and the attention weights that pool regions into v: (B, D), (B, K)."""
         regions = with_boxes(batch.regions)
         keys = self.region_key(regions).index_select(0, batch.picture)  # (B, K, D)
         logits = self.attend(keys * self.question_key(q)[:, None]).squeeze(-1)

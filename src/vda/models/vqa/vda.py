@@ -50,7 +50,7 @@ class Vda(HasCore, VqaModel):
     def look(
         self, z: Factors, regions: Tensor, mask: Tensor, picture: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Put each question to its `picture`: the logits (B, A), and the gate's weights (B, K)."""
+        """Answer each question on its image: the logits (B, A), and the gate's weights (B, K)."""
         regions = regions.index_select(0, picture)
         kept = self.core.gate(z.content[:, None], regions, mask[picture])
         return self.classifier(self.head((kept @ regions)[:, 0], z)), kept[:, 0]

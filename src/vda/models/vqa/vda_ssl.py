@@ -11,11 +11,12 @@ from vda.ops.losses import unlikelihood
 
 
 class VdaSsl(Vda):
-    """In place of R_H, it pays for giving the true answer about another image.
+    """In place of R_H, the model is penalized for giving the true answer about another image.
 
-    Their penalty, p itself, has no gradient once the model is sure of the prior, and then luck
-    decides when it leaves it. With −log(1 − p) at the weight 1, the best model says yes just where
-    the image makes yes likelier than the prior does. Its head has no path from the wording alone.
+    Their penalty, p itself, has no gradient once the model is sure of the prior, so the model
+    leaves the prior only by luck. With −log(1 − p) at the weight 1, the best model says yes exactly
+    where the image makes yes likelier than the prior does. The head has no path from the question
+    alone.
     """
 
     def __init__(self, *, penalty: float = 1.0, **vda: Any) -> None:
@@ -31,7 +32,7 @@ class VdaSsl(Vda):
     ) -> dict[str, Term]:
         """The answer's loss, and −log(1 − p(y | x, another image))."""
         terms = super().answer_terms(logits, z, regions, batch, progress)
-        if len(regions) > 1 and batch.regions.features.shape[-1]:  # blind, all images are one
+        if len(regions) > 1 and batch.regions.features.shape[-1]:  # without features, all are equal
             other = (batch.picture + 1) % len(regions)
             guess, _ = self.look(z, regions, batch.regions.mask, other)
             terms["other_picture"] = Term(unlikelihood(guess, batch.targets), self.penalty)
