@@ -21,15 +21,15 @@ def load(
     tiles: bool | Literal["auto"] | None = None,
     check_history: bool = False,
 ) -> "Answerer":
-    """A model's folder, a Hugging Face name, NAME@http://HOST:PORT/v1 or FILE.py:FUNCTION.
+    """Load a model: a folder, a Hugging Face name, NAME@http://HOST:PORT/v1 or FILE.py:FUNCTION.
 
     `device` is "auto", "cpu", "cuda" or "mps". For a model of your own, `code` is the folder with
-    its NAME.py. No code is ever run from the model's folder. `task` is for a model that was not
-    trained here. `tiles` and `check_history` are for one of Hugging Face.
+    its NAME.py. No code is ever run from the model's folder. `task` applies to a model that vda did
+    not train. `tiles` and `check_history` apply to a Hugging Face model.
     """
     from pathlib import Path
 
-    from vda.inference.loading import ChatOptions, open_answerer  # late, since it loads torch
+    from vda.inference.loading import ChatOptions, open_answerer  # imported here: it loads torch
 
     options = ChatOptions(tiles=tiles, check_history=check_history)
     answerer = open_answerer(fspath(folder), device, Path(code), task, options)

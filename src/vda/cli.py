@@ -1,4 +1,4 @@
-"""The entry of the `vda` command. It imports little, since a warm process may do the work."""
+"""The entry point of `vda`. It imports little, since `vda.warm` may run the command instead."""
 
 import gc
 import os
@@ -14,7 +14,7 @@ def main() -> None:
         sys.exit(status)
     # Otherwise torch.cuda.is_available() would start CUDA, before a job has chosen its GPUs.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
-    # Searching torch's and MLflow's modules for garbage would take a third of a short job's time.
+    # Garbage collection over torch's and MLflow's modules would take a third of a short job's time.
     gc.set_threshold(200_000)
     try:
         from vda.commands import app

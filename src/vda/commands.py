@@ -1,4 +1,4 @@
-"""The commands of `vda`. Each imports torch and the like when it runs, so that help is quick."""
+"""The commands of `vda`. Each one imports large libraries only when it runs, so --help is fast."""
 
 import json
 import sys
@@ -24,61 +24,88 @@ app = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-score = Typer(help="Score anyone's output as the tables are scored.", no_args_is_help=True)
+score = Typer(help="Score a file of predictions from any model.", no_args_is_help=True)
 app.add_typer(score, name="score")
 
-MODELS_ARE = "A model's folder, a Hugging Face name, NAME@http://HOST:PORT/v1, or FILE.py:FUNCTION."
+MODEL_HELP = (
+    "A model's folder, a Hugging Face name, a server (NAME@http://HOST:PORT/v1), or a Python "
+    "function (FILE.py:FUNCTION)."
+)
 Trained = Annotated[
     str | None,
-    Option(help=f"{MODELS_ARE} By default a project's vda-plus or vda, and elsewhere SmolVLM."),
+    Option(
+        help=f"{MODEL_HELP} The default is vda-plus or vda inside a project, and SmolVLM "
+        "outside one."
+    ),
 ]
 Tiled = Annotated[
     bool | None,
     Option(
         "--tiles/--no-tiles",
-        help="Cut images up just as the model's processor does, or give it one tile for speed. "
-        "By default an image gets the tiles that it fills.",
+        help="--tiles splits each image into tiles exactly as the model's processor does. "
+        "--no-tiles uses one tile, which is faster. By default an image gets as many tiles as it "
+        "can fill.",
     ),
 ]
 Instruction = Annotated[
-    str | None, Option(help="The instruction for a chat model. {question} places the question.")
+    str | None,
+    Option(help="The prompt for a chat model. Write {question} where the question goes."),
 ]
 MaxTokens = Annotated[
-    int | None, Option(min=1, help="The longest answer of a chat model. By default 100.")
+    int | None, Option(min=1, help="The most tokens in a chat model's answer. The default is 100.")
 ]
 Parallel = Annotated[
-    int | None, Option(min=1, max=256, help="Requests at a time to a server. By default 8.")
+    int | None,
+    Option(min=1, max=256, help="How many requests to send to a server at once. The default is 8."),
 ]
-CHECKS = "Leave out the earlier turns that the image speaks against."
-Checked = Annotated[bool, Option("--check-history", help=CHECKS)]
-AsJson = Annotated[bool, Option("--json", help="Print JSON, unrounded.")]
+CHECK_HISTORY_HELP = "Leave out the earlier dialog turns that the image contradicts."
+Checked = Annotated[bool, Option("--check-history", help=CHECK_HISTORY_HELP)]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, with no rounding.")]
 Tables = Annotated[
     list[str] | None,
-    Option("--table", metavar="FILE", help="A table to read, in place of those found."),
+    Option(
+        "--table",
+        metavar="FILE",
+        help="Read this table instead of searching for tables. Repeat it for several.",
+    ),
 ]
 Named = Annotated[
     list[str] | None,
     Option(
         "--column",
         metavar="ROLE=NAME",
-        help=f"The column or path of a role: {', '.join(USUAL)}.",
+        help="Name the column (or nested path) that holds a role, as in image=scan. "
+        f"The roles are {', '.join(USUAL)}.",
     ),
 ]
 TestWhere = Annotated[
-    str | None, Option(metavar="COLUMN=PATTERN", help="The test rows. * stands for any text.")
+    str | None,
+    Option(
+        metavar="COLUMN=PATTERN",
+        help="Select the test rows, as in fold=test*, where * matches any text.",
+    ),
 ]
 Folders = Annotated[
-    list[str] | None, Option("--images", metavar="FOLDER", help="Read only its images.")
+    list[str] | None,
+    Option(
+        "--images",
+        metavar="FOLDER",
+        help="Read only the images in this folder. Repeat it for several.",
+    ),
 ]
 Annotations = Annotated[
     Path | None,
     Option(
-        help="The true answers: a table, or VQA's annotations. By default the predictions' own."
+        help="The true answers: a table, or a VQA annotations file. By default they are read from "
+        "the predictions file."
     ),
 ]
 Rule = Annotated[
     Metric,
-    Option(help="auto is vqa for files in VQA's own layout, and by-kind for all others."),
+    Option(
+        help="The scoring rule. auto means vqa for files in the official VQA format, and by-kind "
+        "for all other files."
+    ),
 ]
 
 
@@ -92,14 +119,18 @@ def _show_versions(asked: bool) -> None:
 def options(
     version: Annotated[
         bool,
-        Option("--version", callback=_show_versions, help="Show its version and its libraries'."),
+        Option(
+            "--version", callback=_show_versions, help="Show the versions of vda and its libraries."
+        ),
     ] = False,
 ) -> None:
     """Variational Disentangled Attention for Regularized Visual Dialog."""
 
 
 @app.command()
-def example(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+def example(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder to write to.")],
+) -> None:
     """Write a small data set of generated images and questions, to try the other commands on."""
     from vda.scenes.example import write_example
 
@@ -108,27 +139,31 @@ def example(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
 
 @app.command()
 def init(
-    folder: Annotated[Path, Argument(metavar="DIR")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="The project's folder.")],
     preset: Annotated[
         Literal["demo", "tiny", "small", "paper", "claims"] | None,
-        Option(help="By default small with --data, and demo without."),
+        Option(help="The initial settings. The default is small with --data, and demo without it."),
     ] = None,
-    data: Annotated[Path | None, Option(metavar="ROOT", help="A folder of your data.")] = None,
+    data: Annotated[Path | None, Option(metavar="ROOT", help="The folder with your data.")] = None,
     tables: Tables = None,
     columns: Named = None,
     test_where: TestWhere = None,
     images: Folders = None,
     more_dialogs: Annotated[
-        Path | None, Option(metavar="FILE", help="A larger set of dialogs to report.")
+        Path | None, Option(metavar="FILE", help="A larger set of dialogs to use as the test set.")
     ] = None,
     answers: Annotated[
-        Path | None, Option(metavar="FILE", help="Another's answers, to fill the history with.")
+        Path | None,
+        Option(metavar="FILE", help="Answers from another source, to use as the dialog history."),
     ] = None,
     pronouns: Annotated[
-        Path | None, Option(metavar="FILE", help="VisPro's labels, to compare attention with.")
+        Path | None,
+        Option(
+            metavar="FILE", help="VisPro's pronoun labels, to compare with the models' attention."
+        ),
     ] = None,
 ) -> None:
-    """Make a project. Given an existing one and no option, upgrade it to this version."""
+    """Create a project. On an existing project, with no options, upgrade it to this version."""
     from vda.project.init import create_project
     from vda.project.survey import Choices
     from vda.project.upgrade import upgrade
@@ -149,7 +184,7 @@ def init(
     preset = preset or ("small" if data else "demo")
     for line in create_project(folder, preset, data, choices, companions):
         print(line)
-    print(f"Made {folder}. There, run `snakemake --cores 8` or `dvc repro`.")
+    print(f"Made {folder}. In that folder, run `snakemake --cores 8` or `dvc repro`.")
 
 
 @app.command()
@@ -161,7 +196,7 @@ def check(
     images: Folders = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how the data under ROOT is understood, and list every problem."""
+    """Show how vda reads the data under ROOT, and list every problem."""
     from vda.project.check import check
     from vda.project.survey import Choices
 
@@ -181,17 +216,27 @@ def download(
     root: Annotated[Path, Argument(help="The folder for the data.")],
     groups: Annotated[
         list[str] | None,
-        Argument(help="By default vqa, visdial, images and glove. Also features, vqa-cp and test."),
+        Argument(
+            help="The groups of files to download. The default is vqa, visdial, images and glove. "
+            "The others are features, vqa-cp and test."
+        ),
     ] = None,
     mirror: Annotated[
-        str | None, Option(metavar="URL", help="A folder that has the files by their own names.")
+        str | None,
+        Option(
+            metavar="URL",
+            help="Download from this folder, which has the files under their official names.",
+        ),
     ] = None,
     address: Annotated[
         list[str] | None,
-        Option(metavar="FILE=URL", help="One file's address, which may end in #sha256=HEX."),
+        Option(
+            metavar="FILE=URL",
+            help="Download one file from this URL, which may end in #sha256=HEX.",
+        ),
     ] = None,
 ) -> None:
-    """Download the official files. After an interruption, the same command goes on."""
+    """Download the official data sets. After an interruption, run it again to resume."""
     from vda.project.download import download
 
     try:
@@ -203,19 +248,28 @@ def download(
 @app.command()
 def import_features(
     file: Annotated[Path, Argument(help="A TSV, HDF5 or .npz file, or a folder of .npz files.")],
-    name: Annotated[str | None, Option(help="Of the store. By default the file's.")] = None,
+    name: Annotated[
+        str | None, Option(help="A name for the imported features. The default is the file's name.")
+    ] = None,
     detector: Annotated[
-        str | None, Option(help="A label. Only stores with the same one can be used together.")
+        str | None,
+        Option(
+            help="A label for the detector that made the features. Only feature files with the "
+            "same label can be used together."
+        ),
     ] = None,
     collection: Annotated[
         Literal["coco", "val2018", "test2018"] | None,
-        Option(help="Whose images the ids mean. VisDial's published files say so themselves."),
+        Option(
+            help="The image collection that the ids refer to. It is detected automatically for "
+            "VisDial's published files."
+        ),
     ] = None,
     ids: Annotated[
-        Path | None, Option(help="The imgid2idx pickle, if it is not beside the file.")
+        Path | None, Option(help="The imgid2idx pickle, if it is not in the same folder as FILE.")
     ] = None,
 ) -> None:
-    """Turn another tool's region features into a store of this project."""
+    """Import another tool's region features as a feature file of this project."""
     from vda.project.imports import import_store
 
     for line in import_store(file, name, ids, collection, detector):
@@ -226,12 +280,16 @@ def import_features(
 def chat(
     image: Annotated[Path | None, Argument(help="An image. With --web you can upload one.")] = None,
     model: Trained = None,
-    caption: Annotated[str | None, Option(help="By default the model writes one.")] = None,
-    web: Annotated[bool, Option("--web", help="In a browser, on this machine alone.")] = False,
-    port: Annotated[
-        int | None, Option(min=1, max=65535, help="Of the page; it implies --web.")
+    caption: Annotated[
+        str | None, Option(help="The image's caption. By default the model writes one.")
     ] = None,
-    save: Annotated[Path, Option(metavar="FOLDER", help="For saved dialogs.")] = Path(
+    web: Annotated[
+        bool, Option("--web", help="Chat in a browser. Only this machine can open the page.")
+    ] = False,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="The port of the web page. It implies --web.")
+    ] = None,
+    save: Annotated[Path, Option(metavar="FOLDER", help="The folder for saved dialogs.")] = Path(
         "saved-dialogs"
     ),
     tiles: Tiled = None,
@@ -248,10 +306,11 @@ def predict(
     file: Annotated[Path, Argument(help="Questions or dialogs: a table, or an official file.")],
     model: Trained = None,
     images: Annotated[
-        Path | None, Option(help="The images' folder. By default the data root, or the file's.")
+        Path | None,
+        Option(help="The folder with the images. The default is the data root, or FILE's folder."),
     ] = None,
     output: Annotated[
-        Path, Option(help="A .csv or .jsonl file: a new one, or an earlier output.")
+        Path, Option(help="The .csv or .jsonl file to write: a new file, or an earlier output.")
     ] = Path("predictions.csv"),
     columns: Named = None,
     test_where: TestWhere = None,
@@ -274,34 +333,48 @@ def predict(
 def test(
     data: Annotated[Path, Argument(help="A file or a folder of questions or dialogs.")],
     models: Annotated[
-        list[str] | None, Option("--model", help=f"{MODELS_ARE} Repeat it to compare several.")
+        list[str] | None, Option("--model", help=f"{MODEL_HELP} Repeat it to compare several.")
     ] = None,
-    output: Annotated[Path, Option(metavar="FOLDER", help="For the results.")] = Path("results"),
+    output: Annotated[Path, Option(metavar="FOLDER", help="The folder for the results.")] = Path(
+        "results"
+    ),
     histories: Annotated[
-        bool, Option("--histories", help="Also ask after false, noisy and other histories.")
+        bool, Option("--histories", help="Also test with false, noisy and other dialog histories.")
     ] = False,
     check_history: Annotated[
-        bool, Option("--check-history", help=f"{CHECKS} Each model is tested with and without.")
+        bool,
+        Option(
+            "--check-history",
+            help=f"{CHECK_HISTORY_HELP} Each model is tested with and without this check.",
+        ),
     ] = False,
     answers: Annotated[
-        Path | None, Option(metavar="FILE", help="Another's answers, for the history `given`.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Answers from another source, to use as the history called `given`.",
+        ),
     ] = None,
     judge: Annotated[
-        str | None, Option(metavar="MODEL", help="A model that also says which answers are right.")
+        str | None,
+        Option(metavar="MODEL", help="Also let this model judge which answers are right."),
     ] = None,
     metric: Rule = "auto",
     limit: Annotated[
-        int | None, Option(min=1, help="Test a sample of so many questions, or whole dialogs.")
+        int | None,
+        Option(min=1, help="Test only a sample of this many questions. Dialogs are kept whole."),
     ] = None,
-    seed: Annotated[int, Option(help="Of that sample, and of the histories.")] = 0,
+    seed: Annotated[int, Option(help="The random seed for --limit and for the histories.")] = 0,
     prompt: Instruction = None,
     max_tokens: MaxTokens = None,
     tiles: Tiled = None,
     parallel: Parallel = None,
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    device: Annotated[
+        Literal["auto", "cpu", "cuda", "mps"], Option(help="The device that runs the models.")
+    ] = "auto",
     precision: Annotated[
         Literal["float32", "bfloat16"] | None,
-        Option(help="By default 16 bits where the hardware has them."),
+        Option(help="The number format. The default is 16 bits if the hardware supports it."),
     ] = None,
     tables: Tables = None,
     columns: Named = None,
@@ -329,8 +402,8 @@ def test(
 
 @app.command()
 def export(
-    model: Annotated[Path, Argument(help="A folder under data/models.")],
-    destination: Annotated[Path, Argument(metavar="DIR")],
+    model: Annotated[Path, Argument(help="A trained model's folder under data/models.")],
+    destination: Annotated[Path, Argument(metavar="DIR", help="The folder to create.")],
 ) -> None:
     """Copy a model with its extractor, text encoder and captioner, to use anywhere, offline."""
     from vda.inference.export import export
@@ -342,7 +415,7 @@ def export(
 @score.command("vqa")
 def score_vqa(
     predictions: Annotated[
-        Path, Argument(help="Answers, each with its question or its question_id.")
+        Path, Argument(help="A file of answers, each with its question or its question_id.")
     ],
     annotations: Annotations = None,
     columns: Named = None,
@@ -350,7 +423,7 @@ def score_vqa(
     metric: Rule = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """The score of written answers in percent, overall and by answer type."""
+    """Score written answers in percent, overall and by answer type."""
     from vda.project.naming import options_for
     from vda.project.score import score_vqa
 
@@ -361,12 +434,14 @@ def score_vqa(
 
 @score.command("visdial")
 def score_visdial(
-    ranks: Annotated[Path, Argument(help="A list of image_id, round_id and ranks.")],
-    dialogs: Annotated[Path, Option(help="The dialogs, with their candidates.")],
-    dense: Annotated[Path | None, Option(help="Dense annotations, for NDCG.")] = None,
+    ranks: Annotated[
+        Path, Argument(help="A file that lists image_id, round_id and ranks for each round.")
+    ],
+    dialogs: Annotated[Path, Option(help="The dialogs, with their candidate answers.")],
+    dense: Annotated[Path | None, Option(help="The dense annotations, which NDCG needs.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """NDCG, MRR and recall in percent, and the mean rank."""
+    """Score ranked candidate answers: NDCG, MRR and recall in percent, and the mean rank."""
     from vda.project.score import score_visdial
 
     _print_scores(score_visdial(ranks, dialogs, dense), as_json)
@@ -377,17 +452,18 @@ def compare(
     a: Annotated[
         str, Argument(help="A model of the project, such as updn, or a file of predictions.")
     ],
-    b: Annotated[str, Argument(help="Another.")],
+    b: Annotated[str, Argument(help="The model or file to compare it with.")],
     annotations: Annotations = None,
     dialogs: Annotated[
-        Path | None, Option(help="With their candidates, for files of ranks.")
+        Path | None,
+        Option(help="The dialogs with their candidate answers, to compare files of ranks."),
     ] = None,
     columns: Named = None,
     test_where: TestWhere = None,
     metric: Rule = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """The paired difference A − B, its interval, and whether it is within the noise."""
+    """Show the paired difference A − B, its 95% interval, and whether it is within the noise."""
     from vda.project.compare import compare
     from vda.project.naming import options_for
 
@@ -399,11 +475,11 @@ def compare(
 
 @app.command()
 def tune(
-    model: Annotated[str, Argument(help="One of the sweep, such as updn or dialog/vda.")],
-    setting: Annotated[str, Argument(help="Such as learning_rate.")],
-    values: Annotated[list[str], Argument(help="To try.")],
+    model: Annotated[str, Argument(help="A model of the sweep, such as updn or dialog/vda.")],
+    setting: Annotated[str, Argument(help="The setting to tune, such as learning_rate.")],
+    values: Annotated[list[str], Argument(help="The values to try.")],
 ) -> None:
-    """Train a model with each value of a setting, and choose on held-out data."""
+    """Train a model with each value of a setting, and choose the best on the validation set."""
     from vda.project.tune import tune
 
     for line in tune(model, setting, values):
@@ -412,7 +488,7 @@ def tune(
 
 @app.command()
 def keep() -> None:
-    """Keep the trained models where only vda's own code has changed, as after an upgrade."""
+    """Keep the trained models when only vda's own code has changed, such as after an upgrade."""
     from vda.project.keep import keep
 
     for line in keep(planned(load_settings())):
@@ -432,7 +508,7 @@ def status() -> None:
 
 @app.command()
 def track() -> None:
-    """Enter into MLflow the trained models that it lacks, as after `dvc pull`."""
+    """Log the trained models that MLflow does not have yet, such as after `dvc pull`."""
     from vda.pipeline.tracking import Tracker
 
     plan = planned(load_settings())
@@ -445,7 +521,7 @@ def track() -> None:
 
 @app.command(rich_help_panel=PANEL)
 def recipes() -> None:
-    """Check the project, and write each job's recipe, on which its DVC stage depends."""
+    """Check the project, and write each job's recipe (its settings and code hashes) for DVC."""
     from vda.pipeline.preflight import write_recipes
 
     write_recipes(planned(load_settings(text=(params := params_text()))), params)

@@ -8,7 +8,7 @@ class VdaError(Exception):
 
 
 class InputError(VdaError):
-    """Bad input. Each problem names the file, the place and the cure."""
+    """Bad input. Each problem names the file, the place and how to fix it."""
 
     exit_status = 2
 

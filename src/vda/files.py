@@ -18,8 +18,8 @@ from vda.errors import InputError
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the name `path` only once it is whole."""
-    partial = _beside(path)
+    """Yield a temporary path, which is renamed to `path` once the file is complete."""
+    partial = _partial_path(path)
     try:
         yield partial
         sync(partial)
@@ -30,8 +30,8 @@ def atomic(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """The same for a new folder, which the caller creates."""
-    partial = _beside(path)
+    """Like `atomic`, for a new folder, which the caller creates."""
+    partial = _partial_path(path)
     try:
         yield partial
         partial.rename(path)
@@ -39,8 +39,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _beside(path: Path) -> Path:
-    """A hidden name of this process's own, in a folder that exists."""
+def _partial_path(path: Path) -> Path:
+    """A hidden path next to `path`, unique to this process. Its folder is created."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".partial-{os.getpid()}-{path.name}")
 
@@ -51,13 +51,13 @@ def require_room(path: Path) -> None:
 
 
 def sync(path: Path) -> None:
-    """Wait until the file is on the disk. A network disk says only now that it is full."""
+    """Wait until the file is on the disk. A network disk reports only now that it is full."""
     with path.open("rb") as file:
         os.fsync(file.fileno())
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
-    """Libraries that write for themselves report a full disk each in their own way."""
+    """Write atomically. Libraries that write files themselves report a full disk inconsistently."""
     with atomic(path) as partial:
         partial.write_bytes(content)
 
@@ -71,7 +71,7 @@ def load_json(path: Path) -> Any:
 
 
 def as_text(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     risky = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if risky else cell
 
@@ -82,7 +82,7 @@ def hash_of_file(path: Path) -> str:
 
 
 def hash_of(content: Any) -> str:
-    """Of anything that JSON can hold."""
+    """The hash of any value that JSON can hold."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -1,4 +1,4 @@
-"""Handing a command over to the warm process of `vda.warm`, and starting that."""
+"""Starting the warm process of `vda.warm`, and handing a command over to it."""
 
 import json
 import os
@@ -8,13 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-SOCKET = "VDA_WARM_SOCKET"  # the variable that names it
+SOCKET = "VDA_WARM_SOCKET"  # the environment variable with the socket's path
 # A fork inherits no threads, so the server starts none. A job sets its own number.
 NO_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MLFLOW_DISABLE_TELEMETRY": "1"}
 
 
 def start() -> None:
-    """For the jobs that this process starts from now on. The server ends when this process does."""
+    """Start the server for this process's later jobs. The server ends when this process does."""
     if sys.platform == "linux":  # elsewhere, some system libraries do not survive a fork
         os.environ[SOCKET] = f"{tempfile.mkdtemp(prefix='vda-')}/socket"
         lifeline, _ = os.pipe()  # the other end stays open here
@@ -23,7 +23,7 @@ def start() -> None:
 
 
 def hand_over() -> int | None:
-    """This command's exit status. None if no server is ready, and it has to run here."""
+    """Run this command on the server and return its exit status, or None if no server is ready."""
     if not (path := os.environ.pop(SOCKET, None)):
         return None
     with socket.socket(socket.AF_UNIX) as server:

@@ -1,4 +1,4 @@
-"""Connecting with a deadline. A socket's own timeout holds for each of a host's addresses."""
+"""Connecting with a deadline. A socket's timeout starts again for each of a host's addresses."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -19,7 +19,7 @@ DEADLINE = 15  # seconds
 
 
 def in_time(connect: Callable[[], T]) -> T:
-    """Raises TimeoutError past the deadline."""
+    """Call `connect`, and raise TimeoutError if it misses the deadline."""
     result = Future[T]()
 
     def attempt() -> None:
@@ -37,7 +37,7 @@ def in_time(connect: Callable[[], T]) -> T:
 
 @cache
 def is_out_of_reach(url: str) -> bool:
-    """Any answer counts, even a refusal of the request."""
+    """Whether the host cannot be reached. Any reply, even an error, shows that it can."""
     try:
         in_time(lambda: urlopen(Request(url, method="HEAD")).close())
     except (OSError, ValueError) as error:
@@ -48,18 +48,21 @@ def is_out_of_reach(url: str) -> bool:
 
 
 def reach_hub(name: str) -> None:
-    """Before loading a model by name. With no hub, this run and its jobs use the cache alone."""
+    """Call before loading a model by name.
+
+    If the hub is unreachable, this run and its jobs use only the cache.
+    """
     from huggingface_hub import constants
 
     if not (Path(name).is_dir() or constants.HF_HUB_OFFLINE) and is_out_of_reach(
         constants.ENDPOINT
     ):
-        say(f"{constants.ENDPOINT} is out of reach, so only models in the cache can be loaded.")
+        say(f"{constants.ENDPOINT} cannot be reached, so only models in the cache can be loaded.")
         constants.HF_HUB_OFFLINE, os.environ["HF_HUB_OFFLINE"] = True, "1"
 
 
 def require_whole_weights(name: str, missing: Iterable[str]) -> None:
-    """transformers would draw those that a model's files lack at random. No pooler is ever read."""
+    """Refuse missing weights, which transformers would set at random. The pooler is never used."""
     if lacking := sorted(key for key in missing if "pooler" not in key):
         raise InputError(
             f"{name} lacks {len(lacking):,} of its weights, first {lacking[0]}. Save or download "

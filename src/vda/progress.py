@@ -12,7 +12,7 @@ SECONDS_BETWEEN_LINES = 15
 
 
 def say(message: str) -> None:
-    """In one write, so that no parallel job's output can come between the text and its newline."""
+    """Print a line to stderr in one write, so that the output of parallel jobs cannot split it."""
     sys.stderr.write(f"{message}\n")
     sys.stderr.flush()
 

@@ -1,4 +1,4 @@
-"""A trained model's identity, and the folder name that spells it."""
+"""What identifies a trained model, and the folder name that encodes it."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 class ModelName(NamedTuple):
     """The parts of a name such as lf-gen, vda-dense or vlm-big-tuned."""
 
-    design: str  # as the sweep lists it: without -dense, which changes the weights alone
+    design: str  # the name in the sweep: without -dense, which changes only the weights
     plain: str  # also without -gen: the name of its file, and its key in model.overrides
     is_generative: bool
     is_dense: bool
@@ -25,7 +25,7 @@ class ModelName(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Only a VQA model has a split or a γ."""
+    """One training of one model with one seed. Only a VQA model has a split or a γ."""
 
     task: str  # vqa, dialog, captions or translation
     model: str
@@ -35,7 +35,7 @@ class Run(NamedTuple):
 
     @classmethod
     def at(cls, path: str) -> Self:
-        """From its `path`, such as vqa/cp/vda-0.5/seed0."""
+        """The run with this `path`, such as vqa/cp/vda-0.5/seed0."""
         task, *split, model, seed = path.split("/")
         run = cls(task, model, int(seed.removeprefix("seed")), split[0] if split else None)
         if swept := re.fullmatch(r"vda-(\d.*)", model):
@@ -52,7 +52,7 @@ class Run(NamedTuple):
 
     @property
     def path(self) -> str:
-        """Of its folder under data/models, and under data/scores."""
+        """The path of the run's folder under data/models, and under data/scores."""
         return f"{self.task}/{self.name}"
 
     @property

@@ -15,7 +15,7 @@ def require_replaceable(output: Path, command: str) -> str:
     if not os.path.lexists(output):
         return ""
     with suppress(OSError, ValueError):
-        sealed = _seal(output).read_text().split()
+        sealed = _hash_file(output).read_text().split()
         if output.is_file() and (found := _sha256(output.read_bytes())) in sealed:
             return found
     raise InputError(
@@ -25,23 +25,27 @@ def require_replaceable(output: Path, command: str) -> str:
 
 
 def write_sealed(output: Path, content: bytes, command: str) -> None:
-    """The seal comes first and names both outputs, so a kill between the writes does no harm."""
+    """Write an output and its hash.
+
+    The hash file is written first and lists the old and the new hash, so an interruption between
+    the two writes does no harm.
+    """
     earlier = require_replaceable(output, command)  # again, since hours may have passed
-    write_bytes(_seal(output), f"{_sha256(content)}\n{earlier}".encode())
+    write_bytes(_hash_file(output), f"{_sha256(content)}\n{earlier}".encode())
     write_bytes(output.resolve(), content)
 
 
 def remove_sealed(output: Path, command: str) -> None:
     if require_replaceable(output, command):
         output.unlink()
-        _seal(output).unlink()
+        _hash_file(output).unlink()
 
 
 def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _seal(output: Path) -> Path:
-    """Holds the hash of an output, which tells it from one whose answers were corrected."""
+def _hash_file(output: Path) -> Path:
+    """The hidden file with an output's hash, which shows whether the user has edited the output."""
     real = output.resolve()
     return real.with_name(f".{real.name}.vda")

@@ -1,7 +1,7 @@
-"""Jobs that start warm, as forks of one process that has imported torch and the other libraries.
+"""Starting jobs fast, as forks of one process that has imported torch and the other libraries.
 
-Those imports take longer than most jobs of a small run. A `vda` command hands its arguments and
-its streams to that process, and ends with the fork's status. No other part of `vda` is loaded
+Those imports take longer than most jobs of a small run. A `vda` command hands its arguments and its
+streams to that process, and exits with the fork's status. No other part of `vda` is loaded
 beforehand, so a job still runs the code that its recipe has hashed.
 """
 
@@ -33,7 +33,7 @@ def _serve(path: Path) -> None:
     if import_module("torch").cuda.device_count():  # CUDA does not survive a fork
         return
     with socket.socket(socket.AF_UNIX) as server:
-        server.bind(str(path))  # in a folder that is this user's alone
+        server.bind(str(path))  # in a folder that only this user can open
         server.listen()  # from here on, waiting is quicker for a job than importing
         for name in LIBRARIES:
             import_module(name)

@@ -1,5 +1,5 @@
-# What --data changes in the preset claims, which then also starts from small. The steps are
-# capped, so that the run takes about as long on any amount of data.
+# With --data, the preset claims starts from the preset small and gets these changes. The number
+# of steps is limited, so the run takes about the same time on any amount of data.
 sweep:
   seeds: [0, 1, 2, 3, 4]
   gammas: [0.5, 2]

@@ -1,4 +1,4 @@
-# Just the jobs that the findings need, with the budget spent on seeds.
+# Only the jobs that test the paper's claims. The time saved is spent on more seeds.
 sweep:
   seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
   gammas: [0.2, 0.5, 2, 8]

@@ -1,11 +1,11 @@
 # The paper's set-up as far as it is known, for the full data sets on GPUs. `vda init` adds GloVe
-# from the data root. The report page lists what still departs from it.
+# from the data root. The report page lists what still differs from the paper.
 stages: {shards: [0, 1, 2, 3, 4, 5, 6, 7]}
 runtime: {threads: 4, precision: auto}
 resume: {seconds: 600}
 cluster:
   gpus: true
-  networks: {memory_gb: 16, minutes: 2880}  # the size of the regions is added
+  networks: {memory_gb: 16, minutes: 2880}  # the size of the feature files is added
   others: {memory_gb: 12, minutes: 60}
 regions: {extractor: detectron2, weights: zoo, short_side: 600, threshold: 0.2, least: 36, most: 36}
 text: {min_word_count: 5}

@@ -1,4 +1,4 @@
-# Every stage in about two minutes, for tests. Its models learn next to nothing.
+# Every stage in about two minutes, for tests. Its models learn almost nothing.
 data: {name: tiny-scenes}
 sweep: {gammas: [0.5], vqa_models: [updn], from_scratch: [], transferred: [vda-soft, vda]}
 scenes: {train_images: 120, val_images: 30}

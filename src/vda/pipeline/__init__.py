@@ -1,5 +1,5 @@
-"""The engine: the table of stages, and all that is derived from it."""
+"""The pipeline: the table of stages, and everything that is derived from it."""
 
 from pathlib import Path
 
-RULES = Path(__file__).with_name("rules.smk")  # which a project's Snakefile includes
+RULES = Path(__file__).with_name("rules.smk")  # included by a project's Snakefile

@@ -12,7 +12,7 @@ from vda.pipeline.folders import OWN
 from vda.runs import ModelName, Run
 
 PACKAGE = Path(__file__).resolve().parents[1]
-ROOTS = (OWN, Path())  # of the user's helpers
+ROOTS = (OWN, Path())  # where the user's helper modules are
 # These decide which job runs and how it is reported, never what it computes.
 NOT_FOLLOWED = (
     *(
@@ -27,14 +27,14 @@ NOT_FOLLOWED = (
     ),
     *("vda.pipeline", "vda.models.catalog", "vda.extractors.catalog"),
 )
-# Of the readers' folder, what a job needs even if it reads none of the user's tables.
+# The modules of vda.datasets that a job needs even if it reads none of the user's tables.
 SHARED_BY_ALL = ("options", "pickles", "pictures", "words")
 
 
 class ModelCode(NamedTuple):
     takes: list[str]  # the names of its constructors' arguments
-    modules: list[str]  # at which its code starts; a user's is a path
-    preparing: list[str]  # the same for what it prepares
+    modules: list[str]  # the modules where its code starts; a user's module is a path
+    preparing: list[str]  # the same for the code that prepares its sentences and images
     depends_on: list[str]  # outside files
     reads_regions: bool
 
@@ -49,11 +49,11 @@ class Code:
         return self.hash_of(self.files(modules, readers))
 
     def hash_of(self, files: Iterable[Path]) -> str:
-        """The same wherever the package is installed."""
+        """The hash of these source files, which is the same wherever the package is installed."""
         return hash_of({_label(path): self._file(path)[0] for path in files})
 
     def files(self, modules: Iterable[str], readers: bool = True) -> set[Path]:
-        """Those of `modules`, and all that they import of the package and of the project."""
+        """The files of `modules`, and all files of the package and the project that they import."""
         waiting = [Path(m) if m.endswith(".py") else _in_the_package(m) for m in modules]
         found: set[Path] = set()
         while waiting:
@@ -64,7 +64,10 @@ class Code:
         return found
 
     def of_model(self, run: Run) -> ModelCode:
-        """Finding this out loads torch, so it is remembered until some model's code changes."""
+        """Describe a model's code.
+
+        This loads torch, so it is cached until a model's code changes.
+        """
         own = f"{OWN}/{ModelName.of(run.model).plain}.py"
         if (key := f"model:{run.task}/{run.design}") not in self._models:
             stamp = [self.digest(["vda.models.catalog", own]), *ModelCode._fields]
@@ -73,7 +76,7 @@ class Code:
         return self._models[key]
 
     def _file(self, path: Path) -> tuple[str, list[Path]]:
-        """Its hash, and the files that it needs."""
+        """A source file's hash, and the files that it needs."""
         if path not in self._read:
             if path.suffix != ".py":
                 return self._digests.file(path), []
@@ -96,9 +99,9 @@ class Code:
         if any(f"{module}.{name}.".startswith(f"{skipped}.") for skipped in NOT_FOLLOWED):
             return None
         file = _in_the_package(f"{module}.{name}") or _in_the_package(module)
-        if file and file.name == "__init__.py":  # such as vda.nn, which only passes names on
-            _, passed_on = self._digests.of_file(file, _parsed, "meaning:")
-            sources = (source for source, its_name, _ in passed_on if name and its_name == name)
+        if file and file.name == "__init__.py":  # such as vda.nn, which only re-exports names
+            _, reexported = self._digests.of_file(file, _parsed, "meaning:")
+            sources = (source for source, its_name, _ in reexported if name and its_name == name)
             return next(map(_in_the_package, sources), file)
         return file
 
@@ -113,7 +116,7 @@ def _in_the_package(module: str) -> Path | None:
 
 
 def _module_at(stem: Path) -> Path | None:
-    """By its exact name, also where the file system ignores case, since CLUB is not club.py."""
+    """A module's file. Case must match on every file system, since CLUB is not club.py."""
     files = (stem / "__init__.py", Path(f"{stem}.py"))
     return next((file for file in files if file.is_file() and file in file.parent.iterdir()), None)
 
@@ -125,7 +128,7 @@ def _label(path: Path) -> str:
 def _parsed(path: Path) -> tuple[str, list[tuple[str, str, int]]]:
     try:
         tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):  # which running it will explain
+    except (SyntaxError, ValueError):  # running the file will report the error
         return hash_of_file(path), []
     imports = []
     for node in ast.walk(tree):
@@ -133,18 +136,20 @@ def _parsed(path: Path) -> tuple[str, list[tuple[str, str, int]]]:
             imports += [(alias.name, "", 0) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             imports += [(node.module or "", alias.name, node.level) for alias in node.names]
-    return hash_of(_meaning(tree)), imports
+    return hash_of(_without_wording(tree)), imports
 
 
-def _meaning(node: Any) -> Any:
+def _without_wording(node: Any) -> Any:
     """The syntax tree without docstrings and error messages. `ast.dump` differs between Pythons."""
     if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
-        return ["Raise", _meaning(node.exc.func)]
+        return ["Raise", _without_wording(node.exc.func)]
     if isinstance(node, list):
-        return [_meaning(item) for item in node if not _is_docstring(item)]
+        return [_without_wording(item) for item in node if not _is_docstring(item)]
     if not isinstance(node, ast.AST):
         return repr(node)
-    fields = {name: _meaning(value) for name, value in ast.iter_fields(node) if value is not None}
+    fields = {
+        name: _without_wording(value) for name, value in ast.iter_fields(node) if value is not None
+    }
     return [type(node).__name__, {name: value for name, value in fields.items() if value != []}]
 
 

@@ -1,4 +1,4 @@
-"""The stages' commands, from the table."""
+"""The command of each stage, generated from the table of stages."""
 
 import ast
 from collections import defaultdict
@@ -15,12 +15,13 @@ from vda.pipeline.stage import PLACEHOLDER, Stage
 from vda.pipeline.table import STAGES, planned
 from vda.settings.loading import load_settings
 
-PANEL = "Stages, run in a project's root by Snakemake, by DVC or by hand"
+PANEL = "Pipeline stages, run in a project's root by Snakemake, by DVC or by hand"
 TYPES: dict[str, Any] = {"seed": int, "shard": int, "gamma": float | None}  # the others are text
 DEFAULTS = {"seed": 0, "gamma": None, "kind": "words"}
 SHARED = {  # the help of commands that serve several modules
     "evaluate": "Score a trained model.",
-    "report": "Write a table, a figure, claims, categories, mistakes or index into reports/.",
+    "report": "Write a report into reports/: a table, a figure, claims, categories, mistakes or "
+    "index.",
 }
 
 
@@ -45,7 +46,8 @@ def _command(stages: list[Stage]) -> Callable[..., None]:
 
     def parameter(name: str, kind: Any) -> Parameter:
         lists = dict.fromkeys(stage.over[name] for stage in stages if name in stage.over)
-        annotation = Annotated[TYPES.get(name, str), kind(help=f"From {', '.join(lists)}.")]  # type: ignore[valid-type]
+        text = f"An entry of {' or '.join(lists)} in params.yaml."
+        annotation = Annotated[TYPES.get(name, str), kind(help=text)]  # type: ignore[valid-type]
         default = DEFAULTS.get(name, Parameter.empty)
         return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
@@ -75,6 +77,6 @@ def _run(stages: list[Stage], given: dict[str, Any]) -> None:
 
 
 def _docstring(stage: Stage) -> str | None:
-    """Of its module, which is not imported, since most load torch."""
+    """The docstring of the stage's module, read without an import, since most stages load torch."""
     module = PACKAGE / f"stages/{stage.module or stage.name}.py"
     return ast.get_docstring(ast.parse(module.read_bytes()))

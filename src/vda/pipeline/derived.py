@@ -1,4 +1,4 @@
-"""What a job reads, where the table cannot name it by one key of params.yaml."""
+"""The settings and files of a job that the table of stages cannot name by a key of params.yaml."""
 
 import os
 from pathlib import Path
@@ -15,13 +15,19 @@ from vda.pipeline.weights import detectron2_files
 from vda.runs import Run
 from vda.settings.schema import Budget, Training, writer_design
 
-OF_THE_LOOP = {*Training.model_fields, "by_picture", "held_out", "negatives", *Budget.model_fields}
+LOOP_SETTINGS = {
+    *Training.model_fields,
+    "by_picture",
+    "held_out",
+    "negatives",
+    *Budget.model_fields,
+}
 SHOWN_ON_THE_PAGE = {"data", "companions", "sweep", "stages", "regions", "noise"}
 SHOWN_ON_THE_PAGE |= {"model", "pretrain", "transfer"}
 
 
 def of_the_model(plan: Plan, job: Job) -> dict[str, Any]:
-    """Those under `model`, with the overrides, that its constructor takes."""
+    """The settings under `model`, with overrides, that the model's constructor takes."""
     offered, takes, section = _offered(plan, job)
     if "fine_tune" in takes and offered["fine_tune"]:
         takes.add("fine_tune_rate")
@@ -29,9 +35,11 @@ def of_the_model(plan: Plan, job: Job) -> dict[str, Any]:
 
 
 def of_the_training(plan: Plan, job: Job) -> dict[str, Any]:
-    """The same under `pretrain` or `transfer`, and those that the loop reads."""
+    """The settings under `pretrain` or `transfer` that the constructor or the loop reads."""
     offered, takes, section = _offered(plan, job)
-    return {key: value for key, value in offered.items() if key in (takes | OF_THE_LOOP) & section}
+    return {
+        key: value for key, value in offered.items() if key in (takes | LOOP_SETTINGS) & section
+    }
 
 
 def _offered(plan: Plan, job: Job) -> tuple[dict[str, Any], set[str], set[str]]:
@@ -50,7 +58,7 @@ def of_the_writer(plan: Plan, job: Job) -> dict[str, Any]:
 
 
 def of_every_model(plan: Plan, job: Job) -> dict[str, dict[str, Any]]:
-    """What each VQA and dialog model is offered, by TASK/NAME."""
+    """The settings that are offered to each VQA and dialog model, by TASK/NAME."""
     return {
         f"{run.task}/{run.model}": plan.settings.offered_to(run.model, run.task)
         | {"transferred": plan.pretraining(run) is not None}
@@ -60,20 +68,20 @@ def of_every_model(plan: Plan, job: Job) -> dict[str, dict[str, Any]]:
 
 
 def runs(plan: Plan, job: Job) -> list[Run]:
-    """Those whose scores it reads. A control is no row of any report but the claims."""
+    """The runs whose scores the job reads. Controls appear only in the report on the claims."""
     found = (other.run for other in plan.upstream(job) if other.run)
     return [run for run in found if run.model not in CONTROLS or job.stage.name == "claims"]
 
 
 def levels(plan: Plan, job: Job) -> list[int]:
-    """Of noise, for the models of claim (d)."""
+    """The noise levels, for the models that claim (d) compares."""
     assert job.run
     is_compared = job.run.model in UNDER_NOISE
     return plan.settings.noise.levels if plan.settings.stages.claims and is_compared else []
 
 
 def history_dialogs(plan: Plan, job: Job) -> int:
-    """How many dialogs are asked under every kind of history."""
+    """How many dialogs are answered with every kind of history."""
     settings = plan.settings
     return settings.scoring.history_dialogs * ("histories" in settings.stages.dialog_tables)
 
@@ -83,12 +91,12 @@ def held_out_for_levels(plan: Plan, job: Job) -> float | None:
 
 
 def references(plan: Plan, job: Job) -> bool:
-    """Whether the data says which turn each reported question needs."""
+    """Whether the data says which earlier turn each test question needs."""
     return bool(plan.settings.data.files.val_references and not plan.settings.companions.dialogs)
 
 
 def is_cp_strict(plan: Plan, job: Job) -> bool:
-    """Whether no group of the CP split is on both sides."""
+    """Whether no group of the CP split is in both the training set and the test set."""
     return bool(plan.settings.data.files.cp_test_questions) or not plan.settings.split.crossover
 
 
@@ -118,14 +126,14 @@ def imported_stores(plan: Plan, job: Job) -> list[Path]:
 
 
 def regions_are_read(plan: Plan, job: Job) -> bool:
-    """By some row of the sweep, or by an earlier one, whose store must not be thrown away."""
+    """Whether a model of the sweep reads regions, or a feature file exists and must be kept."""
     runs = (run for run in plan.runs() if run.task != "translation")
     is_stored = (job.folder / "regions.h5").exists()
     return is_stored or any(plan.code.of_model(run).reads_regions for run in runs)
 
 
 def kept(plan: Plan, job: Job) -> dict[str, str]:
-    """The release that made each model, and the corpus, that `vda keep` has kept."""
+    """The vda version that made each model or corpus that `vda keep` has kept."""
     receipts = {j.folder.as_posix(): read_receipt(j.folder) for j in plan.within(CORPUS, MODELS)}
     return {name: found["versions"]["vda"] for name, found in receipts.items() if "first" in found}
 
@@ -135,7 +143,7 @@ def imported_files(plan: Plan, job: Job) -> list[Path]:
 
 
 def pictures(plan: Plan, job: Job) -> list[str]:
-    """Only these, since the text may lie among them."""
+    """The image files only, since text files may be in the same folders."""
     return picture_files(Path(plan.settings.data.root), plan.settings.data.images)
 
 
@@ -150,7 +158,7 @@ def unlabelled_files(plan: Plan, job: Job) -> list[str]:
 
 
 def declared_files(plan: Plan, job: Job) -> list[Path]:
-    """Those that the model's `depends_on` names."""
+    """The files that the model's `depends_on` names."""
     assert job.run
     paths = map(Path, plan.code.of_model(job.run).depends_on)
     return [file for path in paths for file in (files_under(path) if path.is_dir() else [path])]
@@ -165,7 +173,7 @@ def model_files(plan: Plan, job: Job) -> list[Path] | None:
 
 
 def function_code(plan: Plan, job: Job) -> list[str]:
-    """The file of a row that is the user's function."""
+    """The source file, if the model is a function of the user's."""
     file = function_file(str(of_the_model(plan, job).get("vlm")))
     return [os.path.relpath(file)] if file else []
 

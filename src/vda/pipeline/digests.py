@@ -21,7 +21,7 @@ class Digests:
         self._changed = False
 
     def remembered(self, key: str, stamp: Any, compute: Callable[[], T]) -> T:
-        """Computed again whenever `stamp` differs. JSON must hold both it and the result."""
+        """A cached value, computed again when `stamp` changes. JSON must be able to hold both."""
         if key not in self._known or self._known[key][0] != stamp:
             self._known[key], self._changed = [stamp, compute()], True
         return self._known[key][1]

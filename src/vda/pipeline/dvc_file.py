@@ -1,4 +1,4 @@
-"""dvc.yaml, from the table. `python -m vda.pipeline.dvc_file` prints it."""
+"""Generating dvc.yaml from the table of stages. `python -m vda.pipeline.dvc_file` prints it."""
 
 import io
 from pathlib import Path
@@ -58,20 +58,22 @@ def dvc_name(job: Job) -> str:
 
 
 def lacks(path: Path, stages: set[Stage]) -> list[str]:
-    """The names of those that the file does not state as the table does. It may add to them."""
+    """The names of the stages that the file lacks or defines differently. Additions are allowed."""
     try:
         found = read_yaml(path)["stages"]
-        return sorted(s.name for s in stages if not _holds(found.get(s.name, {}), _entry(s)))
+        return sorted(s.name for s in stages if not _includes(found.get(s.name, {}), _entry(s)))
     except (OSError, YAMLError, LookupError, TypeError, AttributeError):
         return sorted(stage.name for stage in stages)
 
 
 def require_current(plan: Plan) -> None:
     if names := lacks(DVC_FILE, {job.stage for job in plan.jobs}):
-        raise InputError(f"{DVC_FILE}: the stage {names[0]} is not that of this vda. {UPGRADE}")
+        raise InputError(
+            f"{DVC_FILE}: the stage {names[0]} does not match this version of vda. {UPGRADE}"
+        )
 
 
-def _holds(found: dict[str, Any], entry: dict[str, Any]) -> bool:
+def _includes(found: dict[str, Any], entry: dict[str, Any]) -> bool:
     return all(
         all(path in found.get(key, []) for path in value)
         if key == "deps"
@@ -81,19 +83,24 @@ def _holds(found: dict[str, Any], entry: dict[str, Any]) -> bool:
 
 
 def _entry(stage: Stage) -> dict[str, Any]:
-    """One that gathers many jobs depends on the folder above them, as DVC takes no list there."""
+    """A stage's entry in dvc.yaml.
 
-    def spelt(*texts: Path | str) -> list[str]:
+    A stage that reads many jobs depends on their parent folder, since DVC takes no list there.
+    """
+
+    def with_variables(*texts: Path | str) -> list[str]:
         return [PLACEHOLDER.sub(lambda found: _variable(found[1]), str(text)) for text in texts]
 
     raw = ["{data.root}"] if callable(stage.raw) else [f"{{data.root}}/{p}" for p in stage.raw]
     matrix = {name: _variable(key) for name, key in stage.over.items()}
     # DVC would delete a report before its job could see that somebody has edited it.
-    reports = [{name: {"persist": True}} for name in spelt(*stage.exports)]
+    reports = [{name: {"persist": True}} for name in with_variables(*stage.exports)]
     return ({"matrix": matrix} if matrix else {}) | {
-        "cmd": spelt(f"vda {stage.line}")[0],
-        "deps": spelt(stage.recipe, *raw, *(CONTENTS / path for path in stage.inputs.values())),
-        "outs": [*spelt(stage.folder, CONTENTS / stage.folder), *reports],
+        "cmd": with_variables(f"vda {stage.line}")[0],
+        "deps": with_variables(
+            stage.recipe, *raw, *(CONTENTS / path for path in stage.inputs.values())
+        ),
+        "outs": [*with_variables(stage.folder, CONTENTS / stage.folder), *reports],
     }
 
 

@@ -15,7 +15,7 @@ from vda.pipeline.receipts import made_by, stale_jobs
 from vda.pipeline.stage import Job
 
 FILE = SCRATCH / "progress.json"
-SHORT = 5  # seconds, for a job that runs no network, until one such has been timed
+SHORT = 5  # seconds assumed for a job that runs no network, until one has been timed
 
 Entry = dict[str, Any]  # a job's stage, its kind, and once it is done its start and its end
 
@@ -32,12 +32,12 @@ def note_due(jobs: Collection[Job]) -> None:
 
 
 def note_done(plan: Plan, job: Job, started: float) -> str | None:
-    """The line to show. None for a job that no runner has announced."""
+    """Mark the job as done, and return the progress line. None if no runner has planned the job."""
     with suppress(OSError, ValueError, LookupError, TypeError), FileLock(f"{FILE}.lock"):
         jobs = load_json(FILE)
         if "end" not in (entry := jobs[str(job.folder)]):
             entry.update(start=started, end=time.time())
-            if entry["was"] == made_by(job):  # which may spare those that follow
+            if entry["was"] == made_by(job):  # then later jobs may not need to run
                 stale = {str(other.folder) for other in stale_jobs(plan)}
                 jobs = {name: one for name, one in jobs.items() if "end" in one or name in stale}
             save_json(FILE, jobs)
@@ -46,7 +46,7 @@ def note_done(plan: Plan, job: Job, started: float) -> str | None:
 
 
 def progress(jobs: list[Entry]) -> str:
-    """A job is taken to last as long as the finished ones that are most like it."""
+    """The progress line. A job is assumed to take as long as the most similar finished jobs."""
     done, left = ([job for job in jobs if ("end" in job) == ended] for ended in (True, False))
     count = f"{len(done)} of {len(jobs)} jobs done"
 
@@ -60,9 +60,11 @@ def progress(jobs: list[Entry]) -> str:
     work = sum(job["end"] - job["start"] for job in done)
     elapsed = max(job["end"] for job in done) - min(job["start"] for job in done)
     minutes = round(sum(filter(None, guesses)) / max(1, work / (elapsed or 1)) / 60)
-    spelt = f"{minutes // 60} h {minutes % 60} min".removeprefix("0 h ")
-    if None in guesses:  # a kind of job of which none has ended
-        return f"{count}, at least {spelt} left" if minutes else count
+    duration = f"{minutes // 60} h {minutes % 60} min".removeprefix("0 h ")
+    if None in guesses:  # no job of some kind has finished yet
+        return f"{count}, at least {duration} left" if minutes else count
     return (
-        f"{count}, about {spelt} left" if minutes else count + ", under a minute left" * bool(left)
+        f"{count}, about {duration} left"
+        if minutes
+        else count + ", under a minute left" * bool(left)
     )

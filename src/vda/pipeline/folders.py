@@ -1,16 +1,15 @@
-"""The places in a project, from its root."""
+"""The folders of a project, relative to its root."""
 
 from pathlib import Path
 
 RECEIPT = "receipt.json"  # in each job's folder
-OWN = Path("models")  # the user's
+OWN = Path("models")  # the user's own models
 IMPORTED = Path("data/imported")
 RESUME = Path("data/resume")
 SCRATCH = Path("data/tmp")
 RECIPES = SCRATCH / "recipes"
-CONTENTS = Path(
-    "data/.contents"
-)  # a file for each job, at its folder's path, with its outputs' hash
+# Has a file for each job, at the path of the job's folder, with the hash of its outputs.
+CONTENTS = Path("data/.contents")
 PREPARED = SCRATCH / "prepared"
 
 SCENES = Path("data/scenes")

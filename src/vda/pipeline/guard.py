@@ -1,8 +1,8 @@
 """No job may remove or overwrite a file that the pipeline did not write.
 
-A job replaces its folder as a whole, and its exports. The folder lists its own files in `WRITTEN`,
-and the exports' hashes, since people edit reports. The receipt does not hold that list, since
-people delete it to have a job run again.
+A job replaces its whole folder, and its exports. The file `WRITTEN` in the folder lists the job's
+own files, and the exports' hashes, since users edit reports. The receipt does not hold that list,
+since users delete the receipt to make a job run again.
 """
 
 import os
@@ -22,7 +22,7 @@ from vda.pipeline.stage import Job
 from vda.progress import say
 
 WRITTEN = ".written.json"
-EXPORTED = Path("reports/.written")  # each export's hash again, for when its job's folder is gone
+EXPORTED = Path("reports/.written")  # the exports' hashes again, in case a job's folder is gone
 OUTDATED = Path("reports/outdated")
 UPGRADE = "Run `vda init .` in the project, which upgrades it and keeps your results."
 # What file browsers, network disks and interrupted writes leave behind.
@@ -37,16 +37,16 @@ def require_safe(plan: Plan, jobs: Iterable[Job] | None = None, project: Path = 
     for job in plan.jobs if jobs is None else jobs:
         for path in job.folder, *job.exports:
             require_room(project / path)
-        if found := _foreign(job, project):
+        if found := _users_files(job, project):
             others = f" and {len(found) - 1:,} more" if found[1:] else ""
             raise InputError(
                 f"`vda {job.command}` would replace {found[0]}{others}, which the pipeline did "
-                f"not write as it now is. {_cure(project)}."
+                f"not write, or which was edited since. {_how_to_fix(project)}."
             )
 
 
 def list_written(folder: Path, names: Iterable[str], exports: Mapping[Path, Path]) -> None:
-    """Note that these files in `folder` are the pipeline's, and each export as that file is now."""
+    """Record that the pipeline wrote these files in `folder`, and the hash of each export."""
     hashes = {path.as_posix(): _hash(file) for path, file in exports.items()}
     for name, digest in hashes.items():
         save_json(EXPORTED / name, digest)
@@ -59,7 +59,7 @@ def is_outdated(folder: Path) -> bool:
 
 
 def set_aside_unplanned(plan: Plan) -> None:
-    """The reports of stages that were switched off must not lie beside the current ones."""
+    """Move the reports of stages that were switched off, so that they do not look current."""
     planned = {path for job in plan.jobs for path in job.exports}
     listed = {Path(name): _loaded(EXPORTED / name) for name in contents(EXPORTED)}
     for folder in {path.parent for path in REPORTS.glob(f"*/{WRITTEN}")}:  # as after a clone
@@ -80,12 +80,12 @@ def short_name(job: Job) -> str:
 
 
 def scratch_for(job: Job) -> Path:
-    """Where the job works. It is emptied unasked, so it has a name that no user would choose."""
+    """The job's working folder. It is emptied without asking, so no user would choose its name."""
     return SCRATCH / f".partial-{short_name(job)}"
 
 
-def _cure(project: Path) -> str:
-    return f"Move your files to a folder that no job fills, such as {project / 'inputs'}"
+def _how_to_fix(project: Path) -> str:
+    return f"Move your files to a folder that no job writes to, such as {project / 'inputs'}"
 
 
 def _require_inputs_apart(plan: Plan, project: Path) -> None:
@@ -103,7 +103,7 @@ def _require_inputs_apart(plan: Plan, project: Path) -> None:
         if inside := [real[up] for up in map(str, (target, *target.parents)) if up in real]:
             raise InputError(
                 f"{key} leads to {target}, and the pipeline replaces what is in "
-                f"{project / inside[0]}. {_cure(project)}, and name the new place."
+                f"{project / inside[0]}. {_how_to_fix(project)}, and name the new place."
             )
 
 
@@ -130,8 +130,8 @@ def _inputs(plan: Plan) -> Iterator[tuple[str, Path]]:
     yield from ((key, Path(function_file(path) or path)) for key, path in paths)
 
 
-def _foreign(job: Job, project: Path) -> list[Path]:
-    """What lies where the job writes, and is not its earlier output."""
+def _users_files(job: Job, project: Path) -> list[Path]:
+    """The files that are where the job writes, and are not its own earlier output."""
     folder = project / job.folder
     if os.path.lexists(folder) and not folder.is_dir():
         return [folder]

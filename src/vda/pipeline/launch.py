@@ -23,7 +23,7 @@ OF_SNAKEMAKE, OF_DVC = SCRATCH / "snakemake.json", SCRATCH / "dvc.json"
 
 class Launch(NamedTuple):
     params: str
-    runner: list[float] | None = None  # its process id and its start, if it is on this machine
+    runner: list[float] | None = None  # its process id and start time, if it is on this machine
     skips: bool = False  # whether a job that turns out to be up to date does nothing
 
 
@@ -32,7 +32,7 @@ def announce(path: Path, params: str, runner: psutil.Process | None, skips: bool
 
 
 def this_launch() -> Launch:
-    """That of the runner that started this job. By hand, params.yaml as it is."""
+    """The launch of the runner that started this job. Without one, the current params.yaml."""
     with suppress(OSError, ValueError, TypeError):
         if named := os.environ.get(VARIABLE):
             return Launch(*load_json(Path(named)))
@@ -42,7 +42,7 @@ def this_launch() -> Launch:
 
 
 def dvc() -> psutil.Process | None:
-    """The process of DVC that has started this one."""
+    """The DVC process that started this process, if there is one."""
     with suppress(psutil.Error):
         for above in psutil.Process().parents() if "DVC_ROOT" in os.environ else ():
             if any(Path(word).stem == "dvc" for word in above.cmdline()[:3]):
@@ -51,7 +51,7 @@ def dvc() -> psutil.Process | None:
 
 
 def end_with(runner: list[float]) -> None:
-    """From now on, this process and its children end when that one does. Checkpoints stay."""
+    """Make this process and its children end when the runner does. Checkpoints are kept."""
 
     def is_alive() -> bool:
         with suppress(psutil.Error):
@@ -66,12 +66,12 @@ def end_with(runner: list[float]) -> None:
             with suppress(psutil.Error):
                 child.kill()
         with suppress(OSError):
-            say("error: the runner has ended, so this job stops. The same command goes on.")
+            say("error: the runner has ended, so this job stops. Run it again to resume.")
         os._exit(1)
 
     Thread(target=watch, daemon=True).start()
 
 
 def _identity(process: psutil.Process | None) -> list[float] | None:
-    """Its start counts from the machine's, since the clock may be set while it runs."""
+    """A process's id and start time. The time counts from boot, since the clock may be changed."""
     return process and [process.pid, round(process.create_time() - psutil.boot_time(), 1)]

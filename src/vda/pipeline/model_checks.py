@@ -23,7 +23,7 @@ from vda.settings.schema import Model, Pretrain, Settings, Transfer
 
 Planned = dict[tuple[str, str], Blueprint]  # by name and task
 
-# Stand-ins, since the data may not exist yet.
+# Placeholder values, since the data may not exist yet.
 FROM_THE_DATA = {
     "words": 256,
     "region_width": 256,
@@ -32,17 +32,20 @@ FROM_THE_DATA = {
     "gamma": None,
     "grid_weights": None,
 }
-FOR_ALL = {"overrides", "epochs", "batch_size", "held_out", "checkpoint"}
-FOR_ALL |= {"patience", "min_steps", "max_steps", "processes", "by_picture"}
-# Arguments that mean one thing here and may mean another in a user's model. A size does not.
-OF_THE_NETWORK = {"beta", "club_weight", "history"}
-OF_THE_PAPER = {"beta", "beta_ramp", "club_weight", "gamma", "reading"}
-OF_THE_PAPER |= {"p_min", "p_max", "draws", "kl_weight"}
+NOT_OVERRIDABLE = {"overrides", "epochs", "batch_size", "held_out", "checkpoint"}
+NOT_OVERRIDABLE |= {"patience", "min_steps", "max_steps", "processes", "by_picture"}
+# Arguments whose names may mean something else in a user's model. Sizes always mean the same.
+NETWORK_ARGUMENTS = {"beta", "club_weight", "history"}
+PAPER_ARGUMENTS = {"beta", "beta_ramp", "club_weight", "gamma", "reading"}
+PAPER_ARGUMENTS |= {"p_min", "p_max", "draws", "kl_weight"}
 SHARED = Model.model_fields | Pretrain.model_fields | Transfer.model_fields
 
 
 def check_models(plan: Plan, *, thoroughly: bool = False) -> None:
-    """`thoroughly` also builds each model and looks for the text encoder, which takes seconds."""
+    """Check the settings of every model.
+
+    `thoroughly` also builds each model and looks for the text encoder, which takes seconds.
+    """
     settings, sweep = plan.settings, plan.settings.sweep
     planned: Planned = {
         (name, "vqa"): vqa.find(name, OWN) for name, _ in sweep.vqa_variants.values()
@@ -57,8 +60,8 @@ def check_models(plan: Plan, *, thoroughly: bool = False) -> None:
         for key, parameter in blueprint.parameters.items():
             if parameter.default is Parameter.empty and key not in offered:
                 raise InputError(
-                    f"The model {name} takes the argument {key!r}, which is no setting. Give it a "
-                    "default, or a value under model.overrides in params.yaml."
+                    f"The model {name} takes the argument {key!r}, which is not a setting. Give "
+                    "it a default, or a value under model.overrides in params.yaml."
                 )
         base = None if blueprint.own else ModelName.of(name).vlm
         if base not in (None, "vlm", *settings.model.overrides):
@@ -78,16 +81,16 @@ def check_models(plan: Plan, *, thoroughly: bool = False) -> None:
 def _check_clashes(
     name: str, blueprint: Blueprint, offered: dict[str, Any], overrides: dict[str, dict[str, Any]]
 ) -> None:
-    """A default of the user's must not give way, unseen, to a setting that only shares its name."""
+    """Refuse if a setting would silently replace a user's default that only shares its name."""
     own, attention = ModelName.of(name).plain, blueprint.parts.get("attention")
     if not (kind := attention or blueprint.kind).__module__.startswith(PREFIX):
         return
     for key, parameter in signature(kind).parameters.items():
         if parameter.default is Parameter.empty:
             continue
-        if attention and key in OF_THE_NETWORK:
+        if attention and key in NETWORK_ARGUMENTS:
             owner = "the network around the attention, and the two would share one value"
-        elif key in OF_THE_PAPER and key not in overrides.get(own, {}):
+        elif key in PAPER_ARGUMENTS and key not in overrides.get(own, {}):
             if offered.get(key, parameter.default) == parameter.default:
                 continue
             owner = f"the paper's model, and would be given its value, {offered[key]}"
@@ -125,7 +128,7 @@ def _try_to_build(blueprint: Blueprint, offered: dict[str, Any]) -> None:
 
 
 def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> None:
-    """Those of a model that exists may stay in the file while the sweep leaves it out."""
+    """Check one model's overrides. They may stay in the file while the sweep omits the model."""
     blueprints = [
         found for (model, _), found in planned.items() if ModelName.of(model).plain == name
     ]
@@ -139,7 +142,7 @@ def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> Non
             return
         raise InputError(f"params.yaml: model.overrides.{name} is no model. Correct or remove it.")
     taken = {key: p.annotation for found in blueprints for key, p in found.parameters.items()}
-    allowed = (taken.keys() | {"learning_rate"}) - FROM_THE_DATA.keys() - FOR_ALL
+    allowed = (taken.keys() | {"learning_rate"}) - FROM_THE_DATA.keys() - NOT_OVERRIDABLE
     if any(issubclass(found.kind, DialogModel) for found in blueprints):
         allowed.add("negatives")
     for key, value in changes.items():
@@ -179,6 +182,6 @@ def _check_transfer(settings: Settings, name: str, planned: Planned) -> None:
     for key in Core.SHAPED_BY:
         if theirs[key] != ours[key]:
             raise InputError(
-                f"params.yaml: {name} starts from {source}, but model.overrides gives them another "
-                f"{key} each. Make the two agree."
+                f"params.yaml: {name} starts from {source}, but model.overrides gives them "
+                f"different values of {key}. Make the two agree."
             )

@@ -30,7 +30,7 @@ _watched: list[str] = []  # the project, while a job runs
 
 @contextmanager
 def watching(folder: Path = Path()) -> Iterator[None]:
-    """The user's code is that under `folder`."""
+    """Record the files that the user's code, which is the code under `folder`, opens."""
     _install()
     if not _watched:
         _openings.clear()
@@ -42,7 +42,7 @@ def watching(folder: Path = Path()) -> Iterator[None]:
 
 
 def opened_by(code: Collection[Path]) -> dict[Path, bool]:
-    """What these files have read, apart from what they also wrote, and whether it is unchanged."""
+    """The files that this code has read and not written, and whether each one is unchanged."""
     names, here = {str(path.absolute()) for path in code}, Path.cwd()
     ours = [opening for opening in [*_openings] if opening.by & names]
     paths = {o.path for o in ours} - {o.path for o in ours if o.writes} - names
@@ -62,12 +62,12 @@ def _stamp(path: str) -> tuple[int, int] | None:
 
 @cache
 def _install() -> None:
-    sys.addaudithook(_note)  # which cannot be removed
+    sys.addaudithook(_audit_hook)  # an audit hook cannot be removed
 
 
-def _note(event: str, arguments: tuple[Any, ...]) -> None:
+def _audit_hook(event: str, arguments: tuple[Any, ...]) -> None:
     if _watched and event in ("open", "os.listdir", "os.scandir", "sqlite3.connect"):
-        with suppress(TypeError, ValueError):  # a descriptor
+        with suppress(TypeError, ValueError):  # the argument may be a file descriptor
             path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100 (links stay links)
             is_installed = path.startswith(tuple(f"{top}{os.sep}" for top in _INSTALLED))
             if not is_installed and (by := _users_files(inspect.currentframe())):
@@ -76,7 +76,10 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _users_files(frame: FrameType | None) -> frozenset[str]:
-    """Empty where `vda` or an import opens the file, even if the user's code asked for that."""
+    """The user's source files on the call stack.
+
+    Empty if `vda` or an import opens the file, even when the user's code asked for that.
+    """
     found: set[str] = set()
     while frame := frame and frame.f_back:
         name = frame.f_code.co_filename

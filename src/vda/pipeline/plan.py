@@ -39,7 +39,7 @@ class Plan:
         return self.within(*job.inputs.values(), *([SCENES] if job.stage.raw else []))
 
     def with_ancestors(self, jobs: Iterable[Job]) -> list[Job]:
-        """Them and all that they are made from, in order."""
+        """These jobs and all the jobs that they depend on, in order."""
         needed = set(jobs)
         for job in reversed(self.jobs):
             needed.update(self.upstream(job) if job in needed else ())
@@ -54,14 +54,14 @@ class Plan:
         return self.job(start).run if start and start.is_relative_to(MODELS / "vqa") else None
 
     def settings_of(self, job: Job) -> dict[str, Any]:
-        """All that the job is given of them."""
+        """All the settings that the job is given."""
         return {
             name: self.settings.lookup(source) if isinstance(source, str) else source(self, job)
             for name, source in job.stage.settings.items()
         }
 
     def raw_of(self, job: Job) -> list[str]:
-        """What it reads under data.root."""
+        """The paths under data.root that the job reads."""
         raw = job.stage.raw
         return list(raw(self, job) if callable(raw) else raw)
 
@@ -70,12 +70,15 @@ class Plan:
 
     @property
     def imported_stores(self) -> list[Path]:
-        """The settings allow none beside another extractor."""
+        """The imported feature files.
+
+        The settings allow them only with the extractor `imported`.
+        """
         return [IMPORTED / name / "regions.h5" for name in self.settings.regions.stores]
 
     @property
     def stores(self) -> list[Path]:
-        """The files with the regions. With no extractor, old shards must not be read."""
+        """The feature files. With no extractor, old shards must not be read."""
         if self.settings.regions.extractor in ("none", "imported"):
             return self.imported_stores
         return [shard.folder / "regions.h5" for shard in self.within(REGIONS)]
@@ -89,7 +92,7 @@ class Plan:
         return Code(self.digests)
 
     def model_files(self, name: str) -> list[Path]:
-        """Remembered, since it may ask the hub."""
+        """The files of a pretrained model. They are cached, since finding them may ask the hub."""
         if name not in self._model_files:
             self._model_files[name] = model_files(name)
         return self._model_files[name]

@@ -20,7 +20,7 @@ from vda.stages.index import picture_keys
 
 
 def write_recipes(plan: Plan, params: str) -> None:
-    """DVC's first stage, and the last moment to refuse: DVC empties a job's folder unasked."""
+    """DVC's first stage, and the last chance to refuse before DVC empties the jobs' folders."""
     require_safe(plan)
     require_current(plan)
     runner, stale = launch.dvc(), stale_jobs(plan)
@@ -38,7 +38,7 @@ def _wanted(plan: Plan, command: list[str]) -> set[Job]:
 
 
 def preflight(plan: Plan, stale: Collection[Job]) -> None:
-    """Find now what would otherwise stop a job later. Data that passed before is not read."""
+    """Find problems now that would stop a job later. Data that passed before is not read again."""
     if any(job.stage.runs_a_network for job in stale):
         from vda.pipeline.model_checks import check_models
 

@@ -29,13 +29,14 @@ def own_gpus(wanted: int, device: str) -> Iterator[bool]:
         return
     if wanted > count:
         raise InputError(
-            f"params.yaml asks for {wanted} processes, and this host has {count} GPUs. Lower it."
+            f"params.yaml asks for {wanted} processes, and this host has {count} GPUs. "
+            "Lower the number of processes."
         )
     names = os.environ[VISIBLE].split(",") if VISIBLE in os.environ else map(str, range(count))
     gpus, waiting = list(names)[:count], False
     while True:
         with ExitStack() as locks:
-            if len(held := _take(gpus, wanted, locks)) == wanted:
+            if len(held := _lock_gpus(gpus, wanted, locks)) == wanted:
                 os.environ[VISIBLE] = ",".join(held)
                 yield True
                 return
@@ -45,8 +46,11 @@ def own_gpus(wanted: int, device: str) -> Iterator[bool]:
         time.sleep(1 + os.getpid() % 10 / 10)  # so that two waiting jobs do not collide for ever
 
 
-def _take(gpus: list[str], wanted: int, locks: ExitStack) -> list[str]:
-    """SLURM calls each allocation's first GPU 0, so its id is part of a lock's name."""
+def _lock_gpus(gpus: list[str], wanted: int, locks: ExitStack) -> list[str]:
+    """Lock up to `wanted` free GPUs.
+
+    SLURM numbers each job's GPUs from 0, so a lock's name includes the SLURM job id.
+    """
     prefix = f"vda-{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'host')}-gpu-"
     held: list[str] = []
     for gpu in gpus:
@@ -59,32 +63,32 @@ def _take(gpus: list[str], wanted: int, locks: ExitStack) -> list[str]:
 
 
 def in_processes(size: int, function: Callable[[], None], on_gpus: bool) -> None:
-    """Call `function` in `size` new processes that train together. It must pickle."""
-    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP advises against a search it needs
+    """Call `function` in `size` new processes that train together. It must be picklable."""
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP warns of a search that it needs
     errors = multiprocessing.get_context("spawn").SimpleQueue()
     with tempfile.TemporaryDirectory() as folder:
         try:
             arguments = (size, function, Path(folder, "rendezvous"), on_gpus, errors)
-            multiprocessing.spawn(_member, arguments, size)
+            multiprocessing.spawn(_worker, arguments, size)
         except (multiprocessing.ProcessExitedException, multiprocessing.ProcessRaisedException):
             if errors.empty():
                 raise
             raise errors.get() from None
 
 
-def _member(
+def _worker(
     rank: int,
     size: int,
     function: Callable[[], None],
-    meeting_place: Path,
+    rendezvous: Path,
     on_gpus: bool,
     errors: "SimpleQueue[Exception]",
 ) -> None:
-    """The first process speaks for all."""
+    """One of the training processes. Only the first one prints to stderr."""
     with (
         Path(os.devnull).open("w") as nowhere,
         redirect_stderr(nowhere if rank else sys.stderr),
-        joined(rank, size, meeting_place, torch.device("cuda" if on_gpus else "cpu")),
+        joined(rank, size, rendezvous, torch.device("cuda" if on_gpus else "cpu")),
     ):
         try:
             function()

@@ -1,6 +1,6 @@
 """Receipts: what a job was made from, and what it made. They hold no times and no host names.
 
-Snakemake judges by file times, which a clone or a `dvc pull` resets. Receipts judge by content.
+Snakemake compares file times, which a clone or a `dvc pull` resets. Receipts compare content.
 """
 
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ def inputs_of(plan: Plan, job: Job) -> dict[str, str | None]:
 
 
 def made_by(job: Job) -> str | None:
-    """The hash of its outputs, by its receipt."""
+    """The hash of the job's outputs, as its receipt records it."""
     return read_receipt(job.folder).get("outputs")
 
 
@@ -48,20 +48,20 @@ def read_receipt(folder: Path) -> Receipt:
 
 
 def sign(plan: Plan, job: Job, recipe: Recipe, opened: Opened | None = None) -> None:
-    """The versions are for the record, and never a reason to run again."""
+    """Write the job's receipt. The versions in it are only a record, and never cause a rerun."""
     receipt = {"version": VERSION, "recipe": recipe, "outputs": outputs_of(plan, job)}
     save_receipt(job.folder, receipt | {"opened": opened or {}, "versions": versions()})
     plan.digests.save()
 
 
 def save_receipt(folder: Path, receipt: Receipt) -> None:
-    """DVC's stages depend on the hash of the outputs, and not on the folder with its receipt."""
+    """Save a receipt and, separately, its outputs' hash, which is all that DVC depends on."""
     write_bytes(CONTENTS / folder, f"{receipt['outputs']}\n".encode())
     save_json(folder / RECEIPT, receipt, indent=1)
 
 
 def recorded(plan: Plan, job: Job) -> Recipe | None:
-    """What the job's outputs were made from; None unless they are whole."""
+    """The recipe that made the job's outputs, or None if they are missing or changed."""
     with suppress(OSError, ValueError, LookupError, InputError):
         receipt = read_receipt(job.folder)
         if receipt["version"] == VERSION and receipt["outputs"] == outputs_of(plan, job):
@@ -75,9 +75,9 @@ def is_current(plan: Plan, job: Job) -> bool:
 
 
 def stale_jobs(plan: Plan, needed_by: Iterable[Job] | None = None) -> set[Job]:
-    """The jobs whose results are missing or out of date, and all that follow them.
+    """The jobs whose results are missing or out of date, and all the jobs that depend on them.
 
-    One that only follows is spared later, if its inputs come out the same.
+    A job that only depends on one is skipped later if its inputs turn out to be unchanged.
     """
     stale: set[Job] = set()
     for job in plan.jobs if needed_by is None else plan.with_ancestors(needed_by):
@@ -88,7 +88,7 @@ def stale_jobs(plan: Plan, needed_by: Iterable[Job] | None = None) -> set[Job]:
 
 
 def require_fresh(plan: Plan, jobs: Iterable[Job]) -> None:
-    """Before their results are shown. Without the data, as in a clone, nothing can tell."""
+    """Refuse to show outdated results. Without the data, as in a clone, this cannot be checked."""
     if Path(plan.settings.data.root).is_dir() and (stale := stale_jobs(plan, jobs)):
         first = next(job for job in plan.jobs if job in stale)
         raise InputError(

@@ -20,7 +20,11 @@ Opened = Mapping[str, str | None]  # the hash of each path; None for one that wa
 
 
 def recipe_of(plan: Plan, job: Job) -> Recipe:
-    """`code` is that of vda, and `own` the user's. `opened` is what the latter read last time."""
+    """The job's recipe.
+
+    `code` is the hash of vda's code, and `own` that of the user's. `opened` lists the files that
+    the user's code read last time.
+    """
     stage, (ours, own) = job.stage, code_of(plan, job)
     return {
         "command": f"vda {job.command}",
@@ -34,7 +38,7 @@ def recipe_of(plan: Plan, job: Job) -> Recipe:
 
 
 def code_of(plan: Plan, job: Job) -> tuple[set[Path], set[Path]]:
-    """The files of vda, and the user's."""
+    """The job's source files: vda's, and the user's."""
     stage = job.stage
     modules = [f"vda.stages.{stage.module or stage.name}"]
     modules += stage.code(plan, job) if stage.code else []
@@ -45,7 +49,10 @@ def code_of(plan: Plan, job: Job) -> tuple[set[Path], set[Path]]:
 
 
 def write_recipe(plan: Plan, job: Job, recipe: Recipe) -> None:
-    """Where DVC sees it. DVC also needs each folder of inputs to exist, even if no job fills it."""
+    """Write the recipe file for DVC.
+
+    DVC also needs each input folder to exist, even if no job fills it.
+    """
     save_json(job.recipe_file, {k: v for k, v in recipe.items() if k != "inputs"}, indent=1)
     for path in job.inputs.values():
         if [other.folder for other in plan.within(path)] != [path]:
@@ -53,7 +60,10 @@ def write_recipe(plan: Plan, job: Job, recipe: Recipe) -> None:
 
 
 def as_they_are(plan: Plan, before: Opened) -> dict[str, str | None]:
-    """A folder counts by its files' names. A file whose folder is out of reach has not changed."""
+    """The current hash of each path.
+
+    A folder is hashed by its files' names. A file whose folder is missing counts as unchanged.
+    """
 
     def digest(path: Path) -> str | None:
         if path.is_dir():
@@ -67,7 +77,10 @@ def as_they_are(plan: Plan, before: Opened) -> dict[str, str | None]:
 
 
 def _opened_before(job: Job) -> Opened:
-    """DVC deletes the receipt before the job starts."""
+    """The files that the job's last run opened.
+
+    DVC deletes the receipt before the job starts, so the recipe file is read too.
+    """
     for path in job.folder / RECEIPT, job.recipe_file:
         with suppress(OSError, ValueError, LookupError, TypeError):
             return dict(load_json(path)["opened"])
@@ -75,7 +88,10 @@ def _opened_before(job: Job) -> Opened:
 
 
 def _hashed(plan: Plan, job: Job, find: Derived | None, key: str) -> str | None:
-    """Weights that are out of reach have not changed, so results stand on a machine without."""
+    """The hash of the files that `find` lists.
+
+    Unavailable weights count as unchanged, so results stay valid on a machine without them.
+    """
     if (files := find(plan, job) if find else []) is None:
         with suppress(OSError, ValueError, LookupError, TypeError):
             return load_json(job.folder / RECEIPT)["recipe"][key]

@@ -28,8 +28,8 @@ SLOWEST = {"mca-i-h": 2, "rva": 1}  # these start first, so that no core waits l
 
 
 @contextmanager
-def refusing():
-    """One line and exit status 2. Snakemake would wrap any exception in a traceback."""
+def exit_on_input_error():
+    """Print one line and exit with status 2. Snakemake would show a traceback for any exception."""
     try:
         yield
     except InputError as error:
@@ -37,7 +37,7 @@ def refusing():
         os._exit(2)
 
 
-with refusing():
+with exit_on_input_error():
     if config:
         raise InputError("--config would not reach the jobs. Change the setting in params.yaml.")
     if not workflow.is_main_process:  # a cluster's node reads this again, to run its one job
@@ -48,7 +48,7 @@ with refusing():
         require_safe(PLAN)  # now, since some options of Snakemake delete outputs
         STALE = stale_jobs(PLAN)
 
-# Newer than every output, and never twice with the same content, so it forces a job to run.
+# This file is newer than every output and its content always changes, so it forces a job to run.
 FORCE = SCRATCH / "force"
 if workflow.is_main_process:
     FORCE.parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ def threads_of(stage):
     return PLAN.settings.runtime.threads * PLAN.processes(stage) if stage.runs_a_network else 1
 
 
-# Snakemake believes any --cores. This resource holds the running threads to the real ones.
+# Snakemake accepts any --cores. This resource limits the running threads to the real CPU count.
 if "cpus" not in workflow.global_resources:
     CPUS = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     workflow.register_resource("cpus", max([CPUS, *(threads_of(job.stage) for job in PLAN.jobs)]))
@@ -71,8 +71,8 @@ def resources_of(stage):
     cluster, processes, network = PLAN.settings.cluster, PLAN.processes(stage), stage.runs_a_network
     request = cluster.networks if network else cluster.others
 
-    def mem_mb(wildcards, input):  # asked again when the job is due, and its regions exist
-        """The regions that a job maps count against its memory, once for all its processes."""
+    def mem_mb(wildcards, input):  # called again before the job starts, when the features exist
+        """Memory-mapped feature files count towards a job's memory, once for all its processes."""
         stores = PLAN.stores if stage.run else []
         mapped = sum(path.stat().st_size for path in stores if path.exists())
         return 1024 * (request.memory_gb * processes + round(mapped / 2**30))
@@ -83,18 +83,21 @@ def resources_of(stage):
 
 
 def job_of(stage, wildcards):
-    with refusing():
+    with exit_on_input_error():
         return PLAN.job(PLAN.fill(stage.folder, dict(wildcards)))
 
 
 def inputs_of(job):
-    """They count as old while the job's receipt is current."""
+    """The job's input files. Snakemake ignores their times while the job's receipt is current."""
     receipts = [f"{other.folder}/{RECEIPT}" for other in PLAN.upstream(job)]
     return [*receipts, FORCE] if job in STALE else ancient(receipts)
 
 
 def patterns_of(stage):
-    """Stages that share a folder differ in their lists. An unplanned report gets a reason."""
+    """Wildcard patterns that tell apart the stages that share a folder.
+
+    A report that is not planned still matches, so that the user is told why it is not made.
+    """
     patterns = {}
     for name, key in stage.over.items():
         named = PLAN.settings.choices(key) or PLAN.settings.lookup(key)
@@ -106,8 +109,8 @@ def patterns_of(stage):
 # For the project's own rule `all`, since an included file cannot name the default target.
 TARGETS = [path for job in PLAN.jobs for path in (*job.exports, job.folder / RECEIPT)]
 
-# A job replaces its outputs itself, and only once it has succeeded. So Snakemake must neither delete
-# them first, which `update` sees to, nor put its own copy over a report that was edited meanwhile.
+# A job replaces its outputs itself, and only once it has succeeded. So Snakemake must not delete
+# them first (`update` prevents that), or put its own copy over a report that was edited meanwhile.
 OURS, RESTORE = set(TARGETS), PersistenceBase.restore_output
 PersistenceBase.restore_output = lambda self, path: path in OURS or RESTORE(self, path)
 
@@ -135,12 +138,12 @@ for STAGE in STAGES:
 
 
 onstart:
-    with refusing():
+    with exit_on_input_error():
         try:
             LOCK.acquire(blocking=False)
         except Timeout:
             raise InputError(
-                "Another Snakemake run is at work in this project. Wait for it, or stop it."
+                "Another Snakemake run is active in this project. Wait for it, or stop it."
             )
         if workflow.local_exec:
             # With a rate limit, each finished job leaves a timer that wakes the scheduler every

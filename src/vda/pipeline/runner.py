@@ -45,7 +45,7 @@ def run_job(plan: Plan, job: Job, launch: Launch, tracker: Tracker | None = None
         if launch.skips and is_current(plan, job):
             return say(f"{job.folder} is up to date, since its inputs came out the same")
         with _devices(plan, job) as on_gpus:
-            _fill(plan, job, launch.params, tracker, on_gpus)
+            _write_outputs(plan, job, launch.params, tracker, on_gpus)
     tracker.track([job])
     say(f"wrote {(job.exports or [job.folder])[0]}")
     if line := note_done(plan, job, started):
@@ -54,7 +54,10 @@ def run_job(plan: Plan, job: Job, launch: Launch, tracker: Tracker | None = None
 
 @contextmanager
 def _devices(plan: Plan, job: Job) -> Iterator[bool]:
-    """Whether it has GPUs. They are taken first, since a model may start CUDA as it is imported."""
+    """Yield whether the job has GPUs.
+
+    They are reserved first, since importing a model may start CUDA.
+    """
     if not job.stage.runs_a_network:
         yield False
         return
@@ -67,13 +70,13 @@ def _devices(plan: Plan, job: Job) -> Iterator[bool]:
         yield on_gpus
 
 
-def _fill(plan: Plan, job: Job, params: str, tracker: Tracker, on_gpus: bool) -> None:
-    """The job works aside. Its folder and its reports are replaced only once it has succeeded."""
-    recipe, out = _recipe_with_whole_inputs(plan, job), scratch_for(job)
+def _write_outputs(plan: Plan, job: Job, params: str, tracker: Tracker, on_gpus: bool) -> None:
+    """Run the job in a scratch folder. Its folder and reports are replaced only if it succeeds."""
+    recipe, out = _recipe_with_checked_inputs(plan, job), scratch_for(job)
     call = partial(_call, plan, job, recipe, params, tracker)
     SCRATCH.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{out}.lock"):  # a cluster's job can outlive its runner, and meet its successor
-        for folder in out, _beside(job):
+    with FileLock(f"{out}.lock"):  # a cluster job can outlive its runner and overlap its rerun
+        for folder in out, _extras_folder(job):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
         try:
@@ -92,25 +95,25 @@ def _fill(plan: Plan, job: Job, params: str, tracker: Tracker, on_gpus: bool) ->
         for export, draft in drafts.items():
             write_bytes(export, draft.read_bytes())
         _put_in_place(out, job.folder.resolve())
-        sign(plan, job, recipe, opened := load_json(_beside(job) / OPENED))
+        sign(plan, job, recipe, opened := load_json(_extras_folder(job) / OPENED))
         write_recipe(plan, job, recipe | {"opened": opened})  # which `dvc commit` records
         _drop_unfinished(_resume(job, recipe))
-        shutil.rmtree(_beside(job))
+        shutil.rmtree(_extras_folder(job))
 
 
-def _beside(job: Job) -> Path:
-    """For what it makes apart from its folder."""
+def _extras_folder(job: Job) -> Path:
+    """The scratch folder for the files that the job makes outside its own folder."""
     return Path(f"{scratch_for(job)}.beside")
 
 
 def _drafts(job: Job) -> dict[Path, Path]:
-    return {export: _beside(job) / export.name for export in job.exports}
+    return {export: _extras_folder(job) / export.name for export in job.exports}
 
 
 def offered(
     plan: Plan, job: Job, recipe: Recipe, params: str, tracker: Tracker
 ) -> dict[str, Callable[[], Any]]:
-    """What any stage may name, beside its own. These are places, and decide no result."""
+    """The arguments that any stage may ask for, besides its own. They do not affect the result."""
     regions, root = plan.settings.regions, Path(plan.settings.data.root)
     is_trained_here = (regions.extractor, regions.weights) == ("torchvision", "scenes")
     detector = DETECTORS / "scenes" if is_trained_here else None
@@ -168,14 +171,14 @@ def offered(
     }
 
 
-def _recipe_with_whole_inputs(plan: Plan, job: Job) -> Recipe:
-    """Each input must also be made from the job's other inputs, as they are now."""
+def _recipe_with_checked_inputs(plan: Plan, job: Job) -> Recipe:
+    """The job's recipe. Each input must be intact and made from the job's other current inputs."""
     made_from = {other: recorded(plan, other) for other in plan.upstream(job)}
     if other := next((other for other, found in made_from.items() if found is None), None):
         raise InputError(f"{other.folder} is missing or damaged. Run `vda {other.command}` first.")
     if not job.run and job.exports:  # a report
         require_fresh(plan, made_from)
-    if trained := job.inputs.get("trained"):  # its model may be an old one, but not its test
+    if trained := job.inputs.get("trained"):  # the model may be outdated, but not the test data
         for other in made_from.keys() - {*plan.with_ancestors(plan.within(trained))}:
             if not is_current(plan, other):
                 raise InputError(f"{other.folder} is out of date. Run `vda {other.command}` first.")
@@ -191,16 +194,19 @@ def _recipe_with_whole_inputs(plan: Plan, job: Job) -> Recipe:
 
 
 def _call(plan: Plan, job: Job, recipe: Recipe, params: str, tracker: Tracker) -> None:
-    """A stage may return the runs that its figure shows, to have it logged with them."""
+    """Call the stage's `run`.
+
+    It may return the runs that its figure shows, so that MLflow logs the figure with them.
+    """
     function = import_module(f"vda.stages.{job.stage.module or job.stage.name}").run
     named = inspect.signature(function).parameters
     places = offered(plan, job, recipe, params, tracker)
-    with watching():  # also in a process of its own
+    with watching():  # again, since this may be a separate process
         given = {name: make() for name, make in places.items() if name in named}
         given |= {**job.entries, **job.inputs, **plan.settings_of(job)}
         if shown := function(**{name: value for name, value in given.items() if name in named}):
             save_json(scratch_for(job) / SHOWN, [run.path for run in shown])
-    save_json(_beside(job) / OPENED, _opened(plan, job))
+    save_json(_extras_folder(job) / OPENED, _opened(plan, job))
 
 
 def _opened(plan: Plan, job: Job) -> Opened:
@@ -212,12 +218,12 @@ def _opened(plan: Plan, job: Job) -> Opened:
 
 
 def _resume(job: Job, recipe: Recipe) -> Path:
-    """For unfinished work. Neither runner knows it, so it outlives a crash."""
+    """The folder for unfinished work. Neither runner knows about it, so it survives a crash."""
     return RESUME / short_name(job) / hash_of(recipe)
 
 
 def _put_in_place(out: Path, folder: Path) -> None:
-    """By renaming, so that a crash never leaves files in `folder` without their list."""
+    """Replace `folder` by renaming, so that a crash never leaves files there without their list."""
     earlier = Path(f"{out}.earlier")
     shutil.rmtree(earlier, ignore_errors=True)
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -228,7 +234,7 @@ def _put_in_place(out: Path, folder: Path) -> None:
 
 
 def _drop_unfinished(resume: Path) -> None:
-    """That of every recipe of the job, and nothing else that lies beside it."""
+    """Delete the job's unfinished work for every recipe, and no other file in that folder."""
     for folder in resume.parent.glob("[0-9a-f]" * len(resume.name)):
         shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):

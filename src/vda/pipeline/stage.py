@@ -15,23 +15,24 @@ Derived = Callable[[Any, "Job"], Any]  # from the plan and the job
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """In its texts, {name} is the job's entry of a list in `over`, and {a.b} is a setting.
+    """One step of the pipeline.
 
-    The function `run` in vda/stages/MODULE.py is given what it names of the entries, `inputs` and
-    `settings`, and of what `runner.offered` has for every job.
+    In its strings, {name} is the job's entry of a list in `over`, and {a.b} is a setting. The
+    function `run` in vda/stages/MODULE.py gets its arguments by name from the entries, `inputs`,
+    `settings` and `runner.offered`.
     """
 
-    name: str  # of its Snakemake rule and its DVC stage
+    name: str  # the name of its Snakemake rule and its DVC stage
     command: str  # what follows `vda`, before the arguments
-    folder: str  # which a job fills
+    folder: str  # the folder that a job fills
     arguments: str = ""
-    module: str = ""  # by default its name
+    module: str = ""  # by default the stage's name
     over: Mapping[str, str] = field(default_factory=dict)  # lists in params.yaml
     inputs: Mapping[str, Path | str] = field(default_factory=dict)  # it waits for all jobs in them
-    settings: Mapping[str, str | Derived] = field(default_factory=dict)  # keys, or worked out
-    raw: tuple[str, ...] | Derived = ()  # under data.root
-    files: Derived | None = None  # other outside files
-    weights: Derived | None = None  # the files of pretrained ones; None if they are out of reach
+    settings: Mapping[str, str | Derived] = field(default_factory=dict)  # keys, or functions
+    raw: tuple[str, ...] | Derived = ()  # the files that it reads under data.root
+    files: Derived | None = None  # other files from outside the pipeline
+    weights: Derived | None = None  # the files of pretrained weights; None if they are unavailable
     code: Derived | None = None  # modules that it finds by name, and does not import
     exports: tuple[str, ...] = ()  # its outputs outside `folder`
     run: str = ""  # the model that it trains or runs, by its path under data/models
@@ -45,7 +46,10 @@ class Stage:
 
     @property
     def reads_users_files(self) -> bool:
-        """A network that is given its data by other jobs does not run the readers."""
+        """Whether it runs the data readers.
+
+        A network that gets its data from other jobs does not.
+        """
         return bool(self.raw) or not self.runs_a_network
 
     @property

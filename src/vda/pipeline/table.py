@@ -1,4 +1,4 @@
-"""The graph, stated once. The rules, dvc.yaml, the commands and the recipes are derived from it."""
+"""The table of stages. The rules, dvc.yaml, the commands and the recipes are derived from it."""
 
 from dataclasses import replace
 from functools import partial
@@ -51,7 +51,7 @@ PAGE_FILES = (
 
 
 def training(name: str, line: str, run: str, trains: str, over: dict, inputs: dict) -> Stage:
-    """Of a VQA or a dialog model, which gets the settings that it and the loop take."""
+    """The stage that trains a VQA or dialog model, with the settings that it and the loop take."""
     command, _, arguments = line.partition(" ")
     return Stage(
         name,
@@ -111,7 +111,7 @@ def report(name: str, names: str, export: str, inputs: dict, **settings: str | D
 
 
 def by_example(name: str) -> Stage:
-    """A report on the single questions and rounds, which comes with the page."""
+    """A report on individual questions and rounds, which is made together with the page."""
     stage = report(name, "stages.pages", "", {"corpus": CORPUS, "scores": SCORES})
     return replace(stage, folder=f"data/reports/{name}", arguments=name)
 
@@ -172,7 +172,7 @@ DENSE = Stage(
 WRITERS = {"task": "stages.writing", "model": "sweep.writers"} | SEEDS
 VQA_SCORES = {"corpus": CORPUS, "splits": SPLITS, "scores": SCORES / "vqa"}
 
-STAGES = (  # each after those that it waits for
+STAGES = (  # each stage comes after the stages that it depends on
     Stage(
         "generate",
         "generate",

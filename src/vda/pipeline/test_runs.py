@@ -1,4 +1,4 @@
-"""The results of `vda test` in MLflow: a run for each model. A failure here costs no result."""
+"""Logging the results of `vda test` to MLflow, one run per model. A failure loses no result."""
 
 from collections.abc import Mapping
 
@@ -14,10 +14,10 @@ EXPERIMENT = "test"
 def track_test(
     scores: pd.DataFrame, run: Mapping[str, str], models: Mapping[str, Mapping[str, str]]
 ) -> None:
-    """`models` has each one's facts. A result that MLflow has already is not entered again."""
+    """Log the results that MLflow does not have yet. `models` holds the facts about each model."""
     try:
         experiment = experiment_named(client := open_client(), EXPERIMENT)
-        from mlflow.entities import Metric, Param  # after that has switched telemetry off
+        from mlflow.entities import Metric, Param  # once open_client has switched telemetry off
 
         for name, facts in models.items():
             rows = scores[scores["model"] == name].set_index(["task", "history"])
@@ -38,6 +38,4 @@ def track_test(
             client.set_terminated(info.run_id)
     except Exception as error:
         reason = str(error).partition("\n")[0]
-        say(
-            f"warning: MLflow failed ({reason:.200}). Run the same command again to enter the runs."
-        )
+        say(f"warning: MLflow failed ({reason:.200}). Run the same command again to log the runs.")

@@ -1,4 +1,4 @@
-"""MLflow: one run per trained model, found again by its recipe. A failure here costs no result."""
+"""MLflow: one run per trained model, found again by its recipe. A failure here loses no result."""
 
 import logging
 import os
@@ -30,11 +30,11 @@ P = ParamSpec("P")
 Curves = Mapping[str, Sequence[Sequence[Any]]]  # name -> [(step, value)]
 
 STORE = Path("mlflow.db")  # what plain `mlflow ui` serves
-LOCAL_PAGE = "http://127.0.0.1:5000"  # where it serves it
-SHOWN = "runs.json"  # in a report's folder, those that its figure shows
+LOCAL_PAGE = "http://127.0.0.1:5000"  # the address of `mlflow ui`
+SHOWN = "runs.json"  # in a report's folder: the runs that its figure shows
 
 
-def _forgiving(
+def _warn_on_failure(
     method: Callable[Concatenate["Tracker", P], None],
 ) -> Callable[Concatenate["Tracker", P], None]:
     """After one failure and one warning, the tracker does nothing more."""
@@ -46,16 +46,16 @@ def _forgiving(
         except Exception as error:
             tracker.failed = True
             reason = str(error).partition("\n")[0]
-            say(f"warning: MLflow failed ({reason:.200}). `vda track` enters the runs later.")
+            say(f"warning: MLflow failed ({reason:.200}). Run `vda track` to log the runs later.")
 
     return attempt
 
 
 class Tracker:
-    """Every method can be repeated: only what the store lacks is sent."""
+    """Logs runs to MLflow. Every method can be repeated, since only what MLflow lacks is sent."""
 
     def __init__(self, plan: Plan, trial: tuple[Job, str] | None = None) -> None:
-        """A `trial` is a training apart from the sweep, with a label. It has no test scores."""
+        """A `trial` is a labelled training outside the sweep. It has no test scores."""
         self.plan, self._trial = plan, trial
         self.failed = False
         self._ids: dict[Run, str] = {}
@@ -63,7 +63,7 @@ class Tracker:
         self._last_step: dict[tuple[str, str], int] = {}
 
     def track(self, jobs: Iterable[Job]) -> None:
-        """Enter what these jobs have made, where they are finished."""
+        """Log the results of the jobs that have finished."""
         runs, figures = dict[Run, None](), []
         for job in jobs:
             concerned = self.plan.upstream(job) if job.stage.tracked else [job]
@@ -76,7 +76,7 @@ class Tracker:
             self.add_figure(run, figure)
 
     def links(self) -> dict[str, str]:
-        """Where MLflow's page lists the runs of each model of the plan, by TASK/VARIANT."""
+        """The link to each planned model's runs in MLflow, by TASK/VARIANT."""
         rows = defaultdict(list)
         for run in self.plan.runs():
             self.enter(run)
@@ -84,7 +84,7 @@ class Tracker:
                 rows[f"{run.task}/{run.variant}"].append(run)
         server = urlsplit(_uri())
         base = LOCAL_PAGE
-        if server.scheme in ("http", "https"):  # without a name and a password
+        if server.scheme in ("http", "https"):  # drop any user name and password
             base = f"{server.scheme}://{server.netloc.rpartition('@')[2]}{server.path.rstrip('/')}"
 
         def link(runs: list[Run]) -> str:
@@ -94,12 +94,12 @@ class Tracker:
         return {row: link(runs) for row, runs in rows.items()}
 
     def watch(self, run: Run, recipe: Recipe, curves: Curves) -> None:
-        """A training, while it runs."""
+        """Log the curves of a training that is still running."""
         if run not in self._ids:
             self.set_status(run, recipe, "RUNNING")
         self.log_curves(run, recipe, curves)
 
-    @_forgiving
+    @_warn_on_failure
     def log_curves(self, run: Run, recipe: Recipe, curves: Curves) -> None:
         run_id, points = self._id(run, recipe), []
         for name, curve in curves.items():
@@ -110,7 +110,7 @@ class Tracker:
             self._last_step[run_id, name] = max(last, curve[-1][0])
         self._send(run_id, points)
 
-    @_forgiving
+    @_warn_on_failure
     def enter(self, run: Run) -> None:
         """Bring a trained model's run up to date with its saved curves and scores."""
         trial = self._trial_of(run)
@@ -126,7 +126,7 @@ class Tracker:
         if (entry := self._client.get_run(run_id)).info.status != "FINISHED":
             self._client.set_terminated(run_id)
         scored = (scores / RECEIPT).exists() and _recipe(scores)["inputs"].get(folder.as_posix())
-        if scored == read_receipt(folder)["outputs"]:  # and not an earlier model in its place
+        if scored == read_receipt(folder)["outputs"]:  # the scores are not an earlier model's
             found = load_json(scores / "scores.json")
             if (rule := found.pop("rule", None)) != entry.data.tags.get("rule"):
                 self._client.set_tag(run_id, "rule", rule)
@@ -134,18 +134,18 @@ class Tracker:
             logged = entry.data.metrics
             self._send(run_id, [(k, 0, v) for k, v in final if v not in (None, logged.get(k))])
 
-    @_forgiving
+    @_warn_on_failure
     def log_result(self, run: Run, name: str, value: float) -> None:
         if self._client.get_run(self._ids[run]).data.metrics.get(name) != value:
             self._send(self._ids[run], [(name, 0, value)])
 
-    @_forgiving
+    @_warn_on_failure
     def add_figure(self, run: Run, figure: Path) -> None:
         if (MODELS / run.path / RECEIPT).exists() and figure.exists():
             self.enter(run)
             self._client.log_artifact(self._ids[run], str(figure))
 
-    @_forgiving
+    @_warn_on_failure
     def set_status(self, run: Run, recipe: Recipe, status: str) -> None:
         update = self._client.update_run if status == "RUNNING" else self._client.set_terminated
         update(self._id(run, recipe), status)
@@ -251,13 +251,13 @@ def _make_portable(experiment: str) -> None:
 
 
 def _lock() -> FileLock:
-    """Parallel jobs crash if they create the store together, and would create a run twice."""
+    """Without this lock, parallel jobs crash when creating the database, or create a run twice."""
     SCRATCH.mkdir(parents=True, exist_ok=True)
     return FileLock(SCRATCH / "mlflow.lock")
 
 
 def _recipe(folder: Path) -> Recipe:
-    """A model that was kept is known by the recipe by which it was `first` made."""
+    """A folder's recipe. A kept model is identified by the recipe that `first` made it."""
     receipt = load_json(folder / RECEIPT)
     return receipt["recipe"] | ({"first": receipt["first"]} if "first" in receipt else {})
 

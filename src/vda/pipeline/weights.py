@@ -1,4 +1,4 @@
-"""The files of the pretrained weights that params.yaml names. A name can stay while they change."""
+"""The files of the pretrained weights that params.yaml names. They can change under one name."""
 
 import json
 from contextlib import suppress
@@ -22,9 +22,9 @@ VOCABULARIES = ("vocab.txt", "vocab.json", "merges.txt", "spiece.model", "senten
 
 
 def model_files(name: str) -> list[Path]:
-    """A hub model's or a folder's, as transformers would load them now; [] if it cannot.
+    """The files that transformers would now load for a hub name or a folder; [] if it cannot.
 
-    They are downloaded if need be, so the answer is the same before and after a model's first use.
+    They are downloaded if needed, so the answer is the same before and after a model's first use.
     """
     if Path(name).is_dir():
         files = (path for path in Path(name).iterdir() if path.suffix in SUFFIXES)
@@ -45,7 +45,10 @@ def model_files(name: str) -> list[Path]:
 
 
 def _download(name: str, file: str, commit: str | None = None) -> list[Path]:
-    """The hub is asked nothing that the cache knows about `commit`. Offline, the cache decides."""
+    """Get one file of a hub model.
+
+    The hub is not asked if the cache knows the file at `commit`. Offline, only the cache is used.
+    """
     import huggingface_hub as hub
     from huggingface_hub import errors, utils
 
@@ -59,12 +62,12 @@ def _download(name: str, file: str, commit: str | None = None) -> list[Path]:
 
 
 def detectron2_files(regions: Regions) -> list[Path] | None:
-    """The user's own. The zoo's weights have their hash in their name."""
+    """The user's own weights and config files. The zoo's weights have their hash in their name."""
     files = [] if regions.weights == "zoo" else [Path(regions.weights).expanduser()]
     if not all(map(Path.is_file, files)):
         return None
     config = Path(regions.config)
-    with suppress(OSError, ValueError, LookupError, TypeError, YAMLError):  # at the last base
+    with suppress(OSError, ValueError, LookupError, TypeError, YAMLError):  # no further _BASE_
         while config.is_file() and config.resolve() not in files:
             files.append(config.resolve())
             config = config.parent / Path(YAML(typ="base").load(config)["_BASE_"]).expanduser()

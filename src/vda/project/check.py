@@ -1,4 +1,4 @@
-"""`vda check`: how the data under a root is understood, and what is wrong with it."""
+"""`vda check`: how the data under a root is read, and what is wrong with it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,12 +17,12 @@ from vda.datasets.test_set import is_test_set_alone, read_test_set
 from vda.errors import InputError
 from vda.project.survey import Choices, Survey, survey
 
-ROWS, FILES = 3, 5  # that are shown
+ROWS, FILES = 3, 5  # how many of each are shown
 
 
 @reading_once()
 def check(root: Path, choices: Choices) -> tuple[list[str], dict[str, Any]]:
-    """The lines to print, and the same for a program."""
+    """The lines to print, and the same facts for --json."""
     summary: dict[str, Any] = {kind: dict.fromkeys(SIDES, 0) for kind in KINDS}
     try:
         if root.is_file() or _holds_tests_alone(root, choices):
@@ -46,7 +46,7 @@ def _holds_tests_alone(root: Path, choices: Choices) -> bool:
     if not layout.is_own or layout.val_questions or layout.val_dialogs:
         return False
     files = (root / name for side in SIDES for k in KINDS for name in layout.files(f"{side}_{k}"))
-    with suppress(InputError):  # which the survey will list with the other problems
+    with suppress(InputError):  # the survey will list it with the other problems
         return is_test_set_alone(root, [open_table(path, choices.options) for path in files])
     return False
 
@@ -54,7 +54,7 @@ def _holds_tests_alone(root: Path, choices: Choices) -> bool:
 def _check_test_set(
     path: Path, choices: Choices, summary: dict[str, Any]
 ) -> tuple[list[str], dict[str, Any]]:
-    """As `vda test` reads it."""
+    """Check a test set by reading it as `vda test` does."""
     found = read_test_set(path, choices.tables, choices.options, choices.images)
     records = [record for part in found.parts for record in part.records]
     images = [*dict.fromkeys(key for record in records for key in record.images)]
@@ -71,11 +71,11 @@ def _check_test_set(
     summary |= {"pictures": len(images), "problems": [], "warnings": found.data.warnings}
     summary |= {"not_read": [], "unused": unused}
     without = sum(not record.images for record in records)
-    return [*lines, f"pictures: {len(images):,}"], summary | {"without_picture": without}
+    return [*lines, f"images: {len(images):,}"], summary | {"without_picture": without}
 
 
 def describe(found: Survey) -> Iterator[str]:
-    """A line for each table, each side and each folder."""
+    """One line for each table, each split and each image folder."""
     root, data = found.root, found.data
     for table in data.tables:
         yield f"{table.sheet.path.relative_to(root)}: {_columns(table)}"
@@ -89,11 +89,11 @@ def describe(found: Survey) -> Iterator[str]:
                 str(path.relative_to(root)) for path in dict.fromkeys(e.path for e in examples)
             ]
             place = "held out of" if splits.held_out and side == "val" else "in"
-            use = "; these are reported" if side == splits.name else "; these choose the epoch"
+            use = "; used as the test set" if side == splits.name else "; used to choose the epoch"
             counts = f"{side} {kind}: {len(examples):,} {_sizes(kind, examples)}"
             yield f"{counts}, {place} {', '.join(paths[:FILES])}{use * (side != 'train')}"
     if data.cp_test:
-        yield f"official VQA-CP: {len(data.cp_test):,} of the questions are on its test side"
+        yield f"official VQA-CP: {len(data.cp_test):,} of the questions are in its test split"
     for side, relevance in data.relevance.items():
         yield f"{side} dense relevance: {len(relevance):,} rounds"
     for side, written in data.captions.items():
@@ -103,20 +103,20 @@ def describe(found: Survey) -> Iterator[str]:
         yield f"{side} sentences: {len(pairs):,}, from {source} into {target}"
     for folder in found.folders:
         count = sum(folder == "." or key.startswith(f"{folder}/") for key in found.pictures)
-        yield f"pictures: {count:,} in {root if folder == '.' else folder}"
+        yield f"images: {count:,} in {root if folder == '.' else folder}"
 
 
 def _columns(table: Columns) -> str:
-    spelt = table.sheet.columns
+    headers = table.sheet.columns
     roles = [
-        role if role == name else f"{role} in {spelt[name]!r}"
+        role if role == name else f"{role} in {headers[name]!r}"
         for role, name in table.roles.items()
         if role != "category"
     ]
-    more = [spelt[name] for name in table.also_read if name not in table.roles.values()]
+    more = [headers[name] for name in table.also_read if name not in table.roles.values()]
     said = f"read {', '.join([*roles, *more])}"
     if table.used_as_categories:
-        said += f"; as categories {', '.join(spelt[name] for name in table.used_as_categories)}"
+        said += f"; as categories {', '.join(headers[name] for name in table.used_as_categories)}"
     unused = ", ".join(f"{path!r:.80}" for path in table.unused)
     return said + f"; not used: {unused}" * bool(unused)
 
@@ -129,7 +129,7 @@ def _sizes(kind: str, examples: list[Example]) -> str:
 
 
 def _samples(found: Survey) -> Iterator[str]:
-    """Quoted, so that no cell can steer the terminal."""
+    """The first few examples. They are quoted, so that no cell can control the terminal."""
     for kind, splits in found.data.splits.items():
         yield f"the first {kind}:"
         for example in splits.train[:ROWS]:

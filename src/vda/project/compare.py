@@ -36,7 +36,7 @@ class Paired(NamedTuple):
     b: list[Sample]
     unit: str  # what the clusters are
     rule: str = ""
-    exact: tuple[float, ...] = ()  # of each, as is the next
+    exact: tuple[float, ...] = ()  # this and the next have one value for a and one for b
     unread: tuple[float, ...] = ()
     balancing: Sequence[np.ndarray] = ()  # each seed's weights for the balanced accuracy
 
@@ -54,7 +54,7 @@ class Comparison:
     clusters: int
     seeds: int
     rule: str  # empty for ranks
-    exact: tuple[float, ...]  # of a and of b, as is the next
+    exact: tuple[float, ...]  # this and the next have one value for a and one for b
     unread: tuple[float, ...]
     unit: str
     balanced: "Comparison | None" = None
@@ -68,7 +68,7 @@ class Comparison:
             f"{self.high:+.2f} over {self.clusters:,} {self.unit}"
             + (f" and {self.seeds} seeds" if self.seeds > 1 else ""),
             ("The difference is within the noise." if self.within_noise else verdict)
-            + " This leaves out how far trainings with other seeds differ." * (self.seeds == 1),
+            + " This does not include the variation between training seeds." * (self.seeds == 1),
             *(self.balanced.lines(a, b) if self.balanced else ()),
             *(
                 f"{name}: exact match {exact:.2f}, and {unread:g} replies could not be read"
@@ -122,14 +122,15 @@ def _of_models(a: str, b: str, metric: Metric) -> Paired:
     ours, theirs = runs_named(plan, a), runs_named(plan, b)
     if len(ours) != len(theirs):
         raise InputError(
-            f"{a} has {len(ours)} seeds, and {b} {len(theirs)}. Name one of each, or all."
+            f"{a} has {len(ours)} seeds, and {b} has {len(theirs)}. Name one seed of each, or all."
         )
     require_fresh(plan, (plan.job(SCORES / run.path) for run in ours + theirs))
     folders = [SCORES / run.path for run in ours + theirs]
     stem = next((s for s in (MAIN, WRITTEN) if all(Outcomes.are_in(f, s) for f in folders)), None)
     if not stem and any(Outcomes.are_in(folder, WRITTEN) for folder in folders):
         raise InputError(
-            f"Of {a} and {b}, one only writes and one only ranks. Compare them with `vda test`."
+            f"Of {a} and {b}, one only writes answers and the other only ranks candidates. "
+            "Compare them with `vda test`."
         )
     outcomes = [[Outcomes.of(SCORES / r.path, stem or MAIN) for r in rs] for rs in (ours, theirs)]
     if len({_scored_on(plan, run) for run in ours + theirs}) > 1 or not all(
@@ -137,14 +138,14 @@ def _of_models(a: str, b: str, metric: Metric) -> Paired:
     ):
         raise InputError(
             f"{a} and {b} were scored on different examples. Name two models of one task and one "
-            "split, and under changing priors with the same seeds."
+            "split. On the CP split they also need the same seeds."
         )
     if ours[0].task != "vqa":
         first, second = ([found.sample for found in seeds] for seeds in outcomes)
         measure = "MRR" if stem == MAIN else "accuracy"
         return Paired(measure, first, second, "dialogs", outcomes[0][0].rule)
 
-    from vda.data.questions import Questions  # late, since they load torch
+    from vda.data.questions import Questions  # imported here: they load torch
     from vda.evaluation.answering import Answered, rule_of, scored
 
     questions = Questions.load(CORPUS / "questions")
@@ -182,7 +183,7 @@ def _of_predictions(
 ) -> Paired:
     ours, theirs = (mark_file(path, annotations, options, metric) for path in (a, b))
     rows, marks = ours.answered.rows, [ours.marks, theirs.marks]
-    if not annotations:  # each has its own truth, in its own order
+    if not annotations:  # each file has its own true answers, in its own order
         others = theirs.answered.rows
         numbered = [row._replace(prediction=str(n)) for n, row in enumerate(others)]
         order = [int(row.prediction) for row in matched(a, rows, rows, b, numbered)]
@@ -215,7 +216,7 @@ def _of_ranks(a: Path, b: Path, dialogs: Path) -> Paired:
 
 
 def _file(name: str, kept: str) -> Path:
-    """That file, or the one that the evaluation of that model's first seed has kept."""
+    """The file `name`, or else the file `kept` from the evaluation of that model's first seed."""
     if Path(name).is_file():
         return Path(name)
     folder = SCORES / runs_named(plan := _plan(name), name)[0].path
@@ -226,7 +227,7 @@ def _file(name: str, kept: str) -> Path:
 def _plan(name: str) -> Plan:
     if not PARAMS.exists():
         raise InputError(
-            f"{name} is no file. Name one that `vda predict` wrote, or compare models in their "
+            f"{name} is not a file. Name one that `vda predict` wrote, or compare models in their "
             "project."
         )
     return planned(load_settings())

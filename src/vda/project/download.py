@@ -1,7 +1,7 @@
 """`vda download`: the official files, resumed, verified and unpacked.
 
-It replaces and removes nothing that it did not write. A partial file is its own if the note of its
-source lies beside it, and so the note is written first and removed last.
+It replaces and removes nothing that it did not write. A partial file counts as its own if a note of
+the source is next to it, so the note is written first and removed last.
 """
 
 import hashlib
@@ -34,35 +34,37 @@ from vda.progress import say, track
 UNFINISHED = ".unfinished"  # hidden, so that nothing in it is taken for data
 NO_SOURCE = {"url": None, "size": None, "version": None}  # a note from which nothing resumes
 MEGABYTE = 2**20
-ATTEMPTS = 3  # in a row that bring nothing new
+ATTEMPTS = 3  # failed attempts in a row that bring no new bytes
 TIMEOUT = 60  # seconds without a byte, once a host has answered
 
 
 class Failure(Exception):
-    """Why one file could not be had."""
+    """One file could not be downloaded. The message says why."""
 
 
-class Silence(Failure):
+class NoReply(Failure):
     """A host leaves the request unanswered."""
 
 
 class InTheWay(Exception):
-    """Something of the user's lies where a file would be written."""
+    """A file of the user's is where a download would be written."""
 
 
 def download(
     root: Path, groups: Sequence[str], mirror: str | None, addresses: Sequence[str]
 ) -> None:
-    """Gets all that it can, and then names all that it could not."""
+    """Download every file that it can, and then report all the files that failed."""
     if unknown := set(groups) - set(GROUPS):
-        raise InputError(f"{min(unknown)!r} is no group of files. Choose from {', '.join(GROUPS)}.")
+        raise InputError(
+            f"{min(unknown)!r} is not a group of files. Choose from {', '.join(GROUPS)}."
+        )
     urls, problems = _urls(mirror, addresses), []
     for folder in (root, root / UNFINISHED):
         if os.path.lexists(folder) and not folder.is_dir():
-            raise InputError(f"{folder} is no folder. Move it away, or name another data root.")
+            raise InputError(f"{folder} is not a folder. Move it away, or name another data root.")
     (root / UNFINISHED).mkdir(parents=True, exist_ok=True)
     with FileLock(root / UNFINISHED / "vda-download.lock"):
-        files = filter(Path.exists, files_under(root))  # a link may lead nowhere
+        files = filter(Path.exists, files_under(root))  # a link may be broken
         present = {name for path in files for name in (path.name, path.parent.name)}
         for item in PUBLISHED:
             if item.group not in (groups or DEFAULT_GROUPS):
@@ -78,7 +80,7 @@ def download(
                     f"{item.file}: {place} is in the way, and vda download did not write it. Move "
                     f"it out of {root}, and run this again."
                 )
-            except Silence as failure:  # most often a firewall, which would hold up every file
+            except NoReply as failure:  # most often a firewall, which would hold up every file
                 raise InputError(
                     *problems,
                     f"{item.file}: {failure}. Check the network, or set HTTPS_PROXY. Or add "
@@ -103,13 +105,13 @@ def _urls(mirror: str | None, addresses: Sequence[str]) -> dict[str, str]:
     for url in urls.values():
         if not re.fullmatch(r"https?://[^\s#]+(#sha256=[0-9a-fA-F]{64})?", url):
             raise InputError(
-                f"{url!r} is no address. Write http(s)://..., and perhaps #sha256=HEX."
+                f"{url!r} is not a URL. Write http(s)://..., optionally with #sha256=HEX."
             )
     return urls
 
 
 def _obtain(root: Path, item: Published, address: str) -> None:
-    """An archive that the user put in `root` is unpacked, and left there."""
+    """Download, verify and unpack one file. An archive that the user put in `root` stays there."""
     (url, fragment), fetched = urldefrag(address), root / UNFINISHED / item.file
     file = root / item.file
     _require_free(root / item.file.removesuffix(".zip"))
@@ -128,14 +130,14 @@ def _obtain(root: Path, item: Published, address: str) -> None:
 
 
 def _require_free(place: Path) -> None:
-    """A link that leads nowhere is the user's too. An empty folder holds nothing to lose."""
+    """Refuse a path that exists, even as a broken link. An empty folder may be replaced."""
     is_empty = not place.is_symlink() and place.is_dir() and not any(place.iterdir())
     if os.path.lexists(place) and not is_empty:
         raise InTheWay(place)
 
 
 def _move(source: Path, place: Path) -> None:
-    """A download takes hours, in which the place may have been taken."""
+    """Move a file into place, checking again that the place is free, since downloads take hours."""
     _require_free(place)
     if place.is_dir():
         place.rmdir()
@@ -178,7 +180,7 @@ def _fetch(url: str, path: Path) -> None:
                         file.truncate(file.seek(offset))
                     file.write(chunk)
             return
-        except Silence:
+        except NoReply:
             raise
         except Failure:
             failures = 0 if path.stat().st_size > before else failures + 1
@@ -187,7 +189,7 @@ def _fetch(url: str, path: Path) -> None:
 
 
 def _chunks(url: str, path: Path) -> Iterator[tuple[int, bytes]]:
-    """What `path` still lacks, with its offsets. If the server's file has changed, that is all."""
+    """The chunks that `path` lacks, with their offsets. All chunks if the server's file changed."""
     known = load_json(note := _note_of(path))
     offset = path.stat().st_size if known["url"] == url else 0
     if offset and offset == known["size"]:
@@ -207,7 +209,7 @@ def _chunks(url: str, path: Path) -> Iterator[tuple[int, bytes]]:
                 span = re.match(r"bytes (\d+)-\d+/(\d+)", reply.headers["Content-Range"] or "")
                 if not span or int(span[1]) != offset or known["size"] not in (None, int(span[2])):
                     save_json(note, NO_SOURCE)
-                    raise Failure(f"{url} sent another part than was asked for")
+                    raise Failure(f"{url} sent a different byte range than requested")
                 size = int(span[2])
             total = size and -((offset - size) // MEGABYTE)
             for chunk in track(iter(partial(reply.read, MEGABYTE), b""), f"{path.name}, MB", total):
@@ -225,11 +227,14 @@ def _opened(request: Request) -> Any:
     try:
         return in_time(partial(urlopen, request, timeout=TIMEOUT))
     except TimeoutError as error:
-        raise Silence(f"{urlsplit(request.full_url).hostname} gave {error}") from None
+        raise NoReply(f"{urlsplit(request.full_url).hostname} gave {error}") from None
 
 
 def _verify(path: Path, fragment: str) -> None:
-    """A dead link often answers with a web page. An archive's own checksums are read later."""
+    """Check a download, since a dead link often returns a web page.
+
+    An archive's own checksums are checked when it is unpacked.
+    """
     if sha256 := fragment.removeprefix("sha256=").lower():
         with path.open("rb") as file:
             if (found := hashlib.file_digest(file, "sha256").hexdigest()) != sha256:
@@ -244,7 +249,7 @@ def _verify(path: Path, fragment: str) -> None:
 
 
 def _unpack(path: Path, root: Path, item: Published) -> None:
-    """Into a folder that takes its name once it is whole. No member becomes a link."""
+    """Unpack into a folder that gets its name once it is complete. No member becomes a link."""
     scratch, folder = root / UNFINISHED / f"vda-unpacking-{path.stem}", root / path.stem
     shutil.rmtree(scratch, ignore_errors=True)
     try:

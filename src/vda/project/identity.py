@@ -1,4 +1,4 @@
-"""The store of a model's replies, in which nothing is found once the model has changed."""
+"""The cache of a model's replies, which is no longer used once the model has changed."""
 
 import os
 import time
@@ -24,7 +24,10 @@ def folder_of_code(name: str) -> Path:
 
 
 class Identity:
-    """Take it just after opening the model, which is to be opened and run within `watching`."""
+    """A model's fingerprint.
+
+    Create it just after opening the model, and open and run the model inside `watching`.
+    """
 
     def __init__(self, model: Responder) -> None:
         self._digests = Digests(Path(os.devnull))  # with no cache, since there may be no project
@@ -45,7 +48,7 @@ class Identity:
         self._recorded: dict[str, str] = {}
 
     def store(self, path: Path) -> Store:
-        """A file beside it lists what the user's code opened while it answered."""
+        """Open the cache of replies. A file next to it lists what the user's code opened."""
         self._path, self._record = path, path.with_name(f"{path.name}.opened")
         with suppress(OSError, ValueError):
             self._recorded = load_json(self._record)
@@ -76,6 +79,6 @@ class Identity:
         return self._digests.file(path) if path.is_file() else ""
 
     def _contents(self, path: Path) -> dict[str, str]:
-        """Of a file, or of each file in a folder."""
+        """The hash of a file, or of each file in a folder."""
         files = files_under(path) if path.is_dir() else filter(Path.is_file, [path])
         return {file.relative_to(path).as_posix(): self._digest(file) for file in files}

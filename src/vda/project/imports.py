@@ -25,11 +25,11 @@ def import_store(
     stem = re.sub(r"[^A-Za-z0-9_-]+", "-", source.resolve().name.partition(".")[0])
     name = name or (stem if stem[:1].isalpha() else f"features{stem}")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name):
-        raise InputError(f"--name is {name!r}. Use letters, digits, - and _, from a letter on.")
+        raise InputError(f"--name is {name!r}. Use letters, digits, - and _, with a letter first.")
     if os.path.lexists(store := IMPORTED / name / SHARD_FILE):
         raise InputError(f"{store} exists already. Delete its folder, or choose another --name.")
     require_room(store)
-    for leftover in store.parent.glob(f".partial-[0-9]*-{SHARD_FILE}"):  # of a killed import
+    for leftover in store.parent.glob(f".partial-[0-9]*-{SHARD_FILE}"):  # from a killed import
         leftover.unlink()
     collection = collection or collection_of(source)
     found, fingerprint = import_features(
@@ -40,12 +40,12 @@ def import_store(
         f"{found.width:,} features, from {fingerprint}"
     )
     if collection != "coco":
-        yield f"Its ids mean VisDial's {collection} images. If not, use --collection coco."
+        yield f"Its ids are read as VisDial's {collection} images. If wrong, use --collection coco."
     if not found.has_boxes:
         yield "The file lacks the boxes or the images' sizes, so models get no positions."
     if found.skipped:
         lines = ", ".join(f"line {number}" for number in found.skipped[:20])
-        yield f"Skipped as damaged, since other lines have the same images whole: {lines}"
+        yield f"Skipped these damaged lines, since other lines have the same images whole: {lines}"
     if found.failed:
         names = ", ".join(map(str, found.failed))
         yield f"Left out, since their features are all zero: {names}"

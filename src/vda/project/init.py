@@ -1,4 +1,4 @@
-"""`vda init`: a project in which both runners work."""
+"""`vda init`: creating a project that both Snakemake and DVC can run."""
 
 import os
 import re
@@ -29,13 +29,13 @@ COPIED = (
     *(".gitignore", ".dvcignore", ".dvc/.gitignore", ".dvc/config"),
 )
 KEPT = [folder / ".gitkeep" for folder in (DETECTORS, IMPORTED, REGIONS)]
-# What the runners and MLflow write, beside the jobs' own outputs.
+# What the runners and MLflow write, besides the jobs' own outputs.
 RECORDS = ("dvc.lock", "mlflow.db", f"{SCRATCH}/*", f"{RESUME}/*")
 LOGS = re.compile("|".join(PLACEHOLDER.sub(".+", stage.log) for stage in STAGES))
 
 
 def project_files() -> dict[Path, bytes]:
-    """All but params.yaml."""
+    """The contents of every file of a new project, except params.yaml."""
     files = {Path(name): (TEMPLATE / name).read_bytes() for name in COPIED}
     return files | dict.fromkeys(KEPT, b"") | {DVC_FILE: dvc_text().encode()}
 
@@ -44,12 +44,12 @@ def project_files() -> dict[Path, bytes]:
 def create_project(
     folder: Path, preset: str, root: Path | None, choices: Choices, companions: dict[str, Path]
 ) -> list[str]:
-    """Returns what was found under `root`. Nothing is written unless all is well."""
+    """Returns what was found under `root`. Nothing is written unless every check passes."""
     _require_free_names(folder)
     if preset in ("small", "paper") and root is None:
         raise InputError(f"The {preset} preset is for real data. Add --data ROOT.")
     if root is None and (choices != Choices() or companions):
-        raise InputError("Every option but --preset describes data. Add --data ROOT.")
+        raise InputError("Every option except --preset describes data. Add --data ROOT.")
     params = preset_params(preset, own_data=root is not None)
     for key, path in companions.items():
         (read_vispro if key == "pronouns" else read_dialogs)(path)
@@ -58,7 +58,9 @@ def create_project(
     if root and (params["stages"]["splits"] or params["stages"]["noise"]):
         found += use_glove(params, root.resolve(), expected=preset == "paper")
     if companions and not params["stages"]["noise"]:
-        raise InputError(f"{root} has no dialogs. Leave out the options that name others.")
+        raise InputError(
+            f"{root} has no dialogs. Leave out --more-dialogs, --answers and --pronouns."
+        )
     text = dumped(params)
     require_safe(planned(Settings.model_validate(read_yaml(text))), project=folder)
 

@@ -1,7 +1,7 @@
-"""`vda keep`: trained models stay, although the code of vda that made them has changed.
+"""`vda keep`: keeping trained models although the code of vda that made them has changed.
 
-Their data stays with them, as it was read and split. Otherwise a model could meet other token ids,
-or be tested on what it was trained on.
+Their data is kept too, as it was read and split. Otherwise a model could get other token ids, or be
+tested on what it was trained on.
 """
 
 import subprocess
@@ -31,8 +31,10 @@ from vda.pipeline.stage import Job
 
 
 def keepable(plan: Plan) -> list[Job]:
-    """The models and region stores whose data, settings and own code are as they were, and the
-    jobs that they were made from."""
+    """The model and feature jobs that can be kept, and the jobs that they were made from.
+
+    A job can be kept if its data, its settings and the user's code are unchanged.
+    """
     same: set[Job] = set()
     for job in plan.with_ancestors(costly := plan.within(REGIONS, MODELS)):
         with suppress(InputError):
@@ -45,7 +47,7 @@ def keepable(plan: Plan) -> list[Job]:
 
 def keep(plan: Plan) -> Iterator[str]:
     """Yields the lines to print."""
-    from vda.pipeline.model_checks import check_models  # late, since it loads torch
+    from vda.pipeline.model_checks import check_models  # imported here: it loads torch
 
     require_safe(plan)
     jobs, stale = keepable(plan), stale_jobs(plan)
@@ -65,22 +67,25 @@ def keep(plan: Plan) -> Iterator[str]:
     yield f"Trained models kept: {sum(job in jobs for job in models)}, with their data."
     for job in (job for job in models if job not in jobs):
         yield f"{job.folder} is not kept, since its data, settings or design have changed."
-    yield f"{REFRESH} for their scores. To train them anew, run `snakemake --cores 8 --forceall`."
+    yield f"{REFRESH} for their scores. To retrain them, run `snakemake --cores 8 --forceall`."
 
 
 def _was_redesigned(job: Job) -> bool:
-    """Such a model opens under another name, and must not fill the row of today's design."""
-    from vda.training.model_folder import load_card  # late, since it loads torch
+    """Whether a saved VQA model now loads under another name, since its design has changed."""
+    from vda.training.model_folder import load_card  # imported here: it loads torch
 
     return bool(job.run and job.run.task == "vqa" and load_card(job.folder).model != job.run.model)
 
 
 def _users_part(recipe: Recipe) -> Recipe:
-    """The rule of scoring only chose a model's epoch, and may change with an upgrade."""
+    """A recipe without vda's code and the scoring rule.
+
+    The rule only chose a model's best epoch, and may change with an upgrade.
+    """
     return recipe | {"code": None, "settings": recipe["settings"] | {"metric": None}}
 
 
 def _tell_dvc(jobs: list[Job]) -> None:
     command = [sys.executable, "-m", "dvc", "commit", "--force", "--quiet"]
     if subprocess.run([*command, *map(dvc_name, jobs)]).returncode:
-        raise VdaError("DVC could not record the kept models. Mend that, and run `vda keep` again.")
+        raise VdaError("DVC could not record the kept models. Fix that, and run `vda keep` again.")

@@ -1,4 +1,4 @@
-"""Bringing the results that the releases ac85c3f and 4318d6d stored into today's form."""
+"""Converting the results that the releases ac85c3f and 4318d6d stored to the current format."""
 
 import re
 from contextlib import suppress
@@ -49,7 +49,7 @@ UNLISTED = {
 
 
 def migrate_results(plan: Plan, has_old_rules: bool) -> bool:
-    """Returns whether there were any. It can be repeated after an interruption."""
+    """Convert old results, and return whether there were any. It is safe to repeat."""
     planned = {  # without the reports that a job has gained since
         job.folder: replace(job, exports=tuple(filter(Path.exists, job.exports)))
         for job in plan.jobs
@@ -71,10 +71,8 @@ def migrate_results(plan: Plan, has_old_rules: bool) -> bool:
         receipt |= {"first": hash_of(receipt["recipe"]), "was": hash_of_file(folder / RECEIPT)}
         if (job := planned.get(folder)) and _is_whole(plan, job):
             with suppress(InputError):
-                receipt["recipe"] = _as_today(plan, job, receipt["recipe"])
-            if complete := {CORPUS: _mark_the_dialogs_pictures, PICTURES: _hash_pictures}.get(
-                folder
-            ):
+                receipt["recipe"] = _in_current_format(plan, job, receipt["recipe"])
+            if complete := {CORPUS: _mark_dialog_test_images, PICTURES: _hash_images}.get(folder):
                 complete(receipt["recipe"])
                 receipt["outputs"] = outputs_of(plan, job)
         save_receipt(folder, receipt)
@@ -87,10 +85,11 @@ def _is_whole(plan: Plan, job: Job) -> bool:
     return False
 
 
-def _as_today(plan: Plan, job: Job, old: Recipe) -> Recipe:
-    """Today's recipe with other code, and with whatever else has changed since it was followed.
+def _in_current_format(plan: Plan, job: Job, old: Recipe) -> Recipe:
+    """An old recipe in the current format, with its old code hash and whatever else differs now.
 
-    Those releases knew an input by its whole receipt, and did not tell the user's code from vda's.
+    Those releases identified an input by its whole receipt, and did not tell the user's code from
+    vda's.
     """
     new = recipe_of(plan, job)
     inputs: dict[str, Any] = inputs_of(plan, job)
@@ -103,7 +102,11 @@ def _as_today(plan: Plan, job: Job, old: Recipe) -> Recipe:
 
 
 def _has_the_same_settings(plan: Plan, old: Recipe, new: Recipe) -> bool:
-    """A recipe of ac85c3f has whole sections of params.yaml, and a later one a job's own share."""
+    """Whether the job's settings are unchanged.
+
+    A recipe of ac85c3f has whole sections of params.yaml, and a later one only the job's own
+    settings.
+    """
     is_later = "files" in old
     then = flat(old["settings"])
     now = flat(
@@ -117,7 +120,10 @@ def _has_the_same_settings(plan: Plan, old: Recipe, new: Recipe) -> bool:
 
 
 def _has_the_same_files(plan: Plan, job: Job, old: Recipe) -> bool:
-    """4318d6d had one hash for these and the weights, without a hub model's processor."""
+    """Whether the job's outside files are unchanged.
+
+    Release 4318d6d had one hash for them and the weights, without a hub model's processor files.
+    """
     files = job.stage.files(plan, job) if job.stage.files else []
     weights = job.stage.weights(plan, job) if job.stage.weights else []
     if "files" not in old or weights is None:
@@ -127,14 +133,14 @@ def _has_the_same_files(plan: Plan, job: Job, old: Recipe) -> bool:
     return old["files"] in [hash_of(some) if some else None for some in hashes]
 
 
-def _hash_pictures(recipe: Recipe) -> None:
-    """As the job would now, so that running it again changes nothing."""
+def _hash_images(recipe: Recipe) -> None:
+    """Write the images' hash as the job now would, so that running it again changes nothing."""
     save_json(PICTURES / "contents.json", [recipe["inputs"].get("raw"), recipe.get("files")])
     list_written(PICTURES, ["contents.json", *load_json(PICTURES / WRITTEN)], {})
 
 
-def _mark_the_dialogs_pictures(recipe: Recipe) -> None:
-    """In a corpus of ac85c3f, so that a new split of it keeps them out of training."""
+def _mark_dialog_test_images(recipe: Recipe) -> None:
+    """Mark the dialog test images in a corpus of ac85c3f, so that no new split trains on them."""
     path, dialogs = CORPUS / "questions.safetensors", CORPUS / "val_dialogs.json"
     if not path.exists() or "in_dialog_test" in (arrays := load_file(path)):
         return

@@ -13,7 +13,10 @@ from vda.settings.loading import PARAMS, load_settings
 
 
 def runs_named(plan: Plan, name: str) -> list[Run]:
-    """Each seed of one model: updn, vda-0.5 or dialog/vda. A whole folder's name is one seed."""
+    """The runs of one model, such as updn, vda-0.5 or dialog/vda.
+
+    A full folder name selects one seed.
+    """
     wanted, found = Path(name).as_posix().rpartition(f"{MODELS}/")[2], defaultdict(list)
     for run in plan.runs("vqa") + plan.runs("dialog"):
         model = run.path.rpartition("/")[0]
@@ -25,12 +28,16 @@ def runs_named(plan: Plan, name: str) -> list[Run]:
     if len(found) == 1:
         return next(iter(found.values()))
     known = dict.fromkeys(run.path.rpartition("/")[0] for run in plan.runs())
-    fault = "could be several models" if found else "is no file, and no model of the sweep"
+    fault = "could be several models" if found else "is not a file or a model of the sweep"
     raise InputError(f"{name} {fault}. Choose from {', '.join(found or known)}.")
 
 
 def options_for(file: Path | None, given: Options) -> Options:
-    """With no flags, the project's columns hold, and for its own tables its test rows too."""
+    """The options for reading a file.
+
+    With no flags, the project's columns apply. For the project's own tables, its test rows apply
+    too.
+    """
     if given.without("prediction") != NO_OPTIONS or not (file and PARAMS.exists()):
         return given
     data = load_settings().data
@@ -41,6 +48,6 @@ def options_for(file: Path | None, given: Options) -> Options:
 
 
 def pictures_for(file: Path) -> Path:
-    """The project's data root if the file lies under it, and otherwise the file's folder."""
+    """The project's data root if the file is under it, and otherwise the file's folder."""
     root = Path(load_settings().data.root) if PARAMS.exists() else file.parent
     return root if file.resolve().is_relative_to(root.resolve()) else file.parent

@@ -18,15 +18,12 @@ from vda.project.check import describe
 from vda.project.presets import merge, read_preset
 from vda.project.survey import Choices, survey
 
-OPTIONAL = (
-    "train_captions",
-    "val_captions",
-    "train_relevance",
-    "train_references",
-)  # no default job needs them
+# The files that no default job needs.
+OPTIONAL = ("train_captions", "val_captions", "train_relevance", "train_references")
 FEW = 2000  # training questions or rounds; with fewer, no word and no answer is too rare to keep
-LONGEST = 100  # tokens, to which text.max_tokens may rise
-# Under `small`, tables get a floor, the baselines and the paper's model, and no test of its claims.
+LONGEST = 100  # tokens; the highest value that text.max_tokens is raised to
+# With the preset `small`, data in tables gets a trivial baseline, the trained baselines and the
+# paper's model. The paper's claims are not tested.
 FOR_TABLES = {
     "sweep": {
         "gammas": [0.5],
@@ -40,15 +37,15 @@ FOR_TABLES = {
 
 
 def use_data(params: Any, root: Path, folder: Path, choices: Choices, preset: str) -> list[str]:
-    """Point the settings at the files under `root`, and switch off what they cannot serve."""
+    """Point the settings at the files under `root`, and switch off the stages that lack data."""
     if folder.is_relative_to(root):
         raise InputError(
-            f"{folder} lies within the data root, so its outputs would count as changed data. "
+            f"{folder} is inside the data root, so its outputs would count as changed data. "
             "Choose a folder outside it."
         )
     if (outputs := (folder / "data").resolve()).is_relative_to(root):
         raise InputError(
-            f"The pipeline fills {outputs}, which is within the data root. Move your files to "
+            f"The pipeline fills {outputs}, which is inside the data root. Move your files to "
             f"another folder, such as {folder / 'inputs'}, and name that with --data."
         )
     layout = discover(root, choices.tables, choices.options)
@@ -98,7 +95,7 @@ def use_data(params: Any, root: Path, folder: Path, choices: Choices, preset: st
         merge(params, {"text": {"min_word_count": 1}, "split": {"min_answer_count": 1}})
     if data.dialogs and sum(len(dialog.rounds) for dialog in data.dialogs["train"].dialogs) < FEW:
         merge(params["text"], {"min_word_count": 1})
-    if not data.questions or is_blind_claims:  # pretraining is only there to teach them to look
+    if not data.questions or is_blind_claims:  # pretraining only teaches models to use images
         merge(params["stages"], {"splits": [], "vqa_tables": [], "vqa_figures": []})
         merge(params["sweep"], {"vqa_models": [], "restarted": []})
         _leave_out(params["sweep"]["from_scratch"], "vda-scratch")
@@ -126,13 +123,16 @@ def _leave_out(entries: list[str], name: str) -> None:
 
 
 def _usual_length(data: Dataset) -> int:
-    """Of 99% of the training questions. Where each character is a token, they are long."""
+    """The length in tokens that covers 99% of the training questions.
+
+    Questions are long in languages where each character is a token.
+    """
     texts = [t for splits in data.splits.values() for e in splits.train[:FEW] for t in e.questions]
     return min(LONGEST, round(np.quantile([len(words_in(text)) + 1 for text in texts], 0.99)))
 
 
 def use_glove(params: Any, root: Path, *, expected: bool) -> list[str]:
-    """Take the vectors that are as wide as the models' words, and say what became of them."""
+    """Use the GloVe vectors that are as wide as model.embedding. Returns the lines to print."""
     found, width = discover_glove(root), params["model"]["embedding"]
     if width in found:
         params["data"]["files"]["word_vectors"] = found[width]

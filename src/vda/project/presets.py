@@ -26,7 +26,7 @@ def preset_params(name: str, *, own_data: bool = False) -> Any:
     merge(params, read_preset(name))
     if name == "claims" and own_data:
         merge(params, read_preset("claims-on-data"))
-    if name == "demo" and own_data:  # the demo's schedule suits the size of the scenes alone
+    if name == "demo" and own_data:  # the demo's schedule suits only the size of the scenes
         merge(params, {section: read_preset("small")[section] for section in TRAININGS})
     return params
 
@@ -53,7 +53,7 @@ def merge(params: Any, changes: Mapping[str, Any]) -> None:
 
 
 def flat(nested: Mapping[str, Any], above: str = "") -> dict[str, Any]:
-    """By keys such as model.width."""
+    """The nested settings as one dict, with keys such as model.width."""
     found: dict[str, Any] = {}
     for name, value in nested.items():
         found |= (

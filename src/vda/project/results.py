@@ -65,7 +65,7 @@ class Results:
 
     @staticmethod
     def described(part: Part, exam: Exam) -> str:
-        """Such as: 200 test questions with 130 images, from test.csv."""
+        """Describe a test set, as in "200 test questions with 130 images, from test.csv"."""
         count, records = len(exam.examples), len({example.number for example in exam.examples})
         unit = f"{part.side} {'questions' if exam.task == 'vqa' else 'dialogs'}".strip()
         sample = f" of the {len(part.records):,}" * (records < len(part.records))
@@ -137,7 +137,10 @@ class Results:
         self._print(tested, tables, notes)
 
     def _remove_answers_of_other_models(self, written: set[str]) -> None:
-        """They would pass for this run's. The store keeps their replies. An edited file stays."""
+        """Remove the answer files of other models, which would look like results of this run.
+
+        Their replies stay in the cache. A file that the user has edited is not removed.
+        """
         for folder in ANSWERS:
             for path in (self._folder / folder).glob("*.jsonl"):
                 with suppress(InputError):
@@ -164,7 +167,7 @@ class Results:
 
 
 def _answer_files(models: Sequence[str]) -> dict[str, str]:
-    """A name that would be the same as another's, or too long, gets its hash."""
+    """The file name for each model's answers. A hash is added if it clashes or is too long."""
     stems = {name: re.sub(r"[^\w.]+", "-", name).strip(".-") for name in models}
     folded = [stem.lower() for stem in stems.values()]
     return {
@@ -176,7 +179,7 @@ def _answer_files(models: Sequence[str]) -> dict[str, str]:
 
 
 def _in_use(facts: Mapping[str, str], tasks: set[str]) -> dict[str, str]:
-    """Without the prompt for a task that the data does not have."""
+    """A model's facts, without the prompt for a task that the data does not have."""
     unused = {"question_prompt"} if "vqa" not in tasks else set()
     unused |= {"dialog_prompt", "length_power"} if "dialog" not in tasks else set()
     return {name: value for name, value in facts.items() if name not in unused}
@@ -187,6 +190,6 @@ def _without_verdict(tested: Sequence[Tested]) -> list[str]:
     count = sum(
         (np.isnan(r.extras["judged"]) > np.isnan(r.graded[TRUE].scores)).sum() for r in results
     )
-    return [f"The judge said neither yes nor no to {count:,} answers, which it leaves out."] * bool(
-        count
-    )
+    return [
+        f"The judge said neither yes nor no to {count:,} answers. Its score omits them."
+    ] * bool(count)

@@ -1,4 +1,4 @@
-"""`vda score`: anyone's output, scored as the tables are."""
+"""`vda score`: any model's predictions, scored in the same way as in the report's tables."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -49,7 +49,7 @@ def score_vqa(
 
 
 def true_ranks(ranked: dict[Place, np.ndarray], file: DialogFile) -> np.ndarray:
-    """In the order of the file's rounds."""
+    """The rank of each round's true answer, in the order of the file's rounds."""
     return np.array([ranked[d, r][file.dialogs[d].rounds[r].gt_index] for d, r in sorted(ranked)])
 
 

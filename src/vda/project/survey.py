@@ -1,4 +1,4 @@
-"""What lies under a data root: its text, and the images that the text is about."""
+"""What a data root contains: its text, and the images that the text is about."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,13 +22,13 @@ from vda.datasets.pictures import (
 from vda.datasets.roles import NO_OPTIONS, Options, side_of
 from vda.errors import InputError
 
-MOST_UNUSED = 0.25  # of a root's images; with more, only the folders in use are extracted
+MOST_UNUSED = 0.25  # a share of the root's images; above it, only folders in use are extracted
 FEW = 3
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user says about the data, where it is not plain."""
+    """The user's options for reading the data, where vda cannot tell by itself."""
 
     tables: Sequence[str] = ()
     options: Options = NO_OPTIONS
@@ -40,7 +40,7 @@ class Survey:
     root: Path
     data: Dataset
     folders: list[str]  # for data.images
-    pictures: list[str]  # all that lie in them
+    pictures: list[str]  # all the images in those folders
 
 
 def survey(root: Path, layout: Layout, choices: Choices) -> Survey:
@@ -53,22 +53,22 @@ def survey(root: Path, layout: Layout, choices: Choices) -> Survey:
     used = set(chain(*data.pictures.values()))
     if not is_blind and (data.problems or not keys):
         _require_a_known_format(root, used - {*keys})
-    data.warnings += [] if choices.tables else [*_unread_sides(root, layout)][:FEW]
+    data.warnings += [] if choices.tables else [*_unread_split_warnings(root, layout)][:FEW]
     if data.pictures and not keys:
         data.warnings.append(f"No image under {root} is read, so the models train blind.")
     if named and keys:
         _require_own_pictures(root, data, {*keys})
     if named or not keys:
         return Survey(root, data, named if keys else [], keys)
-    if data.problems or (layout.is_own and _few_and_sound(root, {*keys} - used, len(keys))):
-        return Survey(root, data, ["."], keys)  # which also holds the folders that are added later
+    if data.problems or (layout.is_own and _few_and_readable(root, {*keys} - used, len(keys))):
+        return Survey(root, data, ["."], keys)  # "." also covers folders that are added later
     parents = {path.parents[bool(embedded_name(path))] for path in map(PurePosixPath, used)}
     folders = sorted(str(folder) for folder in parents if not parents.intersection(folder.parents))
     return Survey(root, data, folders, list_pictures(root, folders))
 
 
 def _require_own_pictures(root: Path, data: Dataset, keys: set[str]) -> None:
-    """--images must not give the reported rows the training images that have their names."""
+    """Refuse if --images would give test rows the training images with the same file names."""
     left_out = defaultdict(list)
     for key in sorted({*list_pictures(root, ["."])} - keys):
         left_out[PurePosixPath(key).name].append(key)
@@ -83,7 +83,7 @@ def _require_own_pictures(root: Path, data: Dataset, keys: set[str]) -> None:
                     )
 
 
-def _few_and_sound(root: Path, unused: set[str], count: int) -> bool:
+def _few_and_readable(root: Path, unused: set[str], count: int) -> bool:
     with suppress(UnreadableError):
         if len(unused) <= MOST_UNUSED * count:
             require_readable(root / key for key in unused)
@@ -91,8 +91,8 @@ def _few_and_sound(root: Path, unused: set[str], count: int) -> bool:
     return False
 
 
-def _unread_sides(root: Path, layout: Layout) -> Iterator[str]:
-    """A table that is named like a test or val set must not be passed over in silence."""
+def _unread_split_warnings(root: Path, layout: Layout) -> Iterator[str]:
+    """A warning for each table that is named like a test or validation set and is not read."""
     read = {(root / name).with_suffix("") for name in layout.paths}
     for path in table_files(root) if layout.is_own else ():
         splits = {side_of(part) for part in path.relative_to(root).parts}
@@ -104,18 +104,21 @@ def _unread_sides(root: Path, layout: Layout) -> Iterator[str]:
 
 
 def _under(root: Path, folder: str) -> str:
-    """From its path from the root, or from the working folder."""
+    """A folder's path relative to the root.
+
+    The user may give it from the root or the working folder.
+    """
     for path in root / folder, Path(folder):
         if path.is_dir():
             if path.is_relative_to(root) and ".." not in path.relative_to(root).parts:
                 return path.relative_to(root).as_posix()
             if path.resolve().is_relative_to(root.resolve()):
                 return path.resolve().relative_to(root.resolve()).as_posix()
-    raise InputError(f"--images {folder} is no folder under {root}. Name one, or link it there.")
+    raise InputError(f"--images {folder} is not a folder under {root}. Name one, or link it there.")
 
 
 def _require_a_known_format(root: Path, unmatched: set[str]) -> None:
-    """Such files must not pass for absent, or for data with no images."""
+    """Refuse images in an unreadable format, which would otherwise seem to be missing."""
     names = {PureWindowsPath(name).name.lower() for name in unmatched}
 
     def is_meant(path: Path) -> bool:
@@ -127,5 +130,5 @@ def _require_a_known_format(root: Path, unmatched: set[str]) -> None:
         others = f", nor are {len(unread) - 1:,} more" if unread[1:] else ""
         raise InputError(
             f"{unread[0]} is not in a format that Pillow reads{others}. Convert the images to "
-            "PNG or JPEG, and keep their names but for the ending."
+            "PNG or JPEG, and keep their names except for the extension."
         )

@@ -1,4 +1,4 @@
-"""`vda test`: any models on any test set, from the file to the page."""
+"""`vda test`: scoring any models on any test set, from reading the data to the results page."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,13 +26,13 @@ from vda.project.use import saying_how_to_go_on
 from vda.reports.test_tables import Tested
 
 
-class Entrant(NamedTuple):
-    """A model, with the store of its replies."""
+class TestedModel(NamedTuple):
+    """A model under test, with the cache of its replies."""
 
     model: Responder
     identity: Identity
     store: Store
-    has_twin: bool = False  # whether the next entrant is the same model behind the gate
+    has_twin: bool = False  # whether the next one is the same model with the history check
 
     def replies(self, requests: Sequence[Request]) -> dict[Request, Reply]:
         try:
@@ -60,17 +60,17 @@ def run_test(
         exams = [exam_of(benchmark, part, design) for part in benchmark.parts]
     for warning in benchmark.data.warnings:
         say(f"warning: {warning}")
-    with watching():  # so that what one model's code has opened is not forgotten at the next
-        entrants = {e.model.name: e for n in names for e in _entrants(n, device, options, output)}
+    with watching():  # one block, so that the files each model's code opens are all remembered
+        models = {e.model.name: e for n in names for e in _open_models(n, device, options, output)}
         judge = _judge(judge_name, device, options, output) if judge_name else None
-        results.require_free([*entrants])
-        asked = {name: _requests(exams, entrant.model) for name, entrant in entrants.items()}
-        _announce(benchmark, exams, entrants, asked, judge)
+        results.require_free([*models])
+        asked = {name: _requests(exams, one.model) for name, one in models.items()}
+        _announce(benchmark, exams, models, asked, judge)
         found, replies = dict[str, list[Result]](), dict[str, list[Reply]]()
-        for name, entrant in entrants.items():
-            to = entrant.replies(listed(asked[name]))
-            if not entrant.has_twin:
-                entrant.model.release()
+        for name, one in models.items():
+            to = one.replies(listed(asked[name]))
+            if not one.has_twin:
+                one.model.release()
             found[name] = [
                 e.result(r, to.__getitem__) for e, r in zip(exams, asked[name], strict=True)
             ]
@@ -85,33 +85,33 @@ def run_test(
     if all(reply.fault == FAILED for some in replies.values() for reply in some):
         raise failures[0]
     notes = [note for name, some in replies.items() for note in _notes(name, some)]
-    facts = {name: entrant.model.facts() for name, entrant in entrants.items()}
+    facts = {name: one.model.facts() for name, one in models.items()}
     judged_by = {f"The judge {judge.model.name}": judge.model.facts()} if judge else {}
     results.write(path, benchmark, tested, design.seed, notes, facts, judged_by)
     if failures:
         raise VdaError(" ".join(map(str, failures)))
 
 
-def _entrants(name: str, device: str, options: ChatOptions, output: Path) -> list[Entrant]:
-    """The model, and with `check_history` also the model behind the gate."""
+def _open_models(name: str, device: str, options: ChatOptions, output: Path) -> list[TestedModel]:
+    """The model, and with `check_history` also the same model with the history check."""
 
-    def entrant(model: Responder, has_twin: bool = False) -> Entrant:
+    def with_cache(model: Responder, has_twin: bool = False) -> TestedModel:
         identity = Identity(model)
         store = identity.store(output / f".replies/{identity.fingerprint}.jsonl")
-        return Entrant(model, identity, store, has_twin)
+        return TestedModel(model, identity, store, has_twin)
 
     with watching(folder_of_code(name)):
         model = open_answerer(
             name, device, OWN, options=replace(options, check_history=False)
         ).model
     if options.check_history:
-        return [entrant(model, has_twin=True), entrant(checked(model))]
-    return [entrant(model)]
+        return [with_cache(model, has_twin=True), with_cache(checked(model))]
+    return [with_cache(model)]
 
 
-def _judge(name: str, device: str, options: ChatOptions, output: Path) -> Entrant:
+def _judge(name: str, device: str, options: ChatOptions, output: Path) -> TestedModel:
     plain = replace(options, prompt="", tiles=None, check_history=False)
-    [judge] = _entrants(name, device, plain, output)
+    [judge] = _open_models(name, device, plain, output)
     if not judge.model.reads_any_text:
         raise InputError(
             f"{name} knows only the words of its training data, so it cannot judge. Name a "
@@ -139,23 +139,23 @@ def _requests(exams: Sequence[Exam], model: Responder) -> list[Requests]:
 def _announce(
     benchmark: Benchmark,
     exams: Sequence[Exam],
-    entrants: dict[str, Entrant],
+    models: dict[str, TestedModel],
     asked: dict[str, list[Requests]],
-    judge: Entrant | None,
+    judge: TestedModel | None,
 ) -> None:
     for part, exam in zip(benchmark.parts, exams, strict=True):
         say(f"Testing {Results.described(part, exam)}.")
-    for name, (model, _, store, _) in entrants.items():
+    for name, (model, _, store, _) in models.items():
         plan = Answering(model, store, listed(asked[name]))
         stored = f", and {plan.kept:,} replies are stored" if plan.kept else ""
         say(f"{name}: {'' if plan.is_exact else 'at most '}{plan.due:,} requests to make{stored}.")
     if judge:
-        most = len(entrants) * sum(len(exam.examples) for exam in exams)
+        most = len(models) * sum(len(exam.examples) for exam in exams)
         say(f"The judge {judge.model.name}: at most {most:,} requests to make.")
 
 
 def _add_verdicts(
-    judge: Entrant, exams: Sequence[Exam], found: dict[str, list[Result]]
+    judge: TestedModel, exams: Sequence[Exam], found: dict[str, list[Result]]
 ) -> list[Reply]:
     """Returns the judge's replies."""
     asked = [

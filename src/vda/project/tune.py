@@ -38,7 +38,7 @@ def tune(name: str, key: str, texts: Sequence[str]) -> Iterator[str]:
     for trial in plans.values():
         check_models(trial)
     if key not in {k for part in _read_by(next(iter(plans.values())), runs[0]) for k in part}:
-        raise InputError(f"{name} does not read {key}. Name a setting of its own.")
+        raise InputError(f"{name} does not read {key}. Name a setting that it uses.")
     _run_what_is_needed(plan, [plan.job(MODELS / run.path) for run in runs], launch)
 
     trials = {
@@ -47,7 +47,11 @@ def tune(name: str, key: str, texts: Sequence[str]) -> Iterator[str]:
     }
     scores = {text: [*map(fmean, zip(*seeds, strict=True))] for text, seeds in trials.items()}
     best = max(scores, key=lambda text: scores[text][-1])
-    heading = [key, f"held-out {'accuracy' if runs[0].task == 'vqa' else 'MRR'}", "shifted priors"]
+    heading = [
+        key,
+        f"validation {'accuracy' if runs[0].task == 'vqa' else 'MRR'}",
+        "shifted priors",
+    ]
     yield _line(heading[: 1 + len(scores[best])])
     yield from (_line([text, *(f"{score:.2f}" for score in scores[text])]) for text in scores)
     yield f"The best is {best}. To use it, set model.overrides.{design}.{key} to it in {PARAMS}."
@@ -64,7 +68,7 @@ def _value(text: str) -> Any:
     try:
         return read_yaml(text)
     except (YAMLError, ValueError):
-        raise InputError(f"{text!r} is no value. Write it as in {PARAMS}.") from None
+        raise InputError(f"{text!r} is not a valid value. Write it as in {PARAMS}.") from None
 
 
 def _with_override(plan: Plan, model: str, key: str, value: Any) -> Plan:
@@ -86,7 +90,7 @@ def _run_what_is_needed(plan: Plan, jobs: list[Job], launch: Launch) -> None:
 
 
 def _trial(plan: Plan, run: Run, key: str, value: Any, launch: Launch) -> list[float]:
-    """The held-out score of the epoch that it keeps, and for CP also that under shifted priors.
+    """The validation score of the best epoch, and for CP also its score under shifted priors.
 
     A finished trial is not trained again.
     """

@@ -24,7 +24,7 @@ from vda.project.presets import dumped, editable, flat, merge, preset_params
 from vda.settings.loading import PARAMS, defaults, load_settings, params_text, read_yaml
 from vda.settings.schema import Settings
 
-LINK = Path("src/vda")  # through which the dvc.yaml of ac85c3f saw the code
+LINK = Path("src/vda")  # the link through which the dvc.yaml of release ac85c3f found the code
 PRESETS = ("demo", "tiny", "small", "paper", "claims")
 ONLY_OF_VDA_SSL = {"penalty", "beta_ramp", "reading"}
 ONLY_OF_DIALOGS = {"sparsity", "echo", "paraphrases", "members", "negatives", "history"}
@@ -32,9 +32,9 @@ OF_THE_DATA = ("data.", "unlabelled.", "companions.")
 
 
 def upgrade() -> Iterator[str]:
-    """The project in the working folder. Yields what the user should know.
+    """Upgrade the project in the working folder. Yields what the user should know.
 
-    Every step can be repeated, and the rules of ac85c3f are removed last.
+    Every step can be repeated, and the rule files of release ac85c3f are removed last.
     """
     renamed = _with_vda_ssl()
     plan = planned(load_settings(text=renamed))
@@ -78,7 +78,7 @@ def upgrade() -> Iterator[str]:
 
 
 def _with_vda_ssl() -> str | None:
-    """params.yaml, if it asks of the VQA model vda-plus what only vda-ssl now has."""
+    """A new params.yaml, if it needs features of the VQA model vda-plus that moved to vda-ssl."""
     settings, params = load_settings(), editable(params_text())
     own, start = settings.model.overrides.get("vda-plus", {}), settings.transfer.checkpoint
     if not (own.keys() & ONLY_OF_VDA_SSL or start.endswith("/vda-plus")):
@@ -101,10 +101,10 @@ def _with_vda_ssl() -> str | None:
 
 
 def _with_dvcs_keys(text: str) -> str | None:
-    """DVC knows no defaults, so the lists that dvc.yaml runs over must be written out."""
+    """A new params.yaml, if it lacks lists that dvc.yaml runs over. DVC knows no defaults."""
     params, usual = editable(text), flat(defaults())
     lacking = sorted({*PLACEHOLDER.findall(dvc_text())} & usual.keys() - flat(params).keys())
-    for key in lacking:  # each goes second, since a comment below the last belongs to that
+    for key in lacking:  # inserted second, since a comment below the last key belongs to that key
         section, name = key.split(".")
         if section not in params:
             params.insert(min(1, len(params)), section, editable("{}"))
@@ -127,7 +127,7 @@ def _unlike_the_preset(settings: Settings) -> Iterator[str]:
 
     name, lines = min(((name, differences(name)) for name in PRESETS), key=lambda p: len(p[1]))
     if lines:
-        yield f"Every setting keeps its value. These differ from today's nearest preset, {name}:"
+        yield f"Every setting keeps its value. These differ from the nearest preset, {name}:"
         yield from lines
 
 
@@ -150,7 +150,7 @@ def _what_can_be_kept(plan: Plan) -> Iterator[str]:
     models, stores = ([job for job in plan.within(of) if job in jobs] for of in (MODELS, REGIONS))
     yield (
         f"The code of vda has changed since it made {len(models)} trained models and {len(stores)} "
-        "region stores, so the next run may replace them. To keep them instead, with the data as "
+        "feature files, so the next run may replace them. To keep them instead, with the data as "
         "it was then read, run `vda keep`."
     )
     for path in sorted({path for job in models for path in code_of(plan, job)[1]}):

@@ -33,7 +33,7 @@ def chat(
     tiles: bool | None,
     check_history: bool,
 ) -> None:
-    """In a browser if there is a `port`."""
+    """Chat in the terminal, or in a browser if `port` is given."""
     if image and not image.exists():
         raise InputError(f"{image} is missing. Correct its path.")
     picture = open_picture(image) if image else None
@@ -53,7 +53,7 @@ def saying_how_to_go_on() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        say("Stopped. Run the same command again to go on from here.")
+        say("Stopped. Run the same command again to continue from here.")
         raise
 
 
@@ -74,7 +74,7 @@ def predict(
     asked = read_unlabelled(file, options_for(file, options), "test" * bool(options.test_where))
     task = "vqa" if are_single_questions(asked.file.dialogs) else "dialog"
     name, real = name or _default_model(), output.resolve()
-    kept = real.with_name(f".{real.name}.vda-replies")  # until the output is whole
+    kept = real.with_name(f".{real.name}.vda-replies")  # kept until the output is complete
     with watching(folder_of_code(name)):
         answerer = open_answerer(name, "auto", OWN, task, chat_options)
         identity = Identity(answerer.model)

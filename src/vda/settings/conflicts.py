@@ -1,4 +1,4 @@
-"""Settings that are each valid, and make no pipeline together."""
+"""Settings that are valid one by one, but conflict with each other."""
 
 import re
 from itertools import product
@@ -23,7 +23,7 @@ def conflicts(settings: Settings) -> list[str]:
         "the extractor needs data.images and stages.shards. Fill them, or set it to none": (
             sees and regions.extractor != "imported" and not (data.images and stages.shards)
         ),
-        "regions.stores is empty. List stores that `vda import-features` has made": (
+        "regions.stores is empty. List the feature files that `vda import-features` has made": (
             regions.extractor == "imported" and not regions.stores
         ),
         "regions.stores would not be read. Set regions.extractor to imported, or empty it": (
@@ -35,7 +35,7 @@ def conflicts(settings: Settings) -> list[str]:
         "regions.weights is scenes, but nothing trains them. Set stages.detector to [scenes]": (
             torchvision and regions.weights == "scenes" and not stages.detector
         ),
-        "the grid extractor reads an image tower. Set regions.weights to one, such as "
+        "the grid extractor needs an image encoder. Set regions.weights to one, such as "
         "google/siglip-base-patch16-224": regions.extractor == "grid"
         and regions.weights in ("scenes", "coco", "facebook/detr-resnet-50"),
         "runtime.device is mps, which is one GPU. Set each training's processes to 1": (
@@ -70,7 +70,7 @@ def conflicts(settings: Settings) -> list[str]:
         "control-start starts from vda-scratch. Add that to sweep.from_scratch": (
             sweep.restarted and "vda-scratch" not in sweep.from_scratch
         ),
-        "control-gate is told the needed turn in training too. Name data.files.train_references": (
+        "control-gate needs the reference turns to train too. Name data.files.train_references": (
             "control-gate" in sweep.dialog_models
             and data.files.val_references
             and not (data.files.train_references or companions.dialogs)
@@ -84,7 +84,7 @@ def conflicts(settings: Settings) -> list[str]:
         "no table would show companions.pronouns. Add pronouns to stages.dialog_tables": (
             companions.pronouns and "pronouns" not in stages.dialog_tables
         ),
-        "a dialog model is called prior, as the tables' floor is. Rename its file": (
+        "a dialog model is called prior, which is the name of a baseline. Rename its file": (
             "prior" in sweep.dialog_models
         ),
         "a model is in both sweep.from_scratch and sweep.transferred. Keep it in one": (
@@ -108,8 +108,8 @@ def conflicts(settings: Settings) -> list[str]:
         "the page would have no table. Set stages.pages to []": (
             stages.pages and not (stages.vqa_tables or stages.dialog_tables or stages.writing)
         ),
-        "a model's name ends in -dense, or is vda- and a number. Those are for sweep.dense and "
-        "sweep.gammas to make": any(
+        "a model's name ends in -dense, or is vda- and a number. Such names are reserved for "
+        "sweep.dense and sweep.gammas": any(
             parts.is_dense or re.match(r"vda-\d", name) for name, parts in named.items()
         ),
         "sweep.dense lists a model that is not trained, or is generative. Choose from the sweep's "
@@ -126,7 +126,7 @@ def conflicts(settings: Settings) -> list[str]:
         "translation needs parallel text. Name data.files.train_source and the others": (
             "translation" in stages.writing and not data.files.train_source
         ),
-        "model.overrides changes an embedding, which the word vectors fix. Remove it": (
+        "model.overrides changes an embedding, whose size the word vectors set. Remove it": (
             data.files.word_vectors
             and any("embedding" in o for o in settings.model.overrides.values())
         ),
@@ -136,8 +136,8 @@ def conflicts(settings: Settings) -> list[str]:
     }
     for task, name in product(stages.writing, sweep.writers):
         sources = "" if task == "captions" else "[embeddings-|conv-]"
-        cure = f"Choose no-attention, or {sources}dot|additive|hard[-late]"
-        checks[f"sweep.writers lists {name!r}, which {task} lacks. {cure}"] = not writer_design(
+        fix = f"Choose no-attention, or {sources}dot|additive|hard[-late]"
+        checks[f"sweep.writers lists {name!r}, which {task} lacks. {fix}"] = not writer_design(
             name, task
         )
     checks |= _submission_conflicts(settings, checkpoints)
@@ -151,8 +151,8 @@ def _submission_conflicts(settings: Settings, checkpoints: list[str]) -> dict[st
     for name in stages.submissions:
         folders = [f"{model}/seed{seed}" for model in trained for seed in sweep.seeds]
         task, example = name.partition("/")[0], "".join(folders[-1:])
-        cure = f"Name a folder under data/models, such as {example}"
-        checks[f"stages.submissions lists {name!r}, which is not trained. {cure}"] = (
+        fix = f"Name a folder under data/models, such as {example}"
+        checks[f"stages.submissions lists {name!r}, which is not trained. {fix}"] = (
             name not in folders
         )
         checks[f"a submission needs its test split. Add {task} to stages.tests"] = (

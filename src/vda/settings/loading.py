@@ -28,7 +28,7 @@ def defaults() -> dict[str, Any]:
 
 
 def with_defaults(given: Any, usual: Any) -> Any:
-    """A file's own `overrides` and `files` stand alone, so the scenes' are never mixed in."""
+    """Fill in the defaults. A file's `overrides` and `files` are never mixed with the scenes'."""
     if not (isinstance(given, dict) and isinstance(usual, dict)):
         return given
     empty = {"overrides": {}, "files": dict.fromkeys(defaults()["data"]["files"])}
@@ -42,16 +42,16 @@ def params_text(path: Path = PARAMS) -> str:
 
 
 def load_settings(path: Path = PARAMS, text: str | None = None) -> Settings:
-    """`text` is what the file held earlier."""
+    """Read and check the settings. `text`, if given, is an earlier content of the file."""
     text = params_text(path) if text is None else text
     try:
         settings = Settings.model_validate(with_defaults(read_yaml(text), defaults()))
     except YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         line = f", line {mark.line + 1}" if mark else ""
-        raise InputError(f"{path}{line}: not valid YAML ({problem}). Mend it there.") from None
+        raise InputError(f"{path}{line}: not valid YAML ({problem}). Fix it there.") from None
     except RecursionError:
-        raise InputError(f"{path} is nested too deeply. `vda init` writes a sound one.") from None
+        raise InputError(f"{path} is nested too deeply. `vda init` writes a valid one.") from None
     except ValidationError as error:
         raise InputError(_explain(path, text, error)) from None
     except ValueError as error:
@@ -78,8 +78,8 @@ def _explain(path: Path, text: str, error: ValidationError) -> str:
     name = ".".join(keys) or "the file"
     if unknown:
         close = get_close_matches(keys[-1].lower(), absent, n=1, cutoff=0.4)
-        cure = f'Did you mean "{close[0]}"?' if close else "Remove it, or correct its spelling."
-        return f"{path}{line}: {name} is not a setting. {cure}"
+        fix = f'Did you mean "{close[0]}"?' if close else "Remove it, or correct its spelling."
+        return f"{path}{line}: {name} is not a setting. {fix}"
     if first["type"] == "value_error":
         return f"{path}{line}: in {name}, {first['ctx']['error']}."
     if first["type"] in ("model_type", "dataclass_type"):

@@ -37,7 +37,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 ProperShare = Annotated[float, Field(gt=0, lt=1)]
 Weight = Annotated[float, Field(ge=0)]
 Rate = Annotated[float, Field(gt=0)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]  # it reaches paths and commands
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]  # used in paths and commands
 
 
 class Section(BaseModel):
@@ -272,7 +272,7 @@ class Vlm(Section):
 
 class Scoring(Section):
     metric: Metric
-    first_dialogs: Annotated[int, Field(ge=2)] | None  # each needs another image
+    first_dialogs: Annotated[int, Field(ge=2)] | None  # image swaps need two or more
     history_dialogs: Index
 
 
@@ -318,7 +318,10 @@ class Settings(Section):
     decoding: Decoding
 
     def offered_to(self, model: str, task: str) -> dict[str, Any]:
-        """The values for a VQA or a dialog model, of which its constructor takes those it names."""
+        """The settings for a VQA or a dialog model.
+
+        Its constructor takes the ones that it names.
+        """
         training = self.pretrain if task == "vqa" else self.transfer
         named, overrides = ModelName.of(model), self.model.overrides
         name = named.plain
@@ -334,7 +337,7 @@ class Settings(Section):
         return shared | training.model_dump() | own
 
     def choices(self, key: str) -> tuple[str, ...]:
-        """All that a list such as stages.splits may hold; empty where that is open."""
+        """The values that a list such as stages.splits may hold; empty if any value is allowed."""
         section, _, name = key.rpartition(".")
         [entry] = get_args(type(self.lookup(section)).model_fields[name].annotation)
         return get_args(entry) if get_origin(entry) is Literal else ()

@@ -1,4 +1,4 @@
-"""Scores by the data's own categories."""
+"""Write the scores for each of the data's own categories."""
 
 from pathlib import Path
 

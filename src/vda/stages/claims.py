@@ -1,4 +1,4 @@
-"""The findings on the paper's claims."""
+"""Write the findings on the paper's claims."""
 
 from pathlib import Path
 from typing import Any

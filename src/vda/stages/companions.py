@@ -1,4 +1,4 @@
-"""Put another's answers into the history, and read which turns the pronouns refer to."""
+"""Put answers from another source into the history, and read which turns pronouns refer to."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def run(out: Path, corpus: Path, pictures: Path, named: Companions) -> None:
                 with_answers(dialogs, tokenizer, found).save(out / name)
             elif name == REPORTED:
                 raise InputError(
-                    f"{file.path} answers only {counts} reported questions. Name a file with the "
+                    f"{file.path} answers only {counts} test questions. Name a file with the "
                     "same images and the same questions."
                 )
 

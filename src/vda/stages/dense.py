@@ -41,13 +41,14 @@ def run(
     if held.all() or not held.any():
         raise InputError(
             f"Of the {len(held):,} rounds in data.files.train_relevance, {held.sum():,} are held "
-            "out, and both sides need some. Annotate more, or change transfer.held_out."
+            "out, but training and validation both need some. Annotate more, or change "
+            "transfer.held_out."
         )
     every = DialogBatches(annotated, DIALOGS_AT_ONCE, dialogs, store, extras)
-    chosen_on = every.over(annotated[held], DIALOGS_AT_ONCE)
+    validation = every.over(annotated[held], DIALOGS_AT_ONCE)
 
     def held_out_ndcg() -> float | None:
-        ranks = rank(network, chosen_on)[MAIN].ranks
+        ranks = rank(network, validation)[MAIN].ranks
         return ndcg(ranks[np.arange(len(ranks)), rounds[held]], dialogs.relevance[held])
 
     fit(

@@ -1,4 +1,4 @@
-"""Table 2, with a clean history, Table 3, with a noisy one, and their companions."""
+"""Write Table 2 (clean history), Table 3 (noisy history), or the histories or pronouns table."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -41,10 +41,10 @@ def run(
             [*dict.fromkeys(r.model for r in runs)], ranked, written, sets, data
         )
     elif name == "pronouns":
-        table = _of_the_pronouns(_saved(scores, runs, "pronouns.npz"), companions, data)
+        table = _pronouns_table(_saved(scores, runs, "pronouns.npz"), companions, data)
     else:
         train = Dialogs.load(corpus / "train_dialogs")
-        table, seeds = _of_the_paper(scores, runs, HISTORY[name], train, sets[REPORTED], data)
+        table, seeds = _paper_table(scores, runs, HISTORY[name], train, sets[REPORTED], data)
         save_json(out / "standings.json", standings(seeds, ["mrr", "written"]))
     save_table(table, *exports)
     save_hardware((scores / run.name for run in runs), out)
@@ -57,22 +57,22 @@ def _saved(scores: Path, runs: list[Run], file: str) -> Saved:
     return found
 
 
-def _of_the_pronouns(saved: Saved, companions: Path, data: str) -> pd.DataFrame:
+def _pronouns_table(saved: Saved, companions: Path, data: str) -> pd.DataFrame:
     if not (companions / "antecedents.json").exists():
         return pd.DataFrame(columns=OF_PRONOUNS)
     attention = {model: [seed["attention"] for seed in seeds] for model, seeds in saved.items()}
     return pronouns_table(attention, Antecedents.load(companions / "antecedents"), data)
 
 
-def _of_the_paper(
+def _paper_table(
     scores: Path, runs: list[Run], history: str, train: Dialogs, reported: Dialogs, data: str
 ) -> tuple[pd.DataFrame, Seeds]:
     results = [
         Result(run.model, None, run.seed, load_json(scores / run.name / "scores.json")[history])
         for run in runs
     ]
-    floor, ranks = dialog_floor(train, reported)
-    results += [Result(PRIOR, None, seed, floor) for seed in seeds_of(runs)]
+    baseline, ranks = dialog_floor(train, reported)
+    results += [Result(PRIOR, None, seed, baseline) for seed in seeds_of(runs)]
     seeds = defaultdict[str, list[Samples]](list)
     for run in runs:
         ranked, written = (

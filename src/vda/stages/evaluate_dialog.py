@@ -47,7 +47,7 @@ def run(
     dialogs = Dialogs.load(sources.corpus / "val_dialogs").first(first)
     size = SLOW_DIALOGS if model.is_slow else DIALOGS_AT_ONCE
     test = DialogBatches(np.arange(len(dialogs.pictures)), size, dialogs, store, extras)
-    refuse_peeking(file, model, test)  # a leak may open only in training
+    refuse_peeking(file, model, test)  # a model may learn to peek only during training
     versions = Versions(sources.corpus, noise, companions)
     chat, is_a_row = model.responder, run.model not in CONTROLS
     scores: dict[str, dict[str, float | None]] = {"clean": {}, "noisy": {}}
@@ -65,7 +65,7 @@ def run(
     save_json(out / "scores.json", scores, indent=1)
     if is_a_row and history_dialogs:
         if not chat:
-            writer = _choosing(
+            writer = _writer_for_trained(
                 TrainedModel(trained, model, card, sources.tokenizer(), None), test, history_dialogs
             )
         has_given = (companions / f"{REPORTED}.json").exists()
@@ -81,8 +81,8 @@ def run(
     save_json(out / "hardware.json", card.hardware)
 
 
-def _choosing(model: TrainedModel, batches: DialogBatches, count: int) -> Writer:
-    """A trained model's written answer is one of its training answers, so it must match exactly."""
+def _writer_for_trained(model: TrainedModel, batches: DialogBatches, count: int) -> Writer:
+    """A `Writer` that scores by exact match, since a trained model picks a training answer."""
     images = {}
     for d, key in enumerate(batches.dialogs.pictures[:count]):
         regions, picture = (

@@ -1,4 +1,4 @@
-"""Score a VQA model on the test side of its split."""
+"""Score a VQA model on the test set of its split."""
 
 import shutil
 from pathlib import Path
@@ -31,9 +31,9 @@ def run(
     model, card, file, store, extras = open_trained(
         trained, own, sources, device, runtime.precision
     )
-    questions, sides = Questions.load(sources.corpus / "questions"), Split.of_seed(split, seed)
+    questions, splits = Questions.load(sources.corpus / "questions"), Split.of_seed(split, seed)
     size = SLOW_QUESTIONS if model.is_slow else QUESTIONS_AT_ONCE
-    test = QuestionBatches(sides.test, size, questions, sides, store, extras)
+    test = QuestionBatches(splits.test, size, questions, splits, store, extras)
     refuse_peeking(file, model, test)
     evaluate_vqa(model, test, metric, out, resume, is_split_by_groups=split.name == "cp")
     shutil.copy(trained / "curves.json", out)

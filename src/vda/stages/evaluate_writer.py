@@ -13,7 +13,7 @@ from vda.ops.devices import prepare
 from vda.settings.schema import Decoding, Runtime
 from vda.training.model_folder import load_model
 
-EXAMPLES = 4  # the first of the test side, whatever they show
+EXAMPLES = 4  # the first examples of the test set, whatever they show
 
 
 def run(

@@ -1,4 +1,4 @@
-"""Generate the scenes."""
+"""Generate the synthetic scenes, with their questions and dialogs."""
 
 from pathlib import Path
 

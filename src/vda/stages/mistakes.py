@@ -1,4 +1,4 @@
-"""The page of single questions, with each model's answer."""
+"""Write the page that shows individual questions, with each model's answer."""
 
 from pathlib import Path
 

@@ -13,7 +13,7 @@ from vda.settings.schema import Noise
 
 
 def run(out: Path, corpus: Path, kind: str, noise: Noise, held_out: float | None) -> None:
-    """`held_out` is None where no claim needs the levels."""
+    """`held_out` is None if no claim needs the noise levels."""
     sets, tokenizer = reported_sets(corpus), Tokenizer.from_file(str(corpus / "tokenizer.json"))
     in_words = partial(corrupt_history, tokenizer=tokenizer, max_words=noise.max_words)
     corrupt = in_words if kind == "words" else swap_turns

@@ -1,4 +1,4 @@
-"""Write the page, and the same results as LaTeX, as Markdown and for DVC."""
+"""Write the report page, and the same results as LaTeX, as Markdown and for DVC."""
 
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ COUNTED = {
     "validation dialogs": "val_dialogs",
 }
 FURTHER_TABLES = {"histories": of_histories, "pronouns": of_pronouns}
-BUILT = " The candidate answers of those rounds were built here, and are not VisDial's own."
+BUILT = " The candidate answers of those rounds were built by vda, and are not VisDial's own."
 PLOTS = {"gamma": "gamma,in_domain,test\n", "noise": "noise,model,amount,mrr\n"}
 
 
@@ -48,12 +48,12 @@ def run(
     tables = {name: table for name, table in read.items() if name in TITLES}
     data, seeds, warned = shown["data"]["name"], shown["sweep"]["seeds"], sanity_warnings(tables)
     categories = read["categories"]
-    note = f"Data: {data}{_reported(categories)}. " + (
+    note = f"Data: {data}{_scored_on(categories)}. " + (
         f"Each score is the mean over the seeds {', '.join(map(str, seeds))}, with its 95% "
         "interval over examples and seeds."
         if len(seeds) > 1
         else f"Each score is of seed {seeds[0]} alone, so its 95% interval covers the examples "
-        "and leaves out how far trainings differ."
+        "and not the variation between training runs."
     )
     files = {name: corpus / f"{stem}.json" for name, stem in COUNTED.items()}
     sizes = {name: len(load_json(p)["pictures"]) for name, p in files.items() if p.exists()}
@@ -109,7 +109,7 @@ def run(
 def _described(
     tables: dict[str, pd.DataFrame], models: dict[str, dict[str, Any]]
 ) -> dict[str, About]:
-    """Each row's model, by TASK/VARIANT."""
+    """A description of each model in the tables, by TASK/VARIANT."""
     found = {}
     for name, table in tables.items():
         task = {"table1": "vqa", "table2": "dialog", "table3": "dialog"}.get(name, name)
@@ -128,13 +128,13 @@ def _what_was_run(
     trained = f"with {len(seeds)} seeds" if len(seeds) > 1 else f"once, with seed {seeds[0]}"
     return (
         f"The data is {data}{f', which has {counts}' * bool(counts)}. Every model was trained "
-        f"{trained}{_reported(categories).replace(', scored', ', and scored')}."
-        + " So “noise” here leaves out how far trainings differ."
+        f"{trained}{_scored_on(categories).replace(', scored', ', and scored')}."
+        + " So “noise” here does not include the variation between training runs."
         * (len(seeds) == 1)
     )
 
 
-def _reported(categories: pd.DataFrame) -> str:
+def _scored_on(categories: pd.DataFrame) -> str:
     totals = categories[categories["category"] == ALL].drop_duplicates("task").to_dict("records")
     sets = [
         f"{t['count']:,} {t['reported']} {'questions' if t['task'] == 'vqa' else 'rounds'}"

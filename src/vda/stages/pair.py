@@ -20,12 +20,14 @@ def run(
     data = read_dataset(root, files, load_json(pictures / "keys.json"), options)
     data.require_sound()
     translating = task == "translation"
-    sides = translations(data) if translating else captions(data)
-    if "held_out" not in sides:
-        held = hold_out([e.source for e in sides["train"]], pairs.held_out)
-        sides["held_out"] = list(compress(sides["train"], held))
-        sides["train"] = list(compress(sides["train"], ~held))
-    train = sides["train"] = [Example(e.source, [r]) for e in sides["train"] for r in e.references]
+    splits = translations(data) if translating else captions(data)
+    if "held_out" not in splits:
+        held = hold_out([e.source for e in splits["train"]], pairs.held_out)
+        splits["held_out"] = list(compress(splits["train"], held))
+        splits["train"] = list(compress(splits["train"], ~held))
+    train = splits["train"] = [
+        Example(e.source, [r]) for e in splits["train"] for r in e.references
+    ]
 
     sizes = pairs.vocabulary, pairs.max_tokens
     target = build_subwords((e.references[0] for e in train), *sizes)
@@ -33,5 +35,5 @@ def run(
     reader = build_subwords((e.source for e in train), *sizes) if translating else None
     if reader:
         save_tokenizer(reader, out / "source_tokenizer.json")
-    for side, examples in sides.items():
-        tokenize_pairs(examples, reader, target).save(out / side)
+    for split, examples in splits.items():
+        tokenize_pairs(examples, reader, target).save(out / split)

@@ -35,31 +35,31 @@ def run(
     destination: Destination,
 ) -> None:
     blueprint, tokenizer = find(run.task, run.model, own), sources.tokenizer()
-    questions, sides = Questions.load(sources.corpus / "questions"), Split.of_seed(split, run.seed)
+    questions, splits = Questions.load(sources.corpus / "questions"), Split.of_seed(split, run.seed)
     store = sources.regions(blueprint.kind)
     offered = model | pretrain | {"gamma": run.gamma, "words": tokenizer.get_vocab_size()}
-    offered |= {"answers": len(sides.answers), "question_types": len({*questions.question_types})}
+    offered |= {"answers": len(splits.answers), "question_types": len({*questions.question_types})}
     offered["grid_weights"] = regions["weights"] if regions["extractor"] == "grid" else None
 
     device = prepare(runtime.device, runtime.threads, run.seed)
     network, card = new_model(blueprint, run.model, offered, store, sources.corpus)
     extras = sources.extras(place(network, device, runtime.precision), card.architecture)
     store, size = resident_if_it_fits(store, device), pretrain["batch_size"]
-    rows, held = within_budget(network, sides.train, sides.held_out, questions.pictures, pretrain)
-    train = QuestionBatches(rows, size, questions, sides, store, extras, pretrain["by_picture"])
+    rows, held = within_budget(network, splits.train, splits.held_out, questions.pictures, pretrain)
+    train = QuestionBatches(rows, size, questions, splits, store, extras, pretrain["by_picture"])
     held_out = train.over(held, QUESTIONS_AT_ONCE)
     refuse_peeking(blueprint.own, network, train)
 
     def measure() -> dict[str, float]:
         found = probes(network, train, held_out) if network.has_core else {}
-        if len(sides.shifted) and not network.is_slow:
-            shifted = answer(network, train.over(sides.shifted, QUESTIONS_AT_ONCE), metric)
+        if len(splits.shifted) and not network.is_slow:
+            shifted = answer(network, train.over(splits.shifted, QUESTIONS_AT_ONCE), metric)
             found["shifted"] = shifted.scores["overall"] or 0.0
         return found
 
     fit(
         network,
-        replace(card, answers=sides.answers),
+        replace(card, answers=splits.answers),
         tokenizer,
         train,
         lambda: answer(network, held_out, metric).scores["overall"],

@@ -23,7 +23,7 @@ from vda.training.model_folder import load_card, load_model
 from vda.training.precision import place
 from vda.training.schedule import Schedule
 
-ANSWERS_KEPT = 1000  # among which the model chooses when it is given no candidates
+ANSWERS_KEPT = 1000  # the answers that the model chooses from when it is given no candidates
 
 
 def run(

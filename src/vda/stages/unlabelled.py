@@ -1,4 +1,4 @@
-"""Extract and tokenize a challenge's test split."""
+"""Extract the region features of a challenge's test split, and tokenize its text."""
 
 from pathlib import Path
 from typing import Any

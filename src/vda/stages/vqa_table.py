@@ -1,4 +1,4 @@
-"""Table 1."""
+"""Write Table 1, the scores of the VQA models."""
 
 from collections import defaultdict
 from functools import cache
@@ -38,13 +38,13 @@ def run(
     questions, results = Questions.load(corpus / "questions"), [*map(result, runs)]
     names = [*dict.fromkeys(str(run.split) for run in runs)]
     rules = [rule for rule in (RAREST, PRIOR) if rule == PRIOR or "cp" in names]
-    floors = cache(lambda stem: vqa_floors(questions, Split.load(stem), metric))
+    baselines = cache(lambda stem: vqa_floors(questions, Split.load(stem), metric))
     by_seed = defaultdict[tuple[str, int], Samples](dict)
     for run in runs:
         by_seed[run.variant, run.seed] |= _of_split(run.split, load_samples(scores / run.name))
     for rule in (rule for rule in rules if all(run.model != rule for run in runs)):
         for name, seed in product(names, seeds_of(runs)):
-            found = floors(stem := Split.stem_for(splits / name, seed))[rule]
+            found = baselines(stem := Split.stem_for(splits / name, seed))[rule]
             results.append(Result(rule, None, seed, _of_split(name, found.scores)))
             samples = of_questions(found, questions, Split.load(stem).test, name == "cp")
             by_seed[rule, seed] |= _of_split(name, samples)

@@ -1,4 +1,4 @@
-"""The table of captions or of translation, and an image of the attention."""
+"""Write the table of captioning or translation scores, and a figure of the attention."""
 
 from collections import defaultdict
 from pathlib import Path
