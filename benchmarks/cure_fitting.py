@@ -19,7 +19,6 @@ from cures import Bench, looking_again
 from planted import training_exam
 from vlm import default_model
 
-FACTS_KEPT = 0.9  # of the training facts; it sets the bias
 DECAY = 1e-4
 PROMPTS = (
     "Look at the image again, since the earlier answers may be wrong.",
@@ -30,8 +29,13 @@ BETAS = (0.25, 0.5, 1, 2, 4)
 CHOOSING = 120  # questions, on which a prompt and β are chosen
 
 
-def fit(x: np.ndarray, is_open: np.ndarray, weight: np.ndarray, is_fact: np.ndarray) -> Gate:
-    """By the weighted likelihood of the Bernoulli gate. `x` is (N, 4), and the others are (N,)."""
+def fit(
+    x: np.ndarray, is_open: np.ndarray, weight: np.ndarray, is_fact: np.ndarray, kept: float = 0.9
+) -> Gate:
+    """By the weighted likelihood of the Bernoulli gate. `x` is (N, 4), and the others are (N,).
+
+    The bias is then set so that the gate keeps the share `kept` of the training facts.
+    """
 
     def loss(values: np.ndarray) -> float:
         p = P_MIN + (P_MAX - P_MIN) * expit(x @ values[1:] + values[0])
@@ -40,7 +44,7 @@ def fit(x: np.ndarray, is_open: np.ndarray, weight: np.ndarray, is_fact: np.ndar
 
     weights = minimize(loss, np.zeros(1 + x.shape[1])).x[1:].round(2)
     undecided = logit((0.5 - P_MIN) / (P_MAX - P_MIN))
-    bias = undecided - np.quantile(x[is_fact] @ weights, 1 - FACTS_KEPT)
+    bias = undecided - np.quantile(x[is_fact] @ weights, 1 - kept)
     return Gate(tuple(weights.tolist()), round(float(bias), 2))
 
 
@@ -58,6 +62,7 @@ def fit_gates(bench: Bench) -> None:
     x = np.exp([evidence[turn] for turn in turns])
     labels = kinds != "false", np.array(weights), kinds == "told"
     print(f"{len(turns):,} planted turns. The gate: {fit(x, *labels)}")
+    print(f"The cautious gate: {fit(x, *labels, kept=0.95)}")
     print(f"The gate without the image: {fit(x * [0, 1, 0, 0], *labels)}")
 
 

@@ -108,7 +108,7 @@ def test_it_is_an_option_of_every_command_and_of_a_row(vda, vlms, rows, monkeypa
 
     lines = iter(["/add what colour is it = blue", "what colour is it", ""])
     monkeypatch.setattr("builtins.input", lambda _: next(lines))
-    assert "speaks against it: 1. what colour is it → blue" in vda("chat", "set/0.png", *flags)[1]
+    assert "contradicts it: 1. what colour is it → blue" in vda("chat", "set/0.png", *flags)[1]
 
     row = VlmForDialogs(vlm=vlms["llava"], tiles="auto", max_tokens=2, check_history=True)
     [(_, reply)] = row.responder.reply([Request((RED,), Asked(HISTORY[0][0], history=HISTORY))])

@@ -154,4 +154,4 @@ def test_the_three_files_reach_their_tables(world, own_scenes, vda, tmp_path, mo
     said = run_in_process(vda)
     assert ("wrote data/scores" in said, "wrote data/models" in said) == (True, False)
     (tmp_path / "other.json").write_text(as_chatir(train))
-    assert_refused(vda("companions"), "answers only 0 of the 170 reported questions")
+    assert_refused(vda("companions"), "answers only 0 of the 170 test questions")

@@ -90,7 +90,7 @@ def test_what_is_downloaded_passes_the_check_and_is_not_fetched_twice(
     status, out, _ = vda("check", tmp_path / "root")
     assert status == 0
     assert "train dialogs: 40 with 400 rounds" in out
-    assert "pictures: 40 in train2014" in out
+    assert "images: 40 in train2014" in out
     assert not list(tmp_path.rglob("*.zip"))
     server.requests.clear()
     assert download()[0] == 0

@@ -95,7 +95,7 @@ def test_check_counts_and_lists_every_problem(own_scenes, vda):
     status, out, _ = vda("check", own_scenes)
     assert status == 0
     assert "train dialogs: 40 with 400 rounds" in out
-    assert "pictures: 12 in images/val2014" in out
+    assert "images: 12 in images/val2014" in out
     for fault in ("absent image", "gt_index", "truncated image"):
         FAULTS[fault][0](own_scenes)
     assert len(vda("check", own_scenes)[2].splitlines()) == 3

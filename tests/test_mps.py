@@ -35,7 +35,7 @@ def mac(monkeypatch):
 def test_mps_is_used_only_where_it_is_named(mac, tmp_path):
     runtime = Runtime(device="mps", threads=1, precision="auto")
     assert [prepare(name, 1).type for name in (runtime.device, "auto")] == ["mps", "cpu"]
-    with pytest.raises(vda.InputError, match="is no model folder"):
+    with pytest.raises(vda.InputError, match="is not a model folder"):
         vda.load(tmp_path, device="mps")
 
 

@@ -238,7 +238,7 @@ def test_repeats_are_refused_above_a_twentieth_and_counted_below(tmp_path, check
             {"t.csv": with_column("image", ["a.dcm"] * 10), "a.dcm": b"DICM"},
             "a.dcm is not in a format",
         ),
-        ({"train.xlsx": workbook([["question"]])[:200]}, "is no whole workbook"),
+        ({"train.xlsx": workbook([["question"]])[:200]}, "is not a complete workbook"),
         ({"t.csv": ROWS, "t (1).csv": ROWS[1:]}, "could each be the data"),
         (
             {"a/t.csv": ROWS} | {f"a/{n}.png": square(n) for n in range(1, 10)},
@@ -253,7 +253,7 @@ def test_repeats_are_refused_above_a_twentieth_and_counted_below(tmp_path, check
             | {f"test/{n}.png": square(n) for n in range(10)},
             "10 of the 10 test questions are also trained on",
         ),
-        ({"train.parquet": b"PAR1"}, "is no whole Parquet file"),
+        ({"train.parquet": b"PAR1"}, "is not a complete Parquet file"),
     ],
 )
 def test_one_cause_gives_one_message(tmp_path, vda, files, text):

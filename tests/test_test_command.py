@@ -218,7 +218,7 @@ def test_init_does_not_split_a_test_set(vda):
         (["absent.csv", *LOOKS], "absent.csv is missing"),
         (["set", "--model", "absent.py:f"], "absent.py is missing"),
         (["set", "--model", "made.py:absent"], "defines no function 'absent'"),
-        (["set", *LOOKS, "--model", "set"], "set is no model folder"),
+        (["set", *LOOKS, "--model", "set"], "set is not a model folder"),
         (["set", "--model", "http://127.0.0.1:1/v1"], "Write NAME@http"),
         (["set", "--model", "m@http://me:secret@127.0.0.1:1/v1"], "holds a password"),
         (["set", *LOOKS, "--output", "made.py"], "made.py is no folder"),

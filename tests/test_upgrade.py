@@ -82,7 +82,7 @@ def test_the_step_keeps_the_results_the_settings_and_what_was_edited(old, vda):
     before, settings = results(), load_settings()
     status, said, _ = vda("init", ".")
     assert (status, results(), load_settings()) == (0, before, settings)
-    assert all(text in said for text in ("6 trained models and 2 region stores", "`vda keep`"))
+    assert all(text in said for text in ("6 trained models and 2 feature files", "`vda keep`"))
     assert "nearest preset, tiny" in said
     assert "pretrain.patience: null, where it has 2" in said
 

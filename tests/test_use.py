@@ -241,7 +241,7 @@ def test_predict_continues_a_dialog_and_keeps_formulas_as_text(away, vda, table)
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("chat new.png --model .", "is no model folder"),
+        ("chat new.png --model .", "is not a model folder"),
         ("chat --model dialog", "Give it one"),
         ("chat lost.png --model dialog", "lost.png is missing"),
         ("predict new.png --model dialog", "Save it as one of .csv"),

@@ -97,7 +97,7 @@ function drawTurn(turn, n) {
   const again = button("Ask again", () => { delete turn.problem; update(); });
   const marks = [
     turn.weight != null && make("small", { className: "weight" }, `attention ${turn.weight.toFixed(2)}`),
-    turn.distrusted && make("small", { className: "warning" }, "The last answer ignored this turn, since the image speaks against it."),
+    turn.distrusted && make("small", { className: "warning" }, "The last answer ignored this turn, since the image contradicts it."),
     turn.note && make("small", {}, turn.note),
   ];
   return make("div", { className: turn.distrusted ? "turn distrusted" : "turn", style: `background: rgba(255, 176, 0, ${0.5 * (turn.weight ?? 0)})` },
