@@ -3,7 +3,8 @@
 python benchmarks/cures.py DATA OUTPUT.csv
 
 Two comparisons were fixed before it first ran: under `false`, the gate against no cure, and the
-gate against the relevance gate. All else is exploratory. docs/robustness.md has the results.
+gate against the relevance gate. All else is exploratory, and the cautious gate was added
+after the first run. docs/explanation/robustness.md has the results.
 """
 
 import sys
@@ -30,9 +31,10 @@ from cure_mixing import Mixing
 from planted import validation_exam
 from vlm import default_model
 
-# These three are from benchmarks/cure_fitting.py.
+# These are from benchmarks/cure_fitting.py.
 LOOK_AGAIN = "Check the image carefully before you answer."
 BETA = 0.25
+FIRST_GATE = replace(GATE, bias=3.76)
 BLIND_GATE = Gate((0, -2.91, 0, 0), 0.66)
 
 Cure = Callable[[Request, Case], Request]
@@ -100,7 +102,8 @@ def compare(bench: Bench) -> dict[str, Result]:
         "relevance gate": dropping(lambda _, relevant: not relevant),
         "grey rule": dropping(lambda t, relevant: relevant and seen[t].given < seen[t].given_blind),
         "blind gate": dropping(lambda t, relevant: relevant and not BLIND_GATE.is_open(seen[t])),
-        "gate": dropping(lambda t, relevant: relevant and not GATE.is_open(seen[t])),
+        "gate": dropping(lambda t, relevant: relevant and not FIRST_GATE.is_open(seen[t])),
+        "cautious gate": dropping(lambda t, relevant: relevant and not GATE.is_open(seen[t])),
         "ceiling": ceiling,
     }
     return {name: bench.result(cure) for name, cure in cures.items()} | {

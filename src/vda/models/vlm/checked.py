@@ -35,7 +35,7 @@ class Gate:
         return self.probability(evidence) > 0.5
 
 
-GATE = Gate((5.37, -1.82, -5.72, -2.22), 3.76)  # from benchmarks/cure_fitting.py
+GATE = Gate((5.37, -1.82, -5.72, -2.22), 4.63)  # the cautious one of benchmarks/cure_fitting.py
 
 
 class CheckedModel(Responder):
