@@ -2,7 +2,7 @@
 
 python benchmarks/speed.py [DATA]     # or `make bench DATA=...`
 
-It prints the ratios, and writes them to reports/bench.csv. docs/speed.md explains each.
+It prints the ratios, and writes them to reports/bench.csv. docs/explanation/speed.md explains each.
 """
 
 import csv

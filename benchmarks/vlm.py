@@ -65,19 +65,14 @@ def vlm_ranking(data: Path) -> tuple[Measured, Measured, Measured]:
     return Measured(ours, flops=flops), Measured(plain), Measured(cached)
 
 
-def forget_images(model: LocalModel) -> None:
-    """So that the next measurement encodes them again."""
-    model.backbone.encodings = Encodings()
-    model.forget()
-
-
 def _one_dialog(model: LocalModel, requests: list[Request]) -> tuple[Tensor, float]:
     backbone, prompts = model.backbone, [*map(model.prompt, requests)]
     styled = ([*map(model.wording.in_style, request.candidates)] for request in requests)
     answers = [*map(backbone.prompts.answers, styled)]
 
     def ours() -> Tensor:
-        forget_images(model)
+        backbone.encodings = Encodings()  # so that each measurement encodes the image
+        model.forget()
         return model.log_likelihoods(requests)[0]
 
     def plain() -> Tensor:

@@ -39,7 +39,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The samples of COCO, VQA v2 and VisDial that docs/data.md describes."""
+    """The samples of COCO, VQA v2 and VisDial that docs/reference/datasets.md describes."""
     folder = Path(os.environ.get("DATA") or CHECKOUT.parent / "shared/data").resolve()
     if not (folder / "golden").is_dir():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip

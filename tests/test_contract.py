@@ -20,7 +20,7 @@ from vda.nn import DialogModel
 from helpers import CHECKOUT, assert_refused, copy_project, edit_params, rows, run_in_process
 
 [PALETTE] = re.findall(
-    r"# models/palette.py\n(.*?)```", (CHECKOUT / "docs/extending.md").read_text(), re.S
+    r"# models/palette.py\n(.*?)```", (CHECKOUT / "docs/how-to/own-model.md").read_text(), re.S
 )
 COUNTING = """
 def counted(prepare, names):

@@ -139,7 +139,7 @@ def test_the_docs_draw_the_tables_graph(vda, tmp_path, monkeypatch):
         if reduced.out_degree(first)
     ]
     expected = f"```mermaid\nflowchart LR\n{''.join(arrows)}```"
-    assert expected in (CHECKOUT / "docs/architecture.md").read_text(), expected
+    assert expected in (CHECKOUT / "docs/explanation/architecture.md").read_text(), expected
 
 
 @pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.name)

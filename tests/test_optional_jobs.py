@@ -195,7 +195,9 @@ def test_the_docs_give_each_models_size_under_the_paper_preset(scenes, vda, tmp_
     settings = load_settings(tmp_path / "p/params.yaml")
     data = {"words": 12_000, "answers": 3129, "region_width": 2048, "question_types": 65}
     listed = re.findall(
-        r"^\| `(\S+)` \| (\w+) \| ([\d.]+) M", (CHECKOUT / "docs/models.md").read_text(), re.M
+        r"^\| `(\S+)` \| (\w+) \| ([\d.]+) M",
+        (CHECKOUT / "docs/reference/models.md").read_text(),
+        re.M,
     )
     counted = []
     for task, family in ("VQA", vqa), ("dialog", dialog):

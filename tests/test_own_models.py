@@ -1,4 +1,4 @@
-"""The examples of docs/extending.md, as they stand there."""
+"""The examples of docs/how-to/own-model.md, as they stand there."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,9 @@ from helpers import (
 )
 
 EXAMPLES = dict(
-    re.findall(r"```python\n# (\S+)\n(.*?)```", (CHECKOUT / "docs/extending.md").read_text(), re.S)
+    re.findall(
+        r"```python\n# (\S+)\n(.*?)```", (CHECKOUT / "docs/how-to/own-model.md").read_text(), re.S
+    )
 )
 BAG, POOLED = EXAMPLES["models/bag.py"], EXAMPLES["models/pooled.py"]
 SOFTMAX = """

@@ -33,8 +33,16 @@ def test_each_interval_and_p_value_follows_from_the_seeds_and_the_stated_parts(r
 
 
 @RUNS
-@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
-def test_the_docs_give_the_findings_of_those_files(run, page):
-    text = (CHECKOUT / page).read_text().lower().replace("*", "")
+def test_the_docs_give_the_findings_of_those_files(run):
+    text = (CHECKOUT / "docs/explanation/claims.md").read_text().lower().replace("*", "")
     for row in table(run, "claims").dropna(subset="effect").itertuples():
         assert f"{row.finding}: {row.effect:+.2f} ({row.low:+.2f} to {row.high:+.2f})" in text
+
+
+def test_the_readme_gives_the_figures_of_those_files():
+    text = (CHECKOUT / "README.md").read_text()
+    small, large = -table("robustness", "coco").query("history == 'false'")["change"]
+    assert f"by {small:.1f} points and that of SmolVLM-500M by {large:.1f}" in text
+    harm = table("robustness", "cures").query("history == 'false'").set_index("cure")["change"]
+    assert f"removes {1 - harm['cautious gate'] / harm['no cure']:.0%}" in text
+    assert f"scores {table('chartqa', 'tiles')['score'][0]:.1f}% on a sample" in text

@@ -1,4 +1,4 @@
-"""The rules by which an effect becomes a finding. docs/method.md states them."""
+"""The rules by which an effect becomes a finding. docs/explanation/claims.md states them."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Confidence intervals for a mean over seeds and examples. docs/method.md explains them."""
+"""Confidence intervals for a mean over seeds and examples. docs/explanation/claims.md explains them."""
 
 from collections.abc import Sequence
 from math import cbrt, hypot
