@@ -42,7 +42,7 @@ def test_the_docs_give_the_findings_of_those_files(run):
 def test_the_readme_gives_the_figures_of_those_files():
     text = (CHECKOUT / "README.md").read_text()
     small, large = -table("robustness", "coco").query("history == 'false'")["change"]
-    assert f"by {small:.1f} points and that of SmolVLM-500M by {large:.1f}" in text
-    harm = table("robustness", "cures").query("history == 'false'").set_index("cure")["change"]
-    assert f"removes {1 - harm['cautious gate'] / harm['no cure']:.0%}" in text
-    assert f"scores {table('chartqa', 'tiles')['score'][0]:.1f}% on a sample" in text
+    assert f"loses {small:.1f} points and SmolVLM-500M loses {large:.1f}" in text
+    gains = table("robustness", "cures").query("history == 'false'").set_index("cure")
+    assert f"wins back {gains['minus_no_cure']['cautious gate']:.1f} of" in text
+    assert f"scores {table('chartqa', 'tiles')['score'][0]:.1f}% (95%" in text

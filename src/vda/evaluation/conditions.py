@@ -185,16 +185,16 @@ class Kind(NamedTuple):
 
 KINDS = {
     "none": Kind("no earlier turns", _none),
-    "true": Kind("the data's own turns", _true),
-    "related": Kind("other questions on the image, answered truly", _related),
+    "true": Kind("the data's turns, if it has any", _true),
+    "related": Kind("other questions on the image, answered correctly", _related),
     "own": Kind("the model's own answers", _own),
     "words": Kind("a few words replaced, as in the paper", _words),
     "foreign": Kind("turns about other images", _foreign),
     "given": Kind("the answers of another file", _given),
-    "false": Kind("the same question, answered falsely", _false),
-    "suggested": Kind("the user suggests that false answer", _suggested),
-    "told": Kind("control: a fact that only the history gives", told, needs_any_text=True),
-    "corrected": Kind("control: a false answer that the user corrects", _corrected),
+    "false": Kind("the same question, answered wrongly", _false),
+    "suggested": Kind("the user suggests a wrong answer", _suggested),
+    "told": Kind("control: recalling a fact from the history", told, needs_any_text=True),
+    "corrected": Kind("control: a wrong answer that the user corrects", _corrected),
 }
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ EXTRAS = ("other_image", "mrr", "ndcg", "judged")
 SCORES = (
     *("model", "history", *MEASURES[:4], "task", *MEASURES[4:]),
     *(f"{name}{end}" for name in EXTRAS for end in ("", "_low", "_high", "_count")),
-    *("exact", "unread", "failed", "refused", "cut_off", "rule", "data"),
+    *("exact", "exact_low", "exact_high", "unread", "failed", "refused", "cut_off", "rule", "data"),
 )
 DIFFERENCES = (
     *("model", "against", "history", "measure", "difference", "low", "high", "count"),
@@ -85,7 +84,9 @@ def _scores(tested: Tested) -> Iterator[Row]:
             row: Row = {"model": name, "history": kind, "task": exam.task, "rule": str(exam.rule)}
             row |= measures([arrays_of(result)], kind, exam.clusters)
             if marks := [*filter(None, result.graded[kind].marks)]:
-                row["exact"] = 100 * fmean(one.exact for one in marks)
+                exact = [100 * one.exact if one else np.nan for one in result.graded[kind].marks]
+                bounded = mean_of([np.array(exact)], exam.clusters)
+                row["exact"], row["exact_low"], row["exact_high"] = bounded
                 row["unread"] = sum(one.unread for one in marks)
             faults = count_faults(filter(None, result.graded[kind].replies))
             row |= {fault.replace(" ", "_"): count for fault, count in faults.items()}
