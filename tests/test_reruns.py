@@ -1,4 +1,4 @@
-"""The table of what runs again, in docs/reference/pipeline.md, under the real Snakemake and the real DVC.
+"""The table of what runs again, in docs/reference/pipeline.md, under Snakemake and DVC.
 
 A fresh clone, and changes to a user's own data, are in test_runners.py.
 """

@@ -1,4 +1,4 @@
-"""Confidence intervals for a mean over seeds and examples. docs/explanation/claims.md explains them."""
+"""Confidence intervals for a mean over seeds and examples. See docs/explanation/claims.md."""
 
 from collections.abc import Sequence
 from math import cbrt, hypot

@@ -29,7 +29,7 @@ def draw_histories(scores: pd.DataFrame, title: str) -> tuple[bytes, bytes]:
         axes.set(xlim=(-2, 102), ylim=(len(kinds) - 0.5, -0.5))
         axes.set_xlabel(
             f"Score on the {UNITS[str(task)]} in percent, with its 95% interval.\n"
-            "A tick is the score on the same examples with the true history."
+            "A short vertical line is their score with the true history."
         )
         for row in range(0, len(kinds), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", lw=0, zorder=0)
