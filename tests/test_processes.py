@@ -50,7 +50,7 @@ def all_gradients(folder):
 
 
 def test_two_processes_give_the_gradients_of_one(world, tmp_path):
-    """Except where the docs say that they differ: dropout, CLUB, and sentences of unequal length."""
+    """Except where the docs say otherwise: dropout, CLUB, and sentences of unequal length."""
     (tmp_path / "world").write_bytes(pickle.dumps(world))
     all_gradients(tmp_path)
     processes.in_processes(2, partial(all_gradients, tmp_path), on_gpus=False)
