@@ -133,6 +133,10 @@ def test_a_reload_a_break_a_new_caption_and_impatience_lose_nothing(browser_page
         shows(page, *turns)
         expect(page.locator("#problem")).to_be_empty()
         assert save(page)[:2] == ("night", turns)
+        page.get_by_label("Caption").press_sequentially("fall")
+        press(page, "Undo")
+        expect(page.get_by_label("Caption")).to_have_value("night")
+        shows(page, *turns)
 
 
 def test_a_turn_is_edited_where_it_stands_and_every_change_can_be_undone(browser_page):

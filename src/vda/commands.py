@@ -362,7 +362,7 @@ def test(
     metric: Rule = "auto",
     limit: Annotated[
         int | None,
-        Option(min=1, help="Test only a sample of this many questions. Dialogs are kept whole."),
+        Option(min=1, help="Test only a sample of this many questions, or of this many dialogs."),
     ] = None,
     seed: Annotated[int, Option(help="The random seed for --limit and for the histories.")] = 0,
     prompt: Instruction = None,

@@ -1,12 +1,12 @@
 // The dialog lives in this tab's storage, so a reload or a break in the connection loses nothing.
 const $ = id => document.getElementById(id);
-const STORED = `vda chat ${START.image?.key}`, UNDONE = 20, RETRY_MS = 1000;
+const STORED = JSON.stringify([START.model, START.image?.key, START.caption]), UNDONE = 20, RETRY_MS = 1000;
 const stored = JSON.parse(sessionStorage.getItem(STORED)) ?? {};
 // A turn has a question and an answer. One whose answer is null waits for the model.
 let state = stored.state ?? { image: START.image?.key ?? "", caption: START.caption, turns: [], saved: [] };
 const earlier = stored.earlier ?? [];  // the states that Undo returns to
 const images = { ...stored.images, ...(START.image && { [START.image.key]: START.image }) };
-let lit = "", asking = null, uploading = Promise.resolve();
+let lit = "", isCaptionEdited = false, asking = null, uploading = Promise.resolve();
 $("question").value = stored.draft ?? "";
 
 // Strings become text nodes, so nothing in a dialog is read as markup.
@@ -29,9 +29,14 @@ function forgetMarks() {
   for (const turn of state.turns) { delete turn.weight; delete turn.distrusted; }
 }
 
-function change(edit) {
+function remember() {
   earlier.push(structuredClone(state));
   earlier.splice(0, earlier.length - UNDONE);
+  $("undo").disabled = false;
+}
+
+function change(edit) {
+  remember();
   edit();
   forgetMarks();
   tell();
@@ -145,7 +150,12 @@ const choose = file => { if (file) uploading = uploading.then(() => upload(file)
 $("file").onchange = event => { choose(event.target.files[0]); event.target.value = ""; };
 document.ondragover = event => event.preventDefault();
 document.ondrop = event => { if (event.dataTransfer.files.length) { event.preventDefault(); choose(event.dataTransfer.files[0]); } };
-$("caption").oninput = event => { state.caption = event.target.value; store(); };
+$("caption").onfocus = () => { isCaptionEdited = false; };
+$("caption").oninput = event => {
+  if (!isCaptionEdited) remember();
+  [isCaptionEdited, state.caption] = [true, event.target.value];
+  store();
+};
 $("question").oninput = store;
 $("question").onkeydown = event => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing) { event.preventDefault(); $("ask").requestSubmit(); }
@@ -155,7 +165,7 @@ $("ask").onsubmit = event => {
   const question = $("question").value.trim();
   if (!question) return;
   $("question").value = "";
-  earlier.push(structuredClone(state));
+  remember();
   state.turns.forEach(turn => delete turn.problem);
   state.turns.push({ question, answer: null });
   tell();
@@ -163,6 +173,7 @@ $("ask").onsubmit = event => {
 };
 $("new").onclick = () => change(() => Object.assign(state, { turns: [], saved: [] }));
 $("add").onclick = () => {
+  remember();
   state.turns.push({ question: "", answer: "", edited: { question: "", answer: "" } });
   update(true);
   $(`question-${state.turns.length - 1}`).focus();

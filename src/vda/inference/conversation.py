@@ -98,8 +98,9 @@ class Conversation:
         lines = read_bytes(path).splitlines() if path.exists() else []
         if self.saved == self.turns[: len(self.saved)] and line(self.saved) in lines:
             lines.remove(line(self.saved))
+        lines += [line(self.turns)] * (line(self.turns) not in lines)
         try:
-            for file, data in (files | {path: b"\n".join([*lines, line(self.turns), b""])}).items():
+            for file, data in (files | {path: b"\n".join([*lines, b""])}).items():
                 write_bytes(file, data)
         except OSError as error:
             raise InputError(

@@ -78,6 +78,7 @@ def application(model: Answerer, image: Image | None, caption: str | None, saved
         MAX_CONTENT_LENGTH=UPLOAD_LIMIT * 10**6, TRUSTED_HOSTS=[LOOPBACK, "localhost"]
     )
     start = {"image": chat.show(image) if image else None, "caption": caption or ""}
+    start["model"] = model.model.name
     page = render_template(
         "chat.html", "vda.inference", model=model, start=start, most=UPLOAD_LIMIT
     )

@@ -21,7 +21,14 @@ from vda.settings.loading import PARAMS
 if TYPE_CHECKING:
     from vda.inference.loading import ChatOptions
 
-PREFERRED = ("dialog/vda-plus", "dialog/vda", "dialog/*", "vqa/v2/vda*", "vqa/*/*")
+PREFERRED = (
+    "dialog/vda-plus",
+    "dialog/vda",
+    "dialog/*",
+    "vqa/v2/vda-plus",
+    "vqa/v2/vda*",
+    "vqa/*/*",
+)
 
 
 def chat(

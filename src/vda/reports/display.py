@@ -126,10 +126,13 @@ def of_histories(table: pd.DataFrame) -> Iterator[Display]:
             )
             yield _by_history(f"histories-{n}", title, ranked, "mrr", "change")
         if not (written := of_a_set.dropna(subset="written")).empty:
-            title = (
-                "The score of written answers with the true history, and its change with others. "
-                "A model that was trained here chooses among its training answers"
-            )
+            title = "The score of written answers with the true history, and its change with others"
+            title += " (told is a score)" * ("told" in {*written["history"]})
+            if len(rules := written.groupby("rule", sort=False)["model"].unique()) > 1:
+                by_rule = (f"{rule} for {', '.join(models)}" for rule, models in rules.items())
+                title += f". The scoring rules differ: {'; '.join(by_rule)}"
+            else:
+                title += f", by the rule {rules.index[0]}"
             yield _by_history(f"written-{n}", title, written, "written", "written_change")
 
 

@@ -52,7 +52,8 @@ def about(run: Run, offered: Mapping[str, Any] | None = None) -> About:
         return About(run.model, "an LSTM language model; its name gives the kind of attention")
     name, meaning = known.get(parts.plain, (parts.plain, f"your model in models/{parts.plain}.py"))
     if parts.vlm and "vlm" in offered:
-        name, meaning = str(offered["vlm"]), "a pretrained vision-language model"
+        name = str(offered["vlm"]).partition("@http")[0] + f" [{parts.vlm}]" * (parts.vlm != "vlm")
+        meaning = "a pretrained vision-language model"
     notes = {
         f"γ = {run.gamma}": run.gamma is not None,
         ADAPTERS.get(str(parts.adapter), ""): parts.adapter,

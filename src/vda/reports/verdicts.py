@@ -1,9 +1,9 @@
 """The first sentences of the page: which model is best, and whether that is more than noise."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from vda.reports.display import with_interval
+from vda.reports.display import PRETRAINED, with_interval
 
 SUBJECTS = {
     ("table1", "v2_overall"): ("accuracy", "questions"),
@@ -14,16 +14,22 @@ SUBJECTS = {
 ROLES = {"next": "the next model", "baseline": "the strongest baseline without images"}
 
 
-def verdict(table: str, standing: Mapping[str, Any]) -> tuple[str, list[tuple[str, str]]]:
+def verdict(
+    table: str, standing: Mapping[str, Any], pretrained: Collection[str] = ()
+) -> tuple[str, list[tuple[str, str]]]:
     """A sentence on the best model, and then each lead with what it shows."""
+
+    def named(model: str) -> str:
+        return model + PRETRAINED * (model in pretrained)
+
     subject, unit = SUBJECTS[table, standing["column"]]
     score, leads = with_interval(*standing["score"]), []
-    size = f"{standing['count']:,} {unit}"
     for one in standing["leads"]:
-        lead, low, high = one["lead"]
-        said = f"It leads {ROLES[one['role']]}, {one['model']}, by {with_interval(lead, low, high)}"
+        (lead, low, high), other = one["lead"], f"{ROLES[one['role']]}, {named(one['model'])}"
+        said = f"It leads {other}, by {with_interval(lead, low, high)}"
         if lead < 0:
-            said = f"It trails {ROLES[one['role']]}, {one['model']}, by "
-            said += with_interval(-lead, -high, -low)
-        leads.append((said, "within the noise" if one["within_noise"] else "more than noise"))
-    return f"By {subject}, the best model is {standing['model']}: {score} on {size}.", leads
+            said = f"It trails {other}, by {with_interval(-lead, -high, -low)}"
+        noise = "within the noise" + ", since too few examples differ" * (low * high > 0)
+        leads.append((said, noise if one["within_noise"] else "more than noise"))
+    best, size = named(standing["model"]), f"{standing['count']:,} {unit}"
+    return f"By {subject}, the best model is {best}: {score} on {size}.", leads

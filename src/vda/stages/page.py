@@ -1,5 +1,6 @@
 """Write the report page, and the same results as LaTeX, as Markdown and for DVC."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def run(
     tables = {name: table for name, table in read.items() if name in TITLES}
     data, seeds, warned = shown["data"]["name"], shown["sweep"]["seeds"], sanity_warnings(tables)
     categories = read["categories"]
-    note = f"Data: {data}{_scored_on(categories)}. " + (
+    note = f"Data: {data}. " + (
         f"Each score is the mean over the seeds {', '.join(map(str, seeds))}, with its 95% "
         "interval over examples and seeds."
         if len(seeds) > 1
@@ -77,7 +78,7 @@ def run(
         is_own=Layout(**shown["data"]["files"]).is_own,
         further_tables=further,
         verdicts=[
-            verdict(name, one)
+            verdict(name, one, _pretrained_in(tables[name]))
             for name, path in standings.items()
             if name in tables
             for one in load_json(path)
@@ -114,11 +115,15 @@ def _described(
     for name, table in tables.items():
         task = {"table1": "vqa", "table2": "dialog", "table3": "dialog"}.get(name, name)
         for row in table.to_dict("records"):
-            gamma = None if pd.isna(row.get("gamma")) else float(row["gamma"])
+            gamma = None if pd.isna(row.get("gamma")) else json.loads(row["gamma"])
             one = Run(task, row["model"], 0, None, gamma)
             offered = models.get(f"{task}/{ModelName.of(one.model).design}")
             found[f"{task}/{one.variant}"] = about(one, offered)
     return found
+
+
+def _pretrained_in(table: pd.DataFrame) -> set[str]:
+    return {*table.loc[table["pretrained"] == "yes", "model"]}
 
 
 def _what_was_run(
@@ -127,7 +132,7 @@ def _what_was_run(
     counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items())
     trained = f"with {len(seeds)} seeds" if len(seeds) > 1 else f"once, with seed {seeds[0]}"
     return (
-        f"The data is {data}{f', which has {counts}' * bool(counts)}. Every model was trained "
+        f"The data is {data}{f', which has {counts}' * bool(counts)}. Every model was run "
         f"{trained}{_scored_on(categories).replace(', scored', ', and scored')}."
         + " So “noise” here does not include the variation between training runs."
         * (len(seeds) == 1)
