@@ -11,7 +11,6 @@ all: install  ## a first result, and then every report
 	-@$(MAKE) --no-print-directory first
 	@echo "Now the paper's models are trained on generated scenes: about 15 minutes on two cores."
 	$(BIN)/snakemake --cores $(CORES)
-	@echo "The report is reports/index.html."
 
 first: install  ## how far a wrong history misleads a small pretrained model; it downloads 0.5 GB
 	test -d shapes || $(BIN)/vda example shapes

@@ -21,7 +21,8 @@ def chat(model: Answerer, picture: Image | None, caption: str | None, saved: Pat
         _show("This model was trained without images, so it does not look at yours.")
     _show(conversation.note)
     _show(model.about)
-    _show(f"Ask a question. An empty line ends the chat. There are also {COMMANDS}.")
+    more = f" There are also {COMMANDS}." * (model.task == "dialog")
+    _show(f"Ask a question. An empty line ends the chat.{more}")
     for line in _questions():
         try:
             said = (

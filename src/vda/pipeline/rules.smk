@@ -169,3 +169,5 @@ onsuccess:
     done = [job for job in PLAN.jobs if job.stage.name.endswith("_table") and job not in left]
     for warning in sanity_warnings({job.folder.name: load_table(*job.exports) for job in done}):
         say(warning)
+    if any(job.stage.name == "page" and job not in left for job in PLAN.jobs):
+        say("The report is reports/index.html.")

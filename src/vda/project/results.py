@@ -158,6 +158,7 @@ class Results:
             columns = ["model", "history", "score", "low", "high", "count", "change", "flipped"]
             columns += ["other_image", "mrr", "ndcg", "judged"]
             table = scores[columns].dropna(axis=1, how="all")
+            table = table.drop(columns=["history"] * (len(one.exam.cases) == 1))
             table = table.assign(model=table["model"].map(test_page.short_names([*one.results])))
             print(table.to_string(index=False, float_format="{:.1f}".format, na_rep=""))
             print("\n".join(test_page.summary(one, scores, differences)))

@@ -64,7 +64,7 @@ def breakdowns(table: pd.DataFrame) -> list[Breakdown]:
             (
                 value.removeprefix("'"),
                 int(cells["count"].iloc[0]),
-                [(f"{c.score:.1f}", f"{c.low:.0f} to {c.high:.0f}") for c in cells.itertuples()],
+                [(f"{c.score:.2f}", f"{c.low:.0f} to {c.high:.0f}") for c in cells.itertuples()],
             )
             for value, cells in part.groupby("value", sort=False)
         ]

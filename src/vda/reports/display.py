@@ -37,7 +37,7 @@ MEANINGS = {
     "R@1": "how often the true answer is first; R@5 and R@10 count the first 5 and 10",
     "mean rank": "the true answer's mean rank, so lower is better",
     "BLEU": "the overlap of word sequences with the references",
-    LEAD: "the paired lead over a model that was trained without images",
+    LEAD: "the paired lead over question-only or lf-blind, which is trained without images",
     OTHER_IMAGE: "the main score with the wrong image, where a model that looks loses points",
     EXACT: "the score if a reply had to be the true answer itself",
     "unread": "how many replies give no answer of the right kind, or several; they count as wrong",
@@ -179,6 +179,12 @@ def with_interval(value: float, low: float, high: float, form: str = ".1f") -> s
     ends = f"{form[:-2]}{2 if high - low < 1 and form.endswith('.2f') else 1}f"
     text = f"{value:{form}}" + (f" ({low:{ends}} to {high:{ends}})" if pd.notna(low) else "")
     return text.replace("-", "−")
+
+
+def noise_verdict(is_within_noise: bool, low: float, high: float) -> str:
+    if not is_within_noise:
+        return "more than noise"
+    return "within the noise" + ", since fewer than six images or dialogs differ" * (low * high > 0)
 
 
 def _with_interval(row: pd.Series, name: str, form: str) -> str:

@@ -17,7 +17,7 @@ from vda.evaluation.outcomes import SHOWN, Outcomes
 from vda.evaluation.robustness import arrays_of, flips
 from vda.metrics.intervals import is_within_noise
 from vda.metrics.partial import present
-from vda.reports.display import Display, with_interval
+from vda.reports.display import Display, noise_verdict, with_interval
 from vda.reports.examples import Examples
 from vda.reports.mistakes import thumbnail
 from vda.reports.templates import render_template
@@ -49,7 +49,7 @@ def summary(tested: Tested, scores: pd.DataFrame, differences: pd.DataFrame) -> 
                 sign = 1 if pair["model"] == first["model"] else -1
                 low, high = sorted([sign * pair["low"], sign * pair["high"]])
                 lead = with_interval(sign * pair["difference"], low, high, "+.1f")
-                noise = "within the noise" if pair["within_noise"] == "yes" else "more than noise"
+                noise = noise_verdict(pair["within_noise"] == "yes", low, high)
                 said += f" Its lead over {names[rows[1]['model']]} is {lead}, which is {noise}."
         found.append(said)
     return [*found, *_false_answer_summaries(tested, scores, names)]
@@ -63,7 +63,8 @@ def _false_answer_summaries(
         changes = present([graded["false"].scores - graded[TRUE].scores], tested.exam.clusters)
         change = with_interval(row["change"], row["change_low"], row["change_high"], "+.1f")
         said = f"A false earlier answer changes the score of {names[row['model']]} by {change}"
-        said += ", which is within the noise" * is_within_noise(changes)
+        if is_within_noise(changes):
+            said += f", which is {noise_verdict(True, row['change_low'], row['change_high'])}"
         if pd.notna(row["flipped"]):
             said += f", and {row['flipped']:.0f}% of its right answers become the false one"
         if "told" in graded:
@@ -130,6 +131,7 @@ def render(
         figure=figure and b64encode(figure).decode(),
         facts=facts,
         kinds=KINDS,
+        noise_verdict=noise_verdict,
         other_image=OTHER_IMAGE,
         distance=DISTANCE,
     )

@@ -39,9 +39,7 @@ def draw_tsne(
     figure.legend(
         *axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, markerscale=2
     )
-    title = (
-        "t-SNE of the style. Silhouette: clustering by question type within an answer type, to 100"
-    )
+    title = "t-SNE of the style vectors. A high silhouette means that question types form clusters."
     save(figure, title, note, path)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from vda.reports.display import PRETRAINED, with_interval
+from vda.reports.display import PRETRAINED, noise_verdict, with_interval
 
 SUBJECTS = {
     ("table1", "v2_overall"): ("accuracy", "questions"),
@@ -29,7 +29,6 @@ def verdict(
         said = f"It leads {other}, by {with_interval(lead, low, high)}"
         if lead < 0:
             said = f"It trails {other}, by {with_interval(-lead, -high, -low)}"
-        noise = "within the noise" + ", since too few examples differ" * (low * high > 0)
-        leads.append((said, noise if one["within_noise"] else "more than noise"))
+        leads.append((said, noise_verdict(one["within_noise"], low, high)))
     best, size = named(standing["model"]), f"{standing['count']:,} {unit}"
     return f"By {subject}, the best model is {best}: {score} on {size}.", leads

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 Metric = Literal["auto", "by-kind", "vqa", "exact", "any", "relaxed", "anls"]
 RULES = {
-    "by-kind": "Each reply is read as an option, yes or no, a number, a short text or a sentence, "
-    "whichever the true answer is.",
+    "by-kind": "If the true answer is a number, the reply is read as a number. The same holds for "
+    "yes or no, options, short texts and sentences.",
     "vqa": "This is the official VQA accuracy.",
     "exact": "A reply must be the true answer, apart from case, spaces, a closing full stop and "
     "spelling a number out.",
