@@ -318,9 +318,9 @@ stages:
       - data/.contents/data/reports/${item.name}
       - reports/${item.name}.csv:
           persist: true
-      - reports/figures/${item.name}.pdf:
-          persist: true
       - reports/figures/${item.name}.png:
+          persist: true
+      - reports/figures/${item.name}.pdf:
           persist: true
   vqa_table:
     matrix:
@@ -363,9 +363,9 @@ stages:
     outs:
       - data/reports/${item.name}
       - data/.contents/data/reports/${item.name}
-      - reports/figures/${item.name}.pdf:
-          persist: true
       - reports/figures/${item.name}.png:
+          persist: true
+      - reports/figures/${item.name}.pdf:
           persist: true
   dialog_figure:
     matrix:
@@ -378,9 +378,9 @@ stages:
     outs:
       - data/reports/${item.name}
       - data/.contents/data/reports/${item.name}
-      - reports/figures/${item.name}.pdf:
-          persist: true
       - reports/figures/${item.name}.png:
+          persist: true
+      - reports/figures/${item.name}.pdf:
           persist: true
   claims:
     matrix:

@@ -69,7 +69,7 @@ def prepare_material(data: Path | None, folder: Path, scale: Scale = FULL) -> Ma
     _, picture = np.unique([question.image for question in asked.questions], return_inverse=True)
     both = Dataset(
         Layout(),
-        sides={"questions": Splits(asked.questions, [], [])},
+        splits={"questions": Splits(asked.questions, [], [])},
         questions={"train": asked, "val": asked._replace(questions=[])},
         pictures={("questions", "train"): [*map(str, picture)], ("questions", "val"): []},
     )

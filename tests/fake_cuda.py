@@ -64,6 +64,7 @@ def fake_cuda():
     """Within it, models and batches can move to CUDA. Its `reads` counts the waits for a value."""
     with (
         patch.object(nn.Module, "to", _move),
+        patch.object(FakeTensor, "tolist", lambda fake: fake.cpu().tolist()),  # as one read
         patch("vda.data.batches.read_ahead", map),  # a mode holds in one thread
         torch.backends.cudnn.flags(enabled=False),  # which asks the driver
         FakeCuda() as mode,

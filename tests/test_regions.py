@@ -33,7 +33,7 @@ def test_the_store_reads_across_shards_in_any_order(tmp_path):
     regions = store.read(store.rows(["é4", "é2", "é0", "é1", "é2"]))
     assert regions.features[..., 0].sum(dim=1).tolist() == [16, 4, 0, 1, 4]
     assert regions.mask.sum(dim=1).tolist() == [4, 2, 1, 1, 2]
-    with pytest.raises(InputError, match="lacks 'other'"):
+    with pytest.raises(InputError, match="lack 'other'"):
         store.rows(["other"])
 
 

@@ -26,6 +26,8 @@ PAGE = {"reports/index.html"}
 OF_ALL = PAGE | {"reports/claims.csv", "reports/categories.csv", "reports/mistakes.html"}
 VQA_REPORTS = OF_ALL | {"reports/table1.csv", "reports/figures/gamma.png"}
 DIALOG_REPORTS = OF_ALL | {"reports/table3.csv"}
+# Without the table of histories, a dialog model no longer writes the answers for it.
+RESCORED = {f"data/scores/dialog/{model}/seed0" for model in ("vda", "vda-soft")}
 LONG_UNDER_DVC = pytest.mark.parametrize(
     "project", ["snakemake", pytest.param("dvc", marks=pytest.mark.long)], indirect=True
 )
@@ -69,14 +71,16 @@ def project(request, tmp_path):
 @LONG_UNDER_DVC
 def test_after_a_change_of_settings(project):
     changes = {"model.overrides.updn": {"learning_rate": 0.01}}
-    assert project.rerun(changes) == jobs_of("vqa/cp/updn/seed0") | VQA_REPORTS
+    assert (
+        project.rerun(changes)
+        == jobs_of("vqa/cp/updn/seed0") | VQA_REPORTS | RESCORED | DIALOG_REPORTS
+    )
 
     unread = {"model.overrides.lf": {"width": 8}, "model.overrides.rubi": {"learning_rate": 0.1}}
     assert project.rerun(unread | {"resume.seconds": 5}) == PAGE  # which shows the settings
 
-    scores = {f"data/scores/dialog/{model}/seed0" for model in ("vda", "vda-soft")}
     noise = {"data/noise/words", "data/noise/turns"}
-    assert project.rerun({"noise.amounts": [2, 5]}) == noise | scores | DIALOG_REPORTS
+    assert project.rerun({"noise.amounts": [2, 5]}) == noise | RESCORED | DIALOG_REPORTS
 
     more = {"sweep.gammas": [0.5, 0.3], "sweep.seeds": [0, 1], "sweep.vqa_models": ["prior"]}
     new = [f"vqa/cp/{model}/seed{seed}" for model in ("vda-0.3", "prior") for seed in (0, 1)]
@@ -97,7 +101,7 @@ def test_after_a_change_of_code(project):
     (helper := project.root / "models/helper.py").write_text("OFFSET = 0\n")
     mine = jobs_of("dialog/mine/seed0")
     rerun = project.rerun({"sweep.transferred": ["vda-soft", "vda", "mine"]})
-    assert rerun == mine | DIALOG_REPORTS | VQA_REPORTS  # table 1 has lost a split
+    assert rerun == mine | RESCORED | DIALOG_REPORTS | VQA_REPORTS  # table 1 has lost a split
 
     for path in helper, *project.package.rglob("*.py"):
         reworded = re.sub(r'(?m)^( *)"""(?=[A-Z])', r'\1"""Reworded. ', path.read_text())

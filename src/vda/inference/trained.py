@@ -17,7 +17,7 @@ from tokenizers import Tokenizer
 from vda.asking.requests import Reply, Request, Responder, Scores, Shown, best_first
 from vda.data.batches import DialogBatches, SentenceTable
 from vda.data.dialogs import tokenize_dialogs
-from vda.data.prepared import live_extras
+from vda.data.prepared import Extras, live_extras
 from vda.data.tokenizer import UNKNOWN, encode
 from vda.datasets.visdial import Dialog, DialogFile, Round
 from vda.datasets.words import words_in
@@ -46,8 +46,9 @@ class TrainedModel(Responder):
         card: Card,
         tokenizer: Tokenizer,
         read: Callable[[Shown], Seen] | None,
+        extras: Extras | None = None,
     ) -> None:
-        """`read` is None if the requests already hold the features of their images."""
+        """A job gives no `read`, since its requests hold their regions, and its cached `extras`."""
         self.name, self.folder, self.model, self.tokenizer = str(folder), folder, model, tokenizer
         self.answers = answers = card.answers or []
         self._read = read
@@ -56,7 +57,7 @@ class TrainedModel(Responder):
         self.sees = self.has_regions or "pictures" in model.asks_for
         self.can_rank = isinstance(model, DialogModel)
         self.images_at_once = 1 if model.is_slow else IMAGES_AT_ONCE
-        self.extras = live_extras(model)
+        self.extras = extras or live_extras(model)
         self._reads_strings = self.extras.strings or self.extras.sentences
         if isinstance(model, DialogModel):
             self._usual = self._table(model, answers)

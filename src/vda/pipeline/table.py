@@ -105,7 +105,7 @@ def report(name: str, names: str, export: str, inputs: dict, **settings: str | D
         inputs=inputs,
         settings={"data": "data.name", "runs": derived.runs, **settings},
         raw=derived.pictures if export == FIGURE else (),
-        exports=(PDF, FIGURE) if export == FIGURE else (export,),
+        exports=(FIGURE, PDF) if export == FIGURE else (export,),
         tracked=export == TABLE,
     )
 
@@ -296,7 +296,7 @@ STAGES = (  # each stage comes after the stages that it depends on
     ),
     replace(
         report("writer_report", "stages.writing", FIGURE, {"scores": "data/scores/{name}"}),
-        exports=(TABLE, PDF, FIGURE),
+        exports=(TABLE, FIGURE, PDF),
         tracked=True,
     ),
     report(

@@ -69,7 +69,10 @@ class Tracker:
             concerned = self.plan.upstream(job) if job.stage.tracked else [job]
             runs |= dict.fromkeys(other.run for other in concerned if other.run)
             if (job.folder / SHOWN).exists():
-                figures += [(Run.at(p), job.exports[-1]) for p in load_json(job.folder / SHOWN)]
+                figures += [
+                    (Run.at(p), job.exports[-1].with_suffix(".png"))
+                    for p in load_json(job.folder / SHOWN)
+                ]
         for run in runs:
             self.enter(run)
         for run, figure in figures:

@@ -167,7 +167,7 @@ def _of_models(a: str, b: str, metric: Metric) -> Paired:
         tuple(fmean(found.scores[name] or 0 for found in seeds) for seeds in both)
         for name in ("exact", "unread")
     )
-    unit = GROUPS if ours[0].split == "cp" else "pictures"
+    unit = GROUPS if ours[0].split == "cp" else "images"
     weights = [np.load(SCORES / run.path / "examples.npz")["weight"] for run in ours]
     rule = str(rule_of(questions, metric))
     return Paired("accuracy", first, second, unit, rule, exact, unread, weights)
@@ -203,7 +203,7 @@ def _of_predictions(
     exact = tuple(100 * fmean(one.exact for one in some) for some in marks)
     unread = tuple(sum(one.unread for one in some) for some in marks)
     return Paired(
-        "accuracy", first, second, GROUPS if is_cp else "pictures", str(ours.rule), exact, unread
+        "accuracy", first, second, GROUPS if is_cp else "images", str(ours.rule), exact, unread
     )
 
 

@@ -15,4 +15,4 @@ def run(
     data: str,
     runs: list[Run],
 ) -> None:
-    getattr(DialogFigures(root, scores, out, data, runs), name)(exports[-1])
+    getattr(DialogFigures(root, scores, out, data, runs), name)(exports[0])

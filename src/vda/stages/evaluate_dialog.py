@@ -65,9 +65,8 @@ def run(
     save_json(out / "scores.json", scores, indent=1)
     if is_a_row and history_dialogs:
         if not chat:
-            writer = _writer_for_trained(
-                TrainedModel(trained, model, card, sources.tokenizer(), None), test, history_dialogs
-            )
+            responder = TrainedModel(trained, model, card, sources.tokenizer(), None, extras)
+            writer = _writer_for_trained(responder, test, history_dialogs)
         has_given = (companions / f"{REPORTED}.json").exists()
         given = Dialogs.load(companions / REPORTED).first(first) if has_given else None
         found = writer.under_each_history(history_dialogs, given)

@@ -20,4 +20,4 @@ def run(
     split = "cp" if any(run.split == "cp" for run in runs) else "v2"
     draw = getattr(VqaFigures(root, corpus, splits, scores, out), name)
     note = f"{data}, cp split" if split == "cp" else data
-    return draw([run for run in runs if run.split == split], note, exports[-1])
+    return draw([run for run in runs if run.split == split], note, exports[0])

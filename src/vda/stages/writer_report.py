@@ -17,7 +17,7 @@ from vda.runs import Run
 def run(
     exports: tuple[Path, ...], root: Path, scores: Path, name: str, data: str, runs: list[Run]
 ) -> list[Run]:
-    table, *_, figure = exports
+    table, figure, *_ = exports
     results = [
         Result(run.model, None, run.seed, load_json(scores / run.name / "scores.json"))
         for run in runs
