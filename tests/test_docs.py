@@ -66,7 +66,9 @@ def test_the_commands_of_a_page_work_in_their_order(page, vda, vlms, tmp_path, m
                 words += ["--model", vlms["idefics3"]] * ("--model" not in words)
                 status, _, said = vda("test", *(tiny.get(w, w) for w in words), "--max-tokens", 2)
                 assert status == 0, said
-                assert len({row["model"] for row in table()}) == words.count("--model")
+                output = words[words.index("--output") + 1] if "--output" in words else "results"
+                models = {row["model"] for row in table(folder=output)}
+                assert len(models) == words.count("--model")
             case _:
                 status, _, said = vda(*step[1:])
                 assert (step[0], status) == ("vda", 0), said
