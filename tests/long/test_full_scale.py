@@ -50,9 +50,10 @@ def test_the_paper_preset_runs_through_every_stage(detectron2, real_data, tmp_pa
         for n, dialog in enumerate(data.dialogs["train"].dialogs[:6])
         for said in ({"question": r.question, "answer": r.answer} for r in dialog.rounds[:4])
     ]
-    for folder in ("vqa", "visdial"):
+    singles = [re.sub(r'"dialog": "\d+", ', "", line) for line in lines]
+    for folder, some in ("vqa", singles), ("visdial", lines):
         (root / folder).mkdir(parents=True)
-        (root / folder / "train.jsonl").write_text("\n".join(lines))
+        (root / folder / "train.jsonl").write_text("\n".join(some))
     for number, key in enumerate(pictures):
         (root / f"{number}.jpg").write_bytes((source / key).read_bytes())
 
