@@ -13,7 +13,7 @@ from vda.datasets.discovery import discover
 from vda.datasets.pictures import list_pictures
 from vda.extractors.store import RegionStore
 
-from helpers import edit_params, rows, sh
+from helpers import TABLES, edit_params, rows, sh
 
 pytestmark = pytest.mark.long
 
@@ -64,7 +64,13 @@ def test_the_paper_preset_runs_through_every_stage(detectron2, real_data, tmp_pa
     changes = {"regions.python": str(detectron2.python), "runtime.threads": 1}
     edit_params(project, changes | {"pretrain.max_steps": 2, "transfer.max_steps": 2})
     sh(project, "snakemake", "--cores", 2, TORCH_HOME=str(tmp_path / "torch"))
-    assert [len(rows(project, f"table{n}.csv")) for n in (1, 2, 3)] == [8, 8, 8]
+    vqa, clean, noisy = ([row["model"] for row in rows(project, table)] for table in TABLES)
+    assert vqa == [
+        *("question-only", "updn", "advreg", "vda-noreg", "vda-ssl", "vda-plus"),
+        *("vda", "vda", "vda", "rarest-answer", "prior"),
+    ]
+    trained = ["lf-blind", "lf", "rva", "mca-i-h", "mvan", "vda-soft", "vda", "vda-plus"]
+    assert clean == noisy == [*trained, "prior"]
     assert (project / "reports/figures/tsne.png").exists()
     store = RegionStore(project.glob("data/regions/*/regions.h5"))
     assert store.read(store.rows(["0.jpg"])).features.shape == (1, 36, 2048)
