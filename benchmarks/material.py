@@ -91,6 +91,7 @@ def with_a_picture_each(material: Material) -> Material:
         questions,
         pictures=[*map(str, rows)],
         tokens=questions.tokens[source],
+        texts=[questions.texts[n] for n in source],
         answers=questions.answers[source],
         question_types=[questions.question_types[n] for n in source],
     )

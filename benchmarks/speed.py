@@ -28,7 +28,7 @@ from vlm_testing import vlm_testing
 
 OUTPUT = Path("reports/bench.csv")
 COLUMNS = (
-    *("work", "ratio", "ratio_tuned", "target", "ours", "reference", "tuned", "unit"),
+    *("work", "ratio", "ratio_tuned", "ours", "reference", "tuned", "unit"),
     *("share_of_matmul_rate", "share_waiting_for_data", "precision", "data", "hardware"),
 )
 # Emulated, bfloat16 is many times slower than float32, and the pipeline would not choose it.
@@ -45,10 +45,10 @@ def alone(trial: Callable[..., Any], *arguments: Any) -> Any:
 def measure(material: Material, data: Path | None) -> Iterator[dict[str, Any]]:
     rates = {name: trials.multiply_rate(name) for name in {"float32", AUTO}}
 
-    def row(work: str, target: float | None, precision: str, *found: Any) -> dict[str, Any]:
+    def row(work: str, precision: str, *found: Any) -> dict[str, Any]:
         ours, plain, *tuned = found
         best = tuned[0].seconds if tuned else None
-        return _compared(work, target, "s", ours.seconds, plain.seconds, best) | {
+        return _compared(work, "s", ours.seconds, plain.seconds, best) | {
             "share_of_matmul_rate": ours.flops / ours.seconds / rates[precision],
             # Only there does every image of every step come from the disk.
             "share_waiting_for_data": ours.waiting if work == "updn_train_shuffled" else None,
@@ -57,58 +57,56 @@ def measure(material: Material, data: Path | None) -> Iterator[dict[str, Any]]:
 
     lf = [alone(trials.reference_training, material, "lf", how) for how in ("packed", "bucketed")]
     steps = {}
-    for work, target, model, precision, negatives in (
-        ("lf_train_fp32", 5, "lf", "float32", None),
-        ("lf_train_bf16", 12, "lf", "bfloat16", None),
-        ("vda_train", 8, "vda", AUTO, None),
-        ("lf_train_sampled", None, "lf", AUTO, 9),
+    for work, model, precision, negatives in (
+        ("lf_train_fp32", "lf", "float32", None),
+        ("lf_train_bf16", "lf", "bfloat16", None),
+        ("vda_train", "vda", AUTO, None),
+        ("lf_train_sampled", "lf", AUTO, 9),
     ):
         if precision in rates:
             steps[work] = alone(trials.our_training, material, model, precision, negatives)
-            yield row(work, target, precision, steps[work], *lf)
+            yield row(work, precision, steps[work], *lf)
     step = steps.get("lf_train_bf16", steps["lf_train_fp32"])
     peaks = (found.gigabytes for found in (step, *lf))
-    yield _compared("train_memory", 3, "GB", *peaks) | {"precision": AUTO}
+    yield _compared("train_memory", "GB", *peaks) | {"precision": AUTO}
 
     plain = [alone(trials.reference_evaluation, material, how) for how in ("packed", "bucketed")]
-    for work, target, precision in (
-        ("evaluate_fp32", 25, "float32"),
-        ("evaluate_bf16", 60, "bfloat16"),
+    for work, precision in (
+        ("evaluate_fp32", "float32"),
+        ("evaluate_bf16", "bfloat16"),
     ):
         if precision in rates:
             ours = alone(trials.our_evaluation, material, precision)
-            yield row(work, target, precision, ours, *plain)
+            yield row(work, precision, ours, *plain)
 
     updn = [
         alone(trials.reference_training, material, "updn", how) for how in ("padded", "bucketed")
     ]
-    for work, target, questions in (
-        ("updn_train", 4, material),
-        ("updn_train_shuffled", None, with_a_picture_each(material)),
+    for work, questions in (
+        ("updn_train", material),
+        ("updn_train_shuffled", with_a_picture_each(material)),
     ):
         ours = alone(trials.our_training, questions, "updn", AUTO)
-        yield row(work, target, AUTO, ours, *updn)
+        yield row(work, AUTO, ours, *updn)
 
     try:
         bare, whole = alone(trials.extraction, material)
-        yield _compared("extract", 0.9, "s", whole.seconds, bare.seconds, None) | {
-            "precision": AUTO
-        }
+        yield _compared("extract", "s", whole.seconds, bare.seconds, None) | {"precision": AUTO}
     except VdaError as error:
         say(f"extract is left out. {error}")
     try:
         if data:
-            yield row("vlm_rank", 20, AUTO, *alone(vlm_ranking, data))
-            yield row("vlm_test", 4, AUTO, *alone(vlm_testing, data, False))
-            yield row("vlm_histories", 10, AUTO, *alone(vlm_testing, data, True))
+            yield row("vlm_rank", AUTO, *alone(vlm_ranking, data))
+            yield row("vlm_test", AUTO, *alone(vlm_testing, data, False))
+            yield row("vlm_histories", AUTO, *alone(vlm_testing, data, True))
     except VdaError as error:
         say(f"The pretrained model is left out. {error}")
 
 
 def _compared(
-    work: str, target: float | None, unit: str, ours: float, plain: float, tuned: float | None
+    work: str, unit: str, ours: float, plain: float, tuned: float | None
 ) -> dict[str, Any]:
-    ratios = {"ratio": plain / ours, "ratio_tuned": tuned and tuned / ours, "target": target}
+    ratios = {"ratio": plain / ours, "ratio_tuned": tuned and tuned / ours}
     return {"work": work, **ratios, "ours": ours, "reference": plain, "tuned": tuned, "unit": unit}
 
 
@@ -137,8 +135,8 @@ def main(data: Path | None) -> None:
     print(f"\nData: {context['data']}. Hardware: {context['hardware']}.")
     if AUTO == "float32":
         print("It has no bfloat16, so those rows are left out and the others are in float32.")
-    header = (*COLUMNS[:8], "of matmul", "waiting")
-    for cells in (header, *([row.get(key) or "" for key in COLUMNS[:10]] for row in rows)):
+    header = (*COLUMNS[:7], "of matmul", "waiting")
+    for cells in (header, *([row.get(key) or "" for key in COLUMNS[:9]] for row in rows)):
         print(f"{cells[0]:<20}" + "".join(f"{cell:>12}" for cell in cells[1:]))
     print(f"`vda --help` takes {min(_help_seconds() for _ in range(3)):.2f} s. Wrote {OUTPUT}.")
 

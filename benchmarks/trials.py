@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -59,9 +59,14 @@ def our_training(
     model = place(_model(name), prepare("auto", THREADS), precision)
     batches = _batches(material, name, "train")
     batches.store, batches.negatives = resident_if_it_fits(batches.store, DEVICE), negatives
-    optimizer_step, random, order = OptimizerStep(model, 1e-3, None), np.random.default_rng(0), []
     # A loader that is too slow shows only once its lead is used up, which needs many steps.
     warm, steps = (3, STEPS + 1) if name == "updn" or GPU else (1, STEPS)
+    return training_steps(model, batches, warm, steps)
+
+
+def training_steps(model: Any, batches: Any, warm: int, steps: int) -> Measured:
+    """The mean of `steps` steps, after `warm` that are not timed."""
+    optimizer_step, random, order = OptimizerStep(model, 1e-3, None), np.random.default_rng(0), []
     while len(order) < warm + steps + 1:
         order += [rows for rows in batches.epoch(random) if len(rows) == batches.size]
     shares = feed(batches, order[: warm + steps + 1], DEVICE, seed=0, step=0)
@@ -88,17 +93,20 @@ def reference_training(material: Material, name: str, encoding: str) -> Measured
         "lf": (reference.dialog_batch, reference.late_fusion_loss),
         "updn": (reference.question_batch, reference.updn_loss),
     }[name]
+    order = np.random.default_rng(0).permutation(batches.rows)
+    batch_of = _loaded(lambda size: make(batches, order[:size], DEVICE))
 
     def step(size: int) -> None:
-        rows = np.random.default_rng(0).permutation(batches.rows)[:size]
-        reference.descend(model, optimizer, loss(model, make(batches, rows, DEVICE), encode))
+        reference.descend(model, optimizer, loss(model, batch_of(size), encode))
 
-    step(2)
+    step(batches.size if GPU else 2)
     return Measured(_repeated(lambda: step(batches.size)), _peak())
 
 
 def our_evaluation(material: Material, precision: str) -> Measured:
     model = place(_model("lf"), prepare("auto", THREADS), precision).eval()
+    if GPU:  # which loads its kernels at their first use
+        rank(model, _batches(material, "lf", "train"))
     start = _now()
     rank(model, _batches(material, "lf", "val"))
     seconds = _now() - start
@@ -117,14 +125,14 @@ def reference_evaluation(material: Material, encoding: str) -> Measured:
     if encoding == "bucketed":
         prepare("auto", THREADS)
     model, batches = _model("lf").eval(), _batches(material, "lf", "val")
+    batch_of = _loaded(lambda size: reference.dialog_batch(batches, batches.rows[:size], DEVICE))
 
     @torch.no_grad()
     def evaluate(size: int) -> None:
-        batch = reference.dialog_batch(batches, batches.rows[:size], DEVICE)
-        scores = reference.late_fusion_scores(model, batch, getattr(reference, encoding))
+        scores = reference.late_fusion_scores(model, batch_of(size), getattr(reference, encoding))
         scores.argsort(descending=True).argsort().cpu()
 
-    evaluate(2)
+    evaluate(DIALOGS if GPU else 2)
     return Measured(_repeated(lambda: evaluate(DIALOGS)) * len(batches.rows) / DIALOGS, _peak())
 
 
@@ -167,6 +175,11 @@ def multiply_rate(precision: str) -> float:
     return 2 * size**3 / min(_repeated(product, 0.2) for product in 5 * products)
 
 
+def _loaded(make: Callable[[int], reference.Batch]) -> Callable[[int], reference.Batch]:
+    """Beside a GPU, other processes would make the reference's batches. So they cost it nothing."""
+    return cache(make) if GPU else make
+
+
 def _model(name: str) -> Any:
     torch.manual_seed(0)
     if name == "updn":
@@ -204,7 +217,7 @@ def _counting(model: nn.Module) -> Iterator[list[float]]:
         hook.remove()
 
 
-def _repeated(work: Callable[[], object], at_least: float = 8) -> float:
+def _repeated(work: Callable[[], object], at_least: float = 2 if GPU else 8) -> float:
     """Its seconds, as a mean over the calls that fill `at_least` seconds."""
     start, calls = _now(), 0
     while not calls or _now() - start < at_least:

@@ -174,11 +174,13 @@ def by_dvc(tmp_path_factory):
 
 
 @pytest.fixture
-def vda(monkeypatch, capsys):
+def vda(monkeypatch, capsys, tmp_path_factory):
     """Run the command in this process: (exit status, output, errors)."""
     from vda.cli import main
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    # Its locks on GPUs are its own, so that no job says that it waits for another test.
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.getbasetemp()))
 
     def run(*arguments):
         monkeypatch.setattr("sys.argv", ["vda", *map(str, arguments)])

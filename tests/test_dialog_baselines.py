@@ -143,7 +143,11 @@ def test_each_of_mvans_views_steers_its_attention_to_the_regions(world, batch, v
     assert not torch.allclose(*seen, atol=1e-4)
 
 
-def test_mca_runs_two_stacks_in_which_the_question_guides_regions_and_history_words(world, batch):
+@pytest.mark.parametrize("at_once", [1, 4])  # a GPU takes several rounds in one pass
+def test_mca_runs_two_stacks_in_which_the_question_guides_regions_and_history_words(
+    world, batch, monkeypatch, at_once
+):
+    monkeypatch.setattr("vda.models.dialog.mca.ROUNDS_AT_ONCE", {"cpu": at_once})
     model = build(dialog.MODELS["mca-i-h"], world, blocks=2)
     d, r = 3, 5
     question, entries = batch.question.tokens[d, r], batch.history.tokens[d, : r + 1].flatten()

@@ -22,7 +22,7 @@ from vda.extractors.faster_rcnn import FasterRcnnExtractor
 from vda.extractors.small_detector import recall, small_detector
 from vda.models import dialog, vqa
 from vda.models.pretrained import MAX_PIECES, NO_PIECE, Backbone
-from vda.ops.devices import prepare
+from vda.ops.devices import choose_device, prepare
 from vda.settings.loading import load_settings
 from vda.training.precision import place
 
@@ -71,6 +71,13 @@ def test_checkpoint_is_shown_the_device_whose_dropout_it_must_repeat(backbone, m
 def test_no_kernel_would_be_fetched_from_the_hub(backbone, small_detr):
     assert not backbone.transformer.use_kernels
     assert not pretrained_detr(str(small_detr)).use_kernels
+
+
+def test_a_gpu_does_not_compile_its_attention_for_each_shape(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    assert choose_device("auto").type == "cuda"
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
 
 
 def test_a_gpu_encodes_short_sentences_in_few_passes(backbone):

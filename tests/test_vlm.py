@@ -403,7 +403,8 @@ def test_a_slow_model_runs_three_passes_and_resumes(project, vda, monkeypatch):
 
 def test_with_no_project_a_model_answers_questions_and_dialogs(vlms, vda, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # ties would turn
+    # In bfloat16, ties would turn.
+    monkeypatch.setattr("vda.inference.loading.dtype_for", lambda *_, **__: torch.float32)
     PICTURE.save("7.png")
     asked = [
         {"question_id": n, "image_id": 7, "question": q} for n, q in ((5, "Red?"), (3, "Why?"))

@@ -187,11 +187,16 @@ def extraction(rig, kind, precision):
 
     def errors(references):
         each = zip(regions.features.float(), regions.mask, references, strict=True)
-        return torch.cat([torch.cdist(x[m], y).amin(dim=1) / x[m].norm(dim=1) for x, m, y in each])
+        return torch.cat([_nearest(x[mask], y) for x, mask, y in each])
 
     own, others = errors(expected), errors(expected[1:] + expected[:1])
     assert own.median() < others.median(), "its regions are no nearer to their own image's"
-    return [f"{speed:,.0f} pictures/s", require_agreement(own, precision)]
+    return [f"{speed:,.0f} images/s", require_agreement(own, precision)]
+
+
+def _nearest(found, expected):
+    """Relative distances. torch.cdist would round the small ones to 0."""
+    return (found[:, None] - expected).norm(dim=-1).amin(dim=1) / found.norm(dim=1)
 
 
 def fit(rig, case, model, batches, checkpoint=None):

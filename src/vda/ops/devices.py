@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import warnings
 from contextlib import AbstractContextManager
 from itertools import chain
 
@@ -19,6 +20,9 @@ def choose_device(name: str, setting: str = "The device") -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name not in ("cpu", "cuda", "mps") or not getattr(torch, name).is_available():
         raise InputError(f"{setting} is {name}, but there is no such device here. Set it to auto.")
+    if name == "cuda":
+        # cuDNN compiles its attention again for each new shape, and our shapes change at each step.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.device(name)
 
 
@@ -28,6 +32,8 @@ def prepare(device: str, threads: int, seed: int = 0) -> torch.device:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.set_deterministic_debug_mode("warn")
+    # Only the strict mode would cure this, and it would stop some models of users. The docs say so.
+    warnings.filterwarnings("ignore", ".* attention defaults to a non-deterministic algorithm")
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.manual_seed(seed)
     _keep_freed_memory()

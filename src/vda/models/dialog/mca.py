@@ -9,6 +9,8 @@ from vda.nn import DialogBatch, DialogModel, Reading, TextEncoder, with_boxes
 from vda.ops.attention import masked_softmax, pool
 from vda.ops.layers import Dropout
 
+ROUNDS_AT_ONCE = {"cuda": 5}  # a GPU would wait for each kernel's launch; a CPU pays for padding
+
 
 class Flatten(nn.Module):
     """Pools a stream by softmax weights from an MLP: (N, L, D) -> (N, 2D)."""
@@ -42,17 +44,30 @@ class Mca(nn.Module):
         self.flatten_x, self.flatten_q = (Flatten(width, dropout) for _ in range(2))
         self.output = nn.Sequential(nn.LayerNorm(2 * width), nn.Linear(2 * width, width))
 
-    def forward(self, streams: list[tuple[Tensor, Tensor]], q: Tensor, q_mask: Tensor) -> Tensor:
-        """One X, (B, L, D), and its mask for each round; q (B, R, T, D) -> (B, R, D)."""
+    def forward(
+        self, x: Tensor, x_mask: Tensor, lengths: list[int], q: Tensor, q_mask: Tensor
+    ) -> Tensor:
+        """x (B, L, D), x_mask (B, R, L) and q (B, R, T, D) -> (B, R, D).
+
+        Round r reads at most the first `lengths[r]` places of x.
+        """
         flat = q.flatten(0, 1)
         for block in self.encoders:
             flat = block(flat, src_key_padding_mask=~q_mask.flatten(0, 1))
-        q, pooled = flat.view_as(q), []
-        for (x, mask), words, said in zip(streams, q.unbind(1), q_mask.unbind(1), strict=True):
+        q, pooled, at_once = flat.view_as(q), [], ROUNDS_AT_ONCE.get(q.device.type, 1)
+        for start in range(0, len(lengths), at_once):
+            rounds = slice(start, start + at_once)
+            mask = x_mask[:, rounds, : max(lengths[rounds])]
+            stream = x[:, None, : mask.shape[-1]].expand(*mask.shape, -1)
+            stream, mask, words, said = (
+                part.flatten(0, 1) for part in (stream, mask, q[:, rounds], q_mask[:, rounds])
+            )
             for block in self.decoders:
-                x = block(x, words, tgt_key_padding_mask=~mask, memory_key_padding_mask=~said)
-            pooled.append(self.flatten_x(x, mask))
-        return self.output(torch.stack(pooled, dim=1) + self.flatten_q(q, q_mask))
+                stream = block(
+                    stream, words, tgt_key_padding_mask=~mask, memory_key_padding_mask=~said
+                )
+            pooled.append(self.flatten_x(stream, mask).unflatten(0, (len(q), -1)))
+        return self.output(torch.cat(pooled, dim=1) + self.flatten_q(q, q_mask))
 
 
 class McaImageHistory(DialogModel):
@@ -77,16 +92,14 @@ class McaImageHistory(DialogModel):
     def forward(self, batch: DialogBatch) -> Reading:
         q, q_mask = self.question_encoder.states(batch.question), batch.question.mask
         q_mask[..., 0] = True  # past a dialog's end too, so that attention stays finite
-        regions = self.project(with_boxes(batch.regions)), batch.regions.mask
+        rounds, regions = q.shape[1], self.project(with_boxes(batch.regions))
+        found = batch.regions.mask[:, None].expand(-1, rounds, -1)
+        seen = self.image(regions, found, [regions.shape[1]] * rounds, q, q_mask)
 
         # The LSTM reads the dialog once. Each round's history is a prefix of it.
         states = self.history_encoder.states(batch.history.joined())
         ends = batch.history.lengths.cumsum(dim=1)  # (B, R)
-        longest_ends = batch.history.host.lengths.cumsum(dim=1).amax(dim=0).tolist()
-        place = torch.arange(states.shape[1], device=states.device)
-        histories = [
-            (states[:, :longest], place[:longest] < end[:, None])
-            for end, longest in zip(ends.T, longest_ends, strict=True)
-        ]
-        seen = self.image([regions] * len(histories), q, q_mask)
-        return Reading(self.fuse(torch.cat([seen, self.history(histories, q, q_mask)], dim=-1)))
+        longest = batch.history.host.lengths.cumsum(dim=1).amax(dim=0).tolist()
+        earlier = torch.arange(states.shape[1], device=states.device) < ends[..., None]
+        heard = self.history(states, earlier, longest, q, q_mask)
+        return Reading(self.fuse(torch.cat([seen, heard], dim=-1)))
