@@ -2,8 +2,8 @@
 
     python benchmarks/paper_cost.py DATA
 
-It counts the matrix products of one dialog step of `vda` on torch's meta device, which computes
-nothing. With a GPU, it also times each model's steps. The questions, the dialogs and their
+With a GPU, it times each model's steps. Without one, it counts the matrix products of a dialog step
+of `vda` on torch's meta device, which computes nothing. The questions, the dialogs and their
 candidates are official ones from the real samples. The regions and BERT's weights are random.
 Each word is one piece; BERT's own tokenizer makes a few percent more.
 """
@@ -96,15 +96,15 @@ def every_timing(data: Path, folder: Path) -> Iterator[str]:
 
 
 def main(data: Path) -> None:
-    for negatives in dict.fromkeys([99, offered_to("vda", "dialog")["negatives"]]):
-        print(
-            f"{negatives} negatives: {step_flops(data, 'vda', negatives) / 1e12:.1f} TFLOP a step"
-        )
     if GPU:
         print(f"On {hardware(DEVICE)}, without validation:")
         with tempfile.TemporaryDirectory() as folder:
             for line in every_timing(data, Path(folder)):
                 print(line)
+        return
+    for negatives in dict.fromkeys([99, offered_to("vda", "dialog")["negatives"]]):
+        flops = step_flops(data, "vda", negatives)
+        print(f"{negatives} negatives: {flops / 1e12:.1f} TFLOP a step")
 
 
 if __name__ == "__main__":

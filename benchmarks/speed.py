@@ -23,8 +23,6 @@ from vda.progress import say
 
 import trials
 from material import Material, prepare_material, with_a_picture_each
-from vlm import vlm_ranking
-from vlm_testing import vlm_testing
 
 OUTPUT = Path("reports/bench.csv")
 COLUMNS = (
@@ -96,6 +94,9 @@ def measure(material: Material, data: Path | None) -> Iterator[dict[str, Any]]:
         say(f"extract is left out. {error}")
     try:
         if data:
+            from vlm import vlm_ranking  # here, or every trial would import transformers
+            from vlm_testing import vlm_testing
+
             yield row("vlm_rank", AUTO, *alone(vlm_ranking, data))
             yield row("vlm_test", AUTO, *alone(vlm_testing, data, False))
             yield row("vlm_histories", AUTO, *alone(vlm_testing, data, True))
@@ -112,7 +113,11 @@ def _compared(
 
 def _help_seconds() -> float:
     start = time.perf_counter()
-    subprocess.run([Path(sys.executable).with_name("vda"), "--help"], capture_output=True)
+    subprocess.run(
+        [sys.executable, "-c", "from vda.cli import main; main()", "--help"],
+        capture_output=True,
+        check=True,
+    )
     return time.perf_counter() - start
 
 

@@ -34,6 +34,9 @@ class FakeCuda(TorchFunctionMode):
         if func == Tensor.data.__set__:
             return _become(*args)
         with MODE:
+            if func in (torch.lstm, torch.gru) and args[0].ndim == 2:  # packed: it asks the driver
+                words, _, states, weights, *_ = args
+                return nn.functional.linear(words, weights[0]), *tree_leaves(states)
             if func is torch.autograd.grad:  # whose engine asks the driver
                 return [*map(torch.empty_like, tree_leaves(args[1]))]
             return func(*args, **kwargs)

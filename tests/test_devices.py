@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch import nn
 from torch.testing import assert_close
 
 from vda.datasets.pictures import list_pictures, open_picture
@@ -20,6 +21,7 @@ from vda.extractors.faster_rcnn import FasterRcnnExtractor
 from vda.extractors.small_detector import small_detector
 from vda.extractors.store import RegionStore
 from vda.models import dialog, vqa
+from vda.nn import Text, TextEncoder
 from vda.ops.devices import prepare
 from vda.training.checkpoint import Checkpoint
 from vda.training.loop import train
@@ -106,6 +108,15 @@ def test_evaluation_on_cuda_agrees_with_the_cpu(world, name):
     on_cpu = candidate_scores(model, batches)[MAIN]
     on_gpu = candidate_scores(deepcopy(model).cuda(), batches)[MAIN]
     assert np.isclose(on_gpu, on_cpu, atol=0.02).mean() > 0.98  # a hard choice may fall otherwise
+
+
+def test_equal_sentences_get_equal_vectors_wherever_they_stand(device):
+    """Otherwise rounding would decide a tie between two candidates."""
+    encoder = TextEncoder(nn.Embedding(100, 300), 512, layers=2).to(device)
+    tokens = torch.randint(1, 100, (501, 9)) * (torch.arange(9) <= torch.randint(9, (501, 1)))
+    with torch.no_grad():
+        vectors = encoder(Text(torch.cat([tokens, tokens.flip(0)])).to(device))
+    assert torch.equal(vectors[:501], vectors[501:].flip(0))
 
 
 @pytest.mark.parametrize("killed_at", [5, 7])  # an epoch's first step, and one within it

@@ -6,6 +6,7 @@ from torch.testing import assert_close
 from vda.models.core import TextDecoder
 from vda.nn import CLUB, BernoulliAttention, Gaussian, RegionGate, Text, TextEncoder, gaussian_kl
 from vda.ops.losses import entropy, soft_cross_entropy
+from vda.ops.recurrence import packed
 
 ATTENTION = BernoulliAttention(p_min=0.05, p_max=0.8, draws=25)
 
@@ -93,7 +94,8 @@ def test_the_region_gate_keeps_the_k_highest_and_renormalizes():
 
 
 @pytest.mark.parametrize("cell", [nn.LSTM, nn.GRU])
-def test_encoding_shared_prefixes_equals_one_sentence_at_a_time(cell):
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_encoding_many_sentences_equals_one_at_a_time(cell, as_on_a_gpu):
     encoder = TextEncoder(nn.Embedding(9, 4), 5, layers=2, cell=cell)
     lengths = torch.tensor([3, 0, 12, 1, 7, 8, 2, 3])
     tokens = torch.randint(1, 3, (8, 12)) * (torch.arange(12) < lengths[:, None])
@@ -101,7 +103,10 @@ def test_encoding_shared_prefixes_equals_one_sentence_at_a_time(cell):
         encoder.rnn(encoder.embedding(row[:n]))[0][-1] if n else torch.zeros(5)
         for row, n in zip(tokens, lengths, strict=True)
     ]
-    both = encoder(Text(tokens.view(2, 4, 12))), torch.stack(alone).view(2, 4, 5)
+    if as_on_a_gpu:
+        both = packed(encoder.rnn, encoder.embedding, tokens), torch.stack(alone)
+    else:
+        both = encoder(Text(tokens.view(2, 4, 12))), torch.stack(alone).view(2, 4, 5)
     assert_close(*both)
     assert_close(*(torch.autograd.grad(x.square().sum(), [*encoder.parameters()]) for x in both))
 

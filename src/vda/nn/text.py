@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from vda.nn.batches import Text
 from vda.ops.layers import run_rnn
-from vda.ops.recurrence import over_trie
+from vda.ops.recurrence import over_trie, packed
 
 FORGET_BIAS = 3.0  # keeps 95% of the cell
 
@@ -14,8 +14,8 @@ FORGET_BIAS = 3.0  # keeps 95% of the cell
 class TextEncoder(nn.Module):
     """A recurrent network's state after a sentence's last word.
 
-    Each distinct prefix takes one step, so neither padding nor repetition is computed. Packed
-    sequences would spare the padding, but their backward pass is several times slower on a CPU.
+    On a CPU each distinct prefix takes one step, so neither padding nor repetition is computed. A
+    GPU would wait for the launch of those many small kernels, so it takes packed sequences.
     """
 
     def __init__(
@@ -32,8 +32,11 @@ class TextEncoder(nn.Module):
 
     def forward(self, text: Text) -> Tensor:
         """(..., T) -> (..., D). An empty sentence gives zeros."""
-        states = over_trie(self.rnn, self.embedding, text.trie)
-        return states.index_select(0, text.trie.ends).unflatten(0, text.tokens.shape[:-1])
+        if text.tokens.is_cuda:
+            last = packed(self.rnn, self.embedding, text.host.tokens.flatten(0, -2))
+        else:
+            last = over_trie(self.rnn, self.embedding, text.trie).index_select(0, text.trie.ends)
+        return last.unflatten(0, text.tokens.shape[:-1])
 
     def states(self, text: Text) -> Tensor:
         """The state after every word: (..., T) -> (..., T, D)."""

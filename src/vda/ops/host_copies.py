@@ -13,7 +13,8 @@ from torch import Tensor
 def send(tensor: Tensor, device: torch.device) -> Tensor:
     """Move a tensor. A GPU gets it through pinned memory, without waiting for queued work."""
     if tensor.is_cpu and device.type == "cuda":
-        return tensor.pin_memory().to(device, non_blocking=True)
+        # A slice would be copied once more on its way, into memory that is not pinned.
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
     if device.type == "mps" and tensor.dtype == torch.float64:  # which it lacks
         tensor = tensor.float()
     return tensor.to(device)

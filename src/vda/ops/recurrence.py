@@ -1,4 +1,4 @@
-"""An LSTM or a GRU, run over a trie. No product is taken twice, and none for padding."""
+"""An LSTM or a GRU, run without padding: over a trie on a CPU, and packed on a GPU."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -7,9 +7,27 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
+from vda.ops.autocast import without_autocast
+from vda.ops.host_copies import send
 from vda.ops.layers import tanh
 from vda.ops.trie import Trie, spare_rows
+
+
+def packed(rnn: nn.LSTM | nn.GRU, embedding: nn.Embedding, sentences: Tensor) -> Tensor:
+    """The top layer's last state, (N, D), for tokens on the host, (N, T). No words give zeros.
+
+    cuDNN takes every step in one call. It stays in float32, for the reason that `run_rnn` gives.
+    """
+    device, lengths = embedding.weight.device, (sentences > 0).sum(dim=-1)
+    tokens = pack_padded_sequence(sentences, lengths.clamp(min=1), True, enforce_sorted=False)
+    words = embedding(send(tokens.data, device))
+    with without_autocast(words):
+        _, state = rnn(PackedSequence(words, tokens.batch_sizes))
+    top = (state[0] if isinstance(rnn, nn.LSTM) else state)[-1]
+    assert tokens.unsorted_indices is not None
+    return top[send(tokens.unsorted_indices, device)] * send(lengths[:, None] > 0, device)
 
 
 def over_trie(rnn: nn.LSTM | nn.GRU, embedding: nn.Embedding, trie: Trie) -> Tensor:
@@ -45,9 +63,6 @@ def _padded_linear(weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
 
 
 def _lstm(x: Tensor, recurrent: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-    if x.is_cuda:
-        no_bias = x.new_zeros(x.shape[-1])  # nn.LSTMCell's kernel, which takes the two products
-        return torch.ops.aten._thnn_fused_lstm_cell(x, recurrent, c, no_bias, no_bias)[:2]
     i, f, g, o = (x + recurrent).chunk(4, dim=-1)
     c = torch.addcmul(f.sigmoid() * c, i.sigmoid(), tanh(g))
     return o.sigmoid() * tanh(c), c
