@@ -202,14 +202,15 @@ def _batches(material: Material, name: str, side: str) -> Any:
 
 @contextmanager
 def _counting(model: nn.Module) -> Iterator[list[float]]:
-    """torch's counter does not look into its own LSTM kernels, so those are counted here."""
+    """torch's counter does not look into its own recurrent kernels, so those are counted here."""
     flops: list[float] = []
 
     def count(rnn: nn.Module, inputs: Any, _: Any) -> None:
-        weights, steps = sum(w.numel() for w in rnn.parameters()), inputs[0].shape[:2].numel()
+        words = inputs[0].data  # of a tensor or of packed sequences
+        weights, steps = sum(w.numel() for w in rnn.parameters()), words.shape[:-1].numel()
         flops.append(2 * weights * steps * (3 if model.training else 1))
 
-    hooks = [m.register_forward_hook(count) for m in model.modules() if isinstance(m, nn.LSTM)]
+    hooks = [m.register_forward_hook(count) for m in model.modules() if isinstance(m, nn.RNNBase)]
     with FlopCounterMode(display=False) as counter:
         yield flops
     flops.append(counter.get_total_flops())
