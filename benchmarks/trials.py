@@ -20,7 +20,6 @@ from vda.datasets.pictures import open_picture
 from vda.evaluation.ranking import Scorer, rank
 from vda.extractors.extraction import PICTURES_AT_ONCE, extract_shard
 from vda.extractors.extractor import Selection
-from vda.extractors.resident import resident_if_it_fits
 from vda.extractors.store import RegionStore
 from vda.models import dialog, vqa
 from vda.models.blueprint import Blueprint
@@ -58,7 +57,7 @@ def our_training(
     """Steps as the training loop takes them, each on another batch, with the regions on disk."""
     model = place(_model(name), prepare("auto", THREADS), precision)
     batches = _batches(material, name, "train")
-    batches.store, batches.negatives = resident_if_it_fits(batches.store, DEVICE), negatives
+    batches.negatives = negatives
     # A loader that is too slow shows only once its lead is used up, which needs many steps.
     warm, steps = (3, STEPS + 1) if name == "updn" or GPU else (1, STEPS)
     return training_steps(model, batches, warm, steps)

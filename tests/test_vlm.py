@@ -109,6 +109,27 @@ def test_shared_work_gives_the_scores_of_the_plain_way(vlms, kind, monkeypatch):
     assert (other - expected).abs().max() > 0.01
 
 
+@torch.no_grad()
+def test_no_pass_meets_the_fault_of_older_gpu_kernels(vlms, monkeypatch):
+    """`faulty` does on a CPU what torch 2.11 does on a GPU."""
+    fused, lengths = torch.nn.functional.scaled_dot_product_attention, set()
+
+    def faulty(query, key, value, attn_mask=None, **options):
+        if attn_mask is not None and key.stride(1) == 0 and query.shape[2] % 32 == 1:
+            lengths.add(query.shape[2])
+            if torch.backends.cuda.mem_efficient_sdp_enabled():
+                attn_mask = torch.cat([attn_mask[:, :, :-1], attn_mask[:, :, :1]], dim=2)
+        return fused(query, key, value, attn_mask=attn_mask, **options)
+
+    model = built(VlmForDialogs, vlms["llava"]).local
+    some = [requests([Asked("a" * n)], ["yes"]) for n in range(1, 33)]
+    expected = [plainly(model, request, "yes") for [request] in some]
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", faulty)
+    found = [model.log_likelihoods(one)[0][0, 0] for one in some]
+    assert max(lengths) > 1
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-3)
+
+
 @pytest.mark.parametrize(("kind", "at_once"), [*((kind, 1) for kind in KINDS), ("idefics3", 8)])
 def test_it_writes_what_generate_writes_with_any_images(vlms, kind, at_once, monkeypatch):
     """With several images at once, as on a GPU."""

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 
 from vda.errors import InputError
 from vda.models.names import DEFAULT_VLM
+from vda.models.vlm.attention import attention
 from vda.network import reach_hub, require_whole_weights
 from vda.progress import say
 
@@ -42,6 +43,7 @@ def load_processor(name: str, revision: str | None) -> tuple[Any, Path]:
 
 
 def load_weights(name: str, revision: str | None) -> Any:
+    transformers.AttentionInterface.register("sdpa", attention)
     with _explained(name, revision) as options:
         model, loaded = transformers.AutoModelForImageTextToText.from_pretrained(
             name,
