@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -43,6 +44,11 @@ def sh(folder, *command, status=0, **environment):
     )
     assert done.returncode == status, done.stdout[-4000:]
     return done.stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ import vda as package
 from vda.datasets.pictures import open_picture
 from vda.inference.web import application
 
-from helpers import ENVIRONMENT, sh
+from helpers import ENVIRONMENT, free_port, sh
 from small_model import save_small_model
 
 
@@ -32,8 +31,7 @@ def folder(tmp_path, monkeypatch):
 
 @contextmanager
 def chatting(page, *arguments):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = ["vda", "chat", "--model", "model", "--port", str(port), *arguments]
     environment, faults = ENVIRONMENT | {"TMPDIR": str(Path("temporary").absolute())}, []
     page.on("pageerror", lambda error: faults.append(error))

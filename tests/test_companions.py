@@ -9,8 +9,9 @@ import pytest
 from vda.data.antecedents import Antecedents
 from vda.data.noise import garble_history
 from vda.datasets.dialogs import read_dialogs
-from vda.datasets.extra_files import answers_in, picture_id, usable
+from vda.datasets.extra_files import answers_in, picture_id, read_answers, usable
 from vda.datasets.vispro import Pronoun, read_vispro
+from vda.errors import InputError
 from vda.evaluation.histories import Histories
 from vda.models import dialog
 from vda.reports.history_tables import pronouns_table
@@ -53,6 +54,22 @@ def test_a_pronoun_points_at_the_entries_before_its_round(tmp_path):
         ("a circle", "yes"),
         ("is it near it", ""),
     ]
+
+
+@pytest.mark.parametrize(
+    "columns", ["answer,prediction", "true_answer,answer", "true_answers,answer", "answer,Response"]
+)
+def test_other_answers_are_a_models_and_not_the_true_ones(tmp_path, columns):
+    (path := tmp_path / "a.csv").write_text(
+        f"dialog,image,question,{columns}\n1,a.png,Red?,yes,no\n"
+    )
+    assert read_answers(path).dialogs[0].rounds[0].answer == "no"
+
+
+def test_two_columns_of_other_answers_are_refused(tmp_path):
+    (path := tmp_path / "a.csv").write_text("image,question,output,prediction\na.png,Red?,yes,no\n")
+    with pytest.raises(InputError, match="in output or in prediction"):
+        read_answers(path)
 
 
 def test_attention_and_the_rules_are_scored_against_the_marks():

@@ -141,9 +141,7 @@ def test_a_dialog_step_of_the_paper_preset_costs_what_the_docs_say(real_data):
     negatives = paper.offered_to("vda", "dialog")["negatives"]
     teraflop = step_flops(real_data, "vda", negatives) / 1e12
     assert teraflop < 40
-    assert (
-        f"| {negatives} | {teraflop:.0f} |" in (CHECKOUT / "docs/how-to/full-scale.md").read_text()
-    )
+    assert f"in place of {teraflop:.0f}," in (CHECKOUT / "docs/how-to/full-scale.md").read_text()
 
 
 @pytest.fixture(scope="module")

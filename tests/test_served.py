@@ -1,7 +1,6 @@
 """Models behind OpenAI's chat API: a real server on loopback, and a mock for its failures."""
 
 import json
-import socket
 import subprocess
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,17 +15,19 @@ import vda as package
 from vda.datasets.pictures import open_picture
 from vda.models.vlm import served
 
-from helpers import ENVIRONMENT, assert_refused, edit_params, rewrite, rows, run_in_process
+from helpers import (
+    ENVIRONMENT,
+    assert_refused,
+    edit_params,
+    free_port,
+    rewrite,
+    rows,
+    run_in_process,
+)
 from made_up import answers, calls, table, write_sharegpt, write_test_set
 
 KEY = "sk-not-a-real-key"
 AS_THE_SERVER = "--precision", "float32"
-
-
-def free_port():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        return unused.getsockname()[1]
 
 
 @pytest.fixture(autouse=True)

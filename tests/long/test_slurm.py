@@ -13,7 +13,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from helpers import ENVIRONMENT, sh, tables
+from helpers import ENVIRONMENT, free_port, sh, tables
 
 pytestmark = pytest.mark.long
 
@@ -41,11 +41,6 @@ MinJobAge=3600
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=12000
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.fixture

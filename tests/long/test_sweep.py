@@ -1,6 +1,5 @@
 """A sweep over γ and seeds, followed in a browser to the page and on to MLflow."""
 
-import socket
 import subprocess
 import time
 from contextlib import suppress
@@ -10,7 +9,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from helpers import ENVIRONMENT, edit_params, rows, sh
+from helpers import ENVIRONMENT, edit_params, free_port, rows, sh
 
 pytestmark = pytest.mark.long
 
@@ -29,8 +28,7 @@ def test_each_gamma_has_its_row_which_leads_to_its_seeds_in_mlflow(tmp_path, bro
     assert "| VDA, γ = 2 |" in (tmp_path / "reports/tables.md").read_text()
     link = page.locator(".scores a", has_text="vda-0.2").first.get_attribute("href")
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = "mlflow", "ui", "--port", str(port), "--workers", "1"
     environment = ENVIRONMENT | {"MLFLOW_DISABLE_TELEMETRY": "true"}
     with subprocess.Popen(command, cwd=tmp_path, env=environment) as server:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vda.datasets.cells import EMBEDDED
@@ -11,7 +11,7 @@ from vda.datasets.roles import usual
 from vda.datasets.sheets import Sheet, column_name
 
 SAMPLE = 200  # records
-PREDICTED = re.compile(
+_PREDICTED = re.compile(
     r"(model_)?(pred(ict(ion|ed)?)?|response|output|generation|completion)s?|filtered_resps"
     r"|(pred|predicted|model|generated)_(answer|text|label)"
 )
@@ -22,6 +22,14 @@ _QUESTION = re.compile(r"[?？]\s*$")
 _PICTURE = re.compile(rf"(?i){EMBEDDED.pattern}|\.(png|jpe?g|webp|gif|bmp|tiff?|hei[cf])$")
 
 Leaves = dict[str, list[Any]]  # the plain values at each path
+
+
+def prediction_columns(sheet: Sheet, plain: Sequence[str]) -> list[str]:
+    """The columns that a model wrote. Beside "true_answer", one with a `plain` name is such."""
+    first = sheet.records[0][1] if sheet.records else {}
+    names = [n for n in sheet.columns if _PREDICTED.fullmatch(n) and type(first.get(n)) is not dict]
+    is_beside_the_truth = bool({"true_answer", "true_answers"} & sheet.columns.keys())
+    return names + [name for name in plain if name in sheet.columns and is_beside_the_truth]
 
 
 def flag(role: str, path: str) -> str:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from vda.datasets.advice import PREDICTED
+from vda.datasets.advice import prediction_columns
 from vda.datasets.dataset import Dataset
 from vda.datasets.dialogs import read_dialogs
 from vda.datasets.formats import read_sheet
@@ -87,12 +87,14 @@ def read_answers(path: Path) -> DialogFile:
     """Dialogs with a model's answers: the predictions, not the true answers beside them."""
     if is_visdial(path):
         return read_dialogs(path)
-    columns = read_sheet(path, NO_OPTIONS.wanted).columns
-    names = [name for name in columns if PREDICTED.fullmatch(name)]
-    names += ["answer"] * (
-        "answer" in columns and bool({"true_answer", "true_answers"} & {*columns})
-    )
-    roles = {"answer": columns[names[0]], "prediction": ""} if names else {}
+    sheet = read_sheet(path, NO_OPTIONS.wanted)
+    names = [sheet.columns[name] for name in prediction_columns(sheet, ["answer"])]
+    if len(names) > 1:
+        raise InputError(
+            f"{path} could have the model's answers in {' or in '.join(names)}. Give a file with "
+            "only one of these columns."
+        )
+    roles = {"answer": names[0], "prediction": ""} if names else {}
     return read_dialogs(path, answered=not names, options=Options(roles))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from vda.datasets.advice import PREDICTED
+from vda.datasets.advice import prediction_columns
 from vda.datasets.ambiguities import require_splits
 from vda.datasets.columns import Columns
 from vda.datasets.dialogs import as_dialogs
@@ -86,10 +86,8 @@ def _read_unescaped(path: Path, options: Options) -> Sheet:
 
 def _predicted_in(sheet: Sheet) -> str:
     """The column of predictions. Beside a column such as "prediction", "answer" is the truth."""
-    first = sheet.records[0][1] if sheet.records else {}
-    names = [n for n in sheet.columns if PREDICTED.fullmatch(n) and type(first.get(n)) is not dict]
     plain = sorted({"answer", "text"} & sheet.columns.keys())[:1]
-    names = names + plain if "true_answer" in sheet.columns else names or plain
+    names = prediction_columns(sheet, plain) or plain
     if len(names) == 1:
         return sheet.columns[names[0]]
     require_records(sheet.path, sheet.records, "predictions")

@@ -58,10 +58,10 @@ def evaluate_dialog(
         swapped = [*map(another_picture(dialogs.pictures).__getitem__, dialogs.pictures)]
         other = histories.of(replace(dialogs, pictures=swapped), "other")
     table_rows = _table_rows(model, histories, passes, other)
-    with_other = (
-        {"mrr_shuffled_regions": of_rounds(other.main.ranks, dialogs)["mrr"]} if other else {}
-    )
-    save_samples(folder, of_rounds(clean.main.ranks, dialogs) | with_other, "_clean")
+    samples = of_rounds(clean.main.ranks, dialogs)
+    if other:
+        samples["mrr_shuffled_regions"] = samples["mrr"]._replace(values=other.by_round)
+    save_samples(folder, samples, "_clean")
     save_samples(folder, of_rounds(noisy.main.ranks, dialogs), "_noisy")
     curves = {
         kind: [(0, clean.mrr)]

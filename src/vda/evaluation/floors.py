@@ -10,7 +10,7 @@ from vda.data.questions import Questions
 from vda.data.split import Split, groups_of
 from vda.evaluation.answering import Answered, scored
 from vda.metrics.balance import balanced
-from vda.metrics.ranking import ndcg, ranks_from_scores, retrieval, tie_breakers
+from vda.metrics.ranking import ndcg, rank_of, ranks_from_scores, retrieval, tie_breakers
 from vda.models.names import PRIOR, RAREST
 from vda.scoring.rules import Metric
 
@@ -71,5 +71,5 @@ def dialog_floor(train: Dialogs, test: Dialogs) -> tuple[dict[str, float | None]
     given = Counter(train.texts[row] for row in train.turns[..., 1][train.asked])
     times = np.array([given[text] for text in test.texts])
     ranks = ranks_from_scores(times[test.options], tie_breakers(test.texts)[test.options])
-    true = np.take_along_axis(ranks, test.target[..., None], axis=-1)[..., 0][test.asked]
+    true = rank_of(test.target, ranks)[test.asked]
     return {"ndcg": ndcg(ranks[*test.dense.T], test.relevance)} | retrieval(true), ranks

@@ -12,7 +12,7 @@ from torch import Tensor
 from vda.data.batches import DialogBatches
 from vda.errors import VdaError
 from vda.evaluation.resuming import each_batch
-from vda.metrics.ranking import ranks_from_scores, retrieval, tie_breakers
+from vda.metrics.ranking import rank_of, ranks_from_scores, retrieval, tie_breakers
 from vda.nn import DialogBatch, DialogModel, Text
 from vda.progress import track
 from vda.training.precision import predicting
@@ -35,7 +35,7 @@ class Ranked:
     @property
     def true_ranks(self) -> np.ndarray:
         """The rank of the true answer: (N, R)."""
-        return np.take_along_axis(self.ranks, self.target[..., None], axis=-1)[..., 0]
+        return rank_of(self.target, self.ranks)
 
     def retrieval(self, where: np.ndarray | bool = True) -> dict[str, float | None]:
         """The retrieval metrics over all rounds, or over those marked in `where`, (N, R)."""

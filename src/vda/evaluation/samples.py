@@ -11,7 +11,7 @@ from vda.data.split import groups_of
 from vda.evaluation.answering import Answered
 from vda.metrics.balance import balancing_weights
 from vda.metrics.intervals import Sample
-from vda.metrics.ranking import by_round, ndcg
+from vda.metrics.ranking import by_round, ndcg, rank_of
 from vda.metrics.vqa import COLUMNS
 
 Samples = dict[str, Sample]  # by the name of the score
@@ -37,7 +37,7 @@ def of_questions(
 
 def of_rounds(ranks: np.ndarray, dialogs: Dialogs) -> Samples:
     """Per-round scores from `ranks`, (N, R, C). The clusters are the dialogs."""
-    true = np.take_along_axis(ranks, dialogs.target[..., None], axis=-1)[..., 0][dialogs.asked]
+    true = rank_of(dialogs.target, ranks)[dialogs.asked]
     owners = np.nonzero(dialogs.asked)[0]
     found = {name: Sample(values, owners) for name, values in by_round(true).items()}
     annotated = zip(ranks[*dialogs.dense.T], dialogs.relevance, strict=True)

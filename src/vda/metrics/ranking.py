@@ -20,6 +20,11 @@ def ranks_from_scores(scores: np.ndarray, tie_breaker: np.ndarray) -> np.ndarray
     return np.lexsort((tie_breaker, -scores), axis=-1).argsort(axis=-1) + 1
 
 
+def rank_of(target: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """The rank of each round's true answer: (...), (..., C) -> (...)."""
+    return np.take_along_axis(ranks, target[..., None], axis=-1)[..., 0]
+
+
 def by_round(true_ranks: np.ndarray) -> dict[str, np.ndarray]:
     """The reciprocal rank and the recall in percent, and the rank itself: each (N,)."""
     return {

@@ -32,21 +32,27 @@ def run(
 ) -> None:
     def result(run: Run) -> Result:
         found = load_json(scores / run.name / "scores.json")
-        by_split = {f"{run.split}_{key}": value for key, value in found.items() if key != "rule"}
-        return Result(run.model, run.gamma, run.seed, by_split)
+        found.pop("rule", None)
+        return Result(run.model, run.gamma, run.seed, _of_split(run.split, found))
+
+    @cache
+    def baselines(name: str, stem: Path) -> dict[str, tuple[dict[str, Any], Samples]]:
+        split = Split.load(stem)
+        return {
+            rule: (found.scores, of_questions(found, questions, split.test, name == "cp"))
+            for rule, found in vqa_floors(questions, split, metric).items()
+        }
 
     questions, results = Questions.load(corpus / "questions"), [*map(result, runs)]
     names = [*dict.fromkeys(str(run.split) for run in runs)]
     rules = [rule for rule in (RAREST, PRIOR) if rule == PRIOR or "cp" in names]
-    baselines = cache(lambda stem: vqa_floors(questions, Split.load(stem), metric))
     by_seed = defaultdict[tuple[str, int], Samples](dict)
     for run in runs:
         by_seed[run.variant, run.seed] |= _of_split(run.split, load_samples(scores / run.name))
     for rule in (rule for rule in rules if all(run.model != rule for run in runs)):
         for name, seed in product(names, seeds_of(runs)):
-            found = baselines(stem := Split.stem_for(splits / name, seed))[rule]
-            results.append(Result(rule, None, seed, _of_split(name, found.scores)))
-            samples = of_questions(found, questions, Split.load(stem).test, name == "cp")
+            means, samples = baselines(name, Split.stem_for(splits / name, seed))[rule]
+            results.append(Result(rule, None, seed, _of_split(name, means)))
             by_seed[rule, seed] |= _of_split(name, samples)
     seeds = {model: [by_seed[model, s] for s in seeds_of(runs)] for model, _ in [*by_seed]}
     table = table1(results, data, bool(cp), questions.reported, str(rule_of(questions, metric)))
