@@ -66,9 +66,18 @@ def test_other_answers_are_a_models_and_not_the_true_ones(tmp_path, columns):
     assert read_answers(path).dialogs[0].rounds[0].answer == "no"
 
 
-def test_two_columns_of_other_answers_are_refused(tmp_path):
-    (path := tmp_path / "a.csv").write_text("image,question,output,prediction\na.png,Red?,yes,no\n")
-    with pytest.raises(InputError, match="in output or in prediction"):
+@pytest.mark.parametrize(
+    ("said", "message"),
+    [
+        ({"output": "yes", "prediction": "no"}, "in output or in prediction"),
+        ({"answer": "yes", "prediction": {"a": "no", "b": "maybe"}}, "prediction"),
+    ],
+)
+def test_other_answers_that_are_unclear_are_refused(tmp_path, said, message):
+    (path := tmp_path / "a.jsonl").write_text(
+        json.dumps({"image": "a.png", "question": "?"} | said)
+    )
+    with pytest.raises(InputError, match=message):
         read_answers(path)
 
 

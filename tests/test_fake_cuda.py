@@ -22,7 +22,7 @@ from vda.evaluation.ranking import MAIN, free_answers, rank
 from vda.models import dialog, text, vqa
 from vda.models.dialog.dense import DenseTuning
 from vda.models.vlm.memory import AccumulatedLoss
-from vda.nn import Answers, Text, VqaModel
+from vda.nn import Answers, Text, TextEncoder, VqaModel
 from vda.nn.batches import PairBatch
 
 from helpers import build
@@ -150,6 +150,12 @@ def test_a_writer(world, source, attention):
     with fake_cuda(), torch.no_grad():
         source = model.eval().source(said.to(CUDA))
         assert model.language.write(source, beam=2, max_tokens=2, length_penalty=1).tokens.is_cuda
+
+
+def test_an_encoder_takes_a_slice_of_a_text_on_the_device():
+    encoder, said = TextEncoder(nn.Embedding(9, 4), 5), Text(torch.tensor([[[4, 5], [7, 0]]]))
+    with fake_cuda():
+        assert encoder.to(CUDA)(said.to(CUDA)[:, 0]).shape == (1, 5)
 
 
 def test_dense_fine_tuning(world):

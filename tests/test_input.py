@@ -158,7 +158,7 @@ def test_a_number_means_a_picture_of_the_files_own_collection():
         ("blocks: 1", "negatives: 0", "mca-i-h.negatives is 0"),
         ("mvan: {width: 64}", "lmh: {negatives: 9}", "lmh.negatives is not a setting"),
         ("mvan: {width: 64}", "vda-plus: {members: 2}", "an ensemble starts from random"),
-        ("mca-i-h: {", "mca: {", "model.overrides.mca is no model"),
+        ("mca-i-h: {", "mca: {", "model.overrides.mca is not a model"),
         ("mvan: {width", "vda-soft: {width", "different values of width"),
         ("writing: []", "writing: [translation]", "translation needs parallel text"),
         ("from: cp/vda-0.5", "from: cp/updn", "transfer.from names updn"),

@@ -221,7 +221,7 @@ def test_init_does_not_split_a_test_set(vda):
         (["set", *LOOKS, "--model", "set"], "set is not a model folder"),
         (["set", "--model", "http://127.0.0.1:1/v1"], "Write NAME@http"),
         (["set", "--model", "m@http://me:secret@127.0.0.1:1/v1"], "holds a password"),
-        (["set", *LOOKS, "--output", "made.py"], "made.py is no folder"),
+        (["set", *LOOKS, "--output", "made.py"], "made.py is not a folder"),
         (["set", *LOOKS, "--answers", "set/test.csv"], "the data has none"),
     ],
 )

@@ -26,8 +26,7 @@ Leaves = dict[str, list[Any]]  # the plain values at each path
 
 def prediction_columns(sheet: Sheet, plain: Sequence[str]) -> list[str]:
     """The columns that a model wrote. Beside "true_answer", one with a `plain` name is such."""
-    first = sheet.records[0][1] if sheet.records else {}
-    names = [n for n in sheet.columns if _PREDICTED.fullmatch(n) and type(first.get(n)) is not dict]
+    names = [name for name in sheet.columns if _PREDICTED.fullmatch(name)]
     is_beside_the_truth = bool({"true_answer", "true_answers"} & sheet.columns.keys())
     return names + [name for name in plain if name in sheet.columns and is_beside_the_truth]
 

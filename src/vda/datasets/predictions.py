@@ -87,7 +87,8 @@ def _read_unescaped(path: Path, options: Options) -> Sheet:
 def _predicted_in(sheet: Sheet) -> str:
     """The column of predictions. Beside a column such as "prediction", "answer" is the truth."""
     plain = sorted({"answer", "text"} & sheet.columns.keys())[:1]
-    names = prediction_columns(sheet, plain) or plain
+    first = sheet.records[0][1] if sheet.records else {}
+    names = [n for n in prediction_columns(sheet, plain) if type(first.get(n)) is not dict] or plain
     if len(names) == 1:
         return sheet.columns[names[0]]
     require_records(sheet.path, sheet.records, "predictions")

@@ -71,7 +71,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if unknown := [role for role in self.columns if role not in USUAL]:
-            raise InputError(f"{unknown[0]!r} is no column's role. Choose from {', '.join(USUAL)}.")
+            raise InputError(
+                f"{unknown[0]!r} is not a column's role. Choose from {', '.join(USUAL)}."
+            )
         if self.test_where is not None and not re.fullmatch(r"[^=]+=.+", self.test_where):
             raise InputError(
                 f"The test rows are named as {self.test_where!r}. Write COLUMN=PATTERN."

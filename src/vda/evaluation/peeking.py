@@ -45,8 +45,11 @@ def peeks_at(model: Model[Any], batch: QuestionBatch | DialogBatch) -> str | Non
 
 
 def _outputs(model: Model[Any], batch: QuestionBatch | DialogBatch) -> Tensor:
-    """The model's outputs in float32, whose rounding errors are too small to look like a leak."""
-    with torch.no_grad(), same_draws(model):
+    """The model's outputs in float32, whose rounding errors are too small to look like a leak.
+
+    cuDNN is switched off, since it would multiply in TF32.
+    """
+    with torch.no_grad(), same_draws(model), torch.backends.cudnn.flags(enabled=False):
         batch = batch.to(device_of(model))
         if isinstance(model, VqaModel) and model.generative:
             assert isinstance(batch, QuestionBatch)

@@ -18,8 +18,9 @@ from vda.ops.trie import Trie, spare_rows
 def packed(rnn: nn.LSTM | nn.GRU, embedding: nn.Embedding, sentences: Tensor) -> Tensor:
     """The top layer's last state, (N, D), for tokens on the host, (N, T). No words give zeros.
 
-    cuDNN takes every step in one call. It stays in float32, for the reason that `run_rnn` gives.
+    cuDNN takes every step in one call. Autocast is off, for the reason that `run_rnn` gives.
     """
+    sentences = sentences.cpu()  # a slice of a `Text` has lost its copy there
     device, lengths = embedding.weight.device, (sentences > 0).sum(dim=-1)
     tokens = pack_padded_sequence(sentences, lengths.clamp(min=1), True, enforce_sorted=False)
     words = embedding(send(tokens.data, device))

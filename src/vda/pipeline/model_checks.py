@@ -140,7 +140,9 @@ def _check_override(name: str, changes: dict[str, Any], planned: Planned) -> Non
     if not blueprints:
         if (OWN / f"{name}.py").exists():
             return
-        raise InputError(f"params.yaml: model.overrides.{name} is no model. Correct or remove it.")
+        raise InputError(
+            f"params.yaml: model.overrides.{name} is not a model. Correct or remove it."
+        )
     taken = {key: p.annotation for found in blueprints for key, p in found.parameters.items()}
     allowed = (taken.keys() | {"learning_rate"}) - FROM_THE_DATA.keys() - NOT_OVERRIDABLE
     if any(issubclass(found.kind, DialogModel) for found in blueprints):

@@ -116,7 +116,9 @@ def _columns(table: Columns) -> str:
     more = [headers[name] for name in table.also_read if name not in table.roles.values()]
     said = f"read {', '.join([*roles, *more])}"
     if table.used_as_categories:
-        said += f"; as categories {', '.join(headers[name] for name in table.used_as_categories)}"
+        said += (
+            f"; used as categories: {', '.join(headers[name] for name in table.used_as_categories)}"
+        )
     unused = ", ".join(f"{path!r:.80}" for path in table.unused)
     return said + f"; not used: {unused}" * bool(unused)
 

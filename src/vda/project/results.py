@@ -54,7 +54,7 @@ Facts = Mapping[str, Mapping[str, str]]  # by the model's name
 class Results:
     def __init__(self, folder: Path) -> None:
         if os.path.lexists(folder) and not folder.is_dir():
-            raise InputError(f"{folder} is no folder. Name another with --output.")
+            raise InputError(f"{folder} is not a folder. Name another with --output.")
         self._folder = folder
         self.require_free([])
 
