@@ -18,19 +18,18 @@ from typing import Any
 
 from vda.errors import VdaError
 from vda.files import atomic
-from vda.ops.devices import dtype_for, hardware
+from vda.ops.devices import hardware
 from vda.progress import say
 
 import trials
 from material import Material, prepare_material, with_a_picture_each
+from trials import AUTO
 
 OUTPUT = Path("reports/bench.csv")
 COLUMNS = (
     *("work", "ratio", "ratio_tuned", "ours", "reference", "tuned", "unit"),
     *("share_of_matmul_rate", "share_waiting_for_data", "precision", "data", "hardware"),
 )
-# Emulated, bfloat16 is many times slower than float32, and the pipeline would not choose it.
-AUTO = str(dtype_for("auto", trials.DEVICE)).removeprefix("torch.")
 
 
 def alone(trial: Callable[..., Any], *arguments: Any) -> Any:

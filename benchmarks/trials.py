@@ -36,6 +36,8 @@ THREADS = torch.get_num_threads()
 GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if GPU else "cpu")
 STEPS = 100 if GPU else 3
+# Emulated, bfloat16 is many times slower than float32, and the pipeline would not choose it.
+AUTO = str(dtype_for("auto", DEVICE)).removeprefix("torch.")
 PUBLISHED = {
     **{"words": WORDS, "answers": ANSWERS, "region_width": FEATURES, "embedding": 300},
     **{"width": 512, "layers": 2, "dropout": 0.5, "keep_regions": 32, "hidden": 2648},

@@ -23,9 +23,8 @@ from vda.evaluation.design import Design, exam_of
 from vda.evaluation.exam import OTHER_IMAGE, TRUE, listed
 from vda.models.vlm.local import LocalModel
 from vda.models.vlm.tiling import tiling_options
-from vda.ops.devices import dtype_for
 
-from trials import DEVICE, Measured, multiply_rate
+from trials import AUTO, Measured, multiply_rate
 from vlm import default_model
 
 QUESTIONS = "coco-mini/vqa/v2_OpenEnded_mscoco_val2014_questions.json"
@@ -101,7 +100,7 @@ def _spread(requests: Sequence[Request], count: int) -> list[Request]:
 
 
 if __name__ == "__main__":
-    rate = multiply_rate(str(dtype_for("auto", DEVICE)).removeprefix("torch."))
+    rate = multiply_rate(AUTO)
     for name, histories in ("vlm_test", False), ("vlm_histories", True):
         ours, plain = vlm_testing(Path(sys.argv[1]), histories)
         share = ours.flops / ours.seconds / rate

@@ -6,7 +6,7 @@ import os
 import signal
 import time
 from contextlib import redirect_stderr
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -260,8 +260,7 @@ def model(rig, case, precision):
     network.eval().zero_grad()
     said += [f"{len(batches.rows) / seconds(lambda: evaluate(rig, case, network, batches)):,.0f}/s"]
 
-    found, on_host = scores(case, network, rig.few(batches, 4)), copy(batches)
-    on_host.store = batches.store and RegionStore([rig.material.store])
+    found, on_host = scores(case, network, rig.few(batches, 4)), rig.batches(case, CPU)
     expected = scores(case, place(deepcopy(network), CPU, "float32"), rig.few(on_host, 1))
     errors = (found - expected).norm(dim=-1) / expected.norm(dim=-1).clamp(min=1e-6)
     return [*said, require_agreement(errors, precision)]

@@ -133,7 +133,7 @@ def _what_was_run(
     trained = f"with {len(seeds)} seeds" if len(seeds) > 1 else f"once, with seed {seeds[0]}"
     return (
         f"The data is {data}{f', which has {counts}' * bool(counts)}. Every model was run "
-        f"{trained}{_scored_on(categories).replace(', scored', ', and scored')}."
+        f"{trained}{_scored_on(categories)}."
         + " So “noise” here does not include the variation between training runs."
         * (len(seeds) == 1)
     )
@@ -145,4 +145,4 @@ def _scored_on(categories: pd.DataFrame) -> str:
         f"{t['count']:,} {t['reported']} {'questions' if t['task'] == 'vqa' else 'rounds'}"
         for t in totals
     ]
-    return f", scored on its {' and '.join(sets)}" if sets else ""
+    return f", and scored on its {' and '.join(sets)}" if sets else ""
